@@ -150,6 +150,21 @@ def test_a_vector_of_far_more_rows_than_its_file_has_is_refused(table):
     table.sweep.finish()
 
 
+@pytest.mark.parametrize("table", ["restricted"], indirect=True)
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_the_checks_pass_a_sound_file_in_every_codec_and_encoding(table, version):
+    rows = pa.table({"id": IDS, "secret": ["s"] * len(IDS)})
+    for codec, numbers, texts in [
+        ("brotli", "BYTE_STREAM_SPLIT", "DELTA_BYTE_ARRAY"),
+        ("lz4", "DELTA_BINARY_PACKED", "DELTA_LENGTH_BYTE_ARRAY"),
+        ("gzip", "PLAIN", "PLAIN"),
+    ]:
+        content, encodings = io.BytesIO(), {"id": numbers, "secret": texts}
+        options = {"compression": codec, "data_page_version": version, "column_encoding": encodings}
+        pq.write_table(rows, content, use_dictionary=False, **options)
+        assert table.ids(table.ask(content.getvalue())) == IDS, codec
+
+
 def test_a_damaged_data_file(table):
     def count(response):
         return int(body(response)["metadata"]["snapshots"][-1]["summary"]["total-records"])

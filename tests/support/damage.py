@@ -2,7 +2,10 @@
 
 import gzip
 import struct
+from functools import cache
 from random import Random
+
+import pyarrow as pa
 
 from support.depth import DEPTH
 
@@ -34,6 +37,12 @@ def flipped(content, at, bit):
 
 def gzip_bomb():
     return gzip.compress(bytes(1 << 20)) * (BOMB_BYTES >> 20)
+
+
+@cache
+def bomb_in(codec):
+    """For `brotli` and `lz4`, whose readers take one stream."""
+    return pa.Codec(codec, compression_level=2).compress(bytes(BOMB_BYTES), asbytes=True)
 
 
 def zstd_frame(stated, blocks):

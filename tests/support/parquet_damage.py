@@ -3,10 +3,11 @@
 import io
 import struct
 
-from support.damage import BOMB_BYTES, DEEP, gzip_bomb, zstd_bomb
+from support.damage import BOMB_BYTES, DEEP, bomb_in, gzip_bomb, zstd_bomb
 
 TRUE, FALSE, BYTE, I16, I32, I64, BINARY, LIST, STRUCT = 1, 2, 3, 4, 5, 6, 8, 9, 12
-GZIP, ZSTD = 2, 6
+GZIP, BROTLI, LZ4, ZSTD = 2, 4, 5, 6
+DELTA_BINARY_PACKED, RLE_DICTIONARY, BYTE_STREAM_SPLIT = 5, 8, 9
 MOST_I32, MOST_I64 = 2**31 - 1, 2**63 - 1
 
 # The numbers of fields, from the footer's root or a page header's.
@@ -97,6 +98,18 @@ class Parquet:
         self.body += first + rest
         return self.bytes()
 
+    def with_encoding(self, encoding):
+        """Of the first data page alone."""
+        source = io.BytesIO(self.body)
+        start = source.seek(_at(self.footer, (*CHUNK, DATA_OFFSET)))
+        decode(source)
+        own = self.body[start : source.tell()]
+        # The count of values and then the encoding begin the page's own header, in a byte each.
+        at = start + own.index(b"\x2c\x15") + 4
+        assert self.body[at] == RLE_DICTIONARY << 1
+        self.body = self.body[:at] + bytes([encoding << 1]) + self.body[at + 1 :]
+        return self.bytes()
+
     def with_deep_column(self):
         """One more column, inside very many structs."""
         schema, columns = _at(self.footer, [SCHEMA]), _at(self.footer, (*GROUP, 1))
@@ -157,5 +170,9 @@ def of_pages(content):
         "a dictionary of 10^8 values": page(DICTIONARY_HEADER, 1, value=10**8),
         "a dictionary of no values": page(DICTIONARY_HEADER, 1, value=0),
         "a gzip bomb": page(body=gzip_bomb(), codec=GZIP),
+        "a Brotli bomb": page(body=bomb_in("brotli"), codec=BROTLI),
+        "an LZ4 bomb": page(body=bomb_in("lz4"), codec=LZ4),
+        "a page that claims to be split into streams": Parquet(content).with_encoding(BYTE_STREAM_SPLIT),
+        "a page that claims to hold deltas": Parquet(content).with_encoding(DELTA_BINARY_PACKED),
         "a zstd bomb": page(body=zstd_bomb(), codec=ZSTD),
     }

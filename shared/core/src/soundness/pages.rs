@@ -3,15 +3,24 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use deltalake::parquet::basic::Compression;
+use deltalake::parquet::basic::{Compression, Encoding};
 use deltalake::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use flate2::read::MultiGzDecoder;
+use lz4_flex::frame::FrameDecoder;
 
 use super::{Checked, thrift};
 
 /// So much is allowed whatever the footer says, which a careless writer may get wrong.
 const HARMLESS_BYTES: u64 = 64 << 20;
 const BEST_DEFLATE_RATIO: u64 = 1032;
+const BEST_LZ4_RATIO: u64 = 255;
+/// Their decoders index into a page without looking at its length.
+const TRUSTING_ENCODINGS: [Encoding; 4] = [
+    Encoding::DELTA_BINARY_PACKED,
+    Encoding::DELTA_LENGTH_BYTE_ARRAY,
+    Encoding::DELTA_BYTE_ARRAY,
+    Encoding::BYTE_STREAM_SPLIT,
+];
 const BAD_HEADER: &str = "the header of one of its pages cannot be right";
 
 /// One column of one row group.
@@ -20,7 +29,9 @@ pub struct Chunk {
     /// In the file.
     pub bytes: Range<u64>,
     largest_page: u64,
-    is_gzip: bool,
+    codec: Compression,
+    /// Those of the trusting encodings that the footer does not name.
+    ruled_out: Vec<u64>,
 }
 
 #[derive(Default)]
@@ -28,6 +39,7 @@ struct Header {
     plain: u64,
     packed: u64,
     dictionary_values: Option<u64>,
+    encoding: u64,
     /// They come first, and are not compressed.
     levels: u64,
 }
@@ -50,10 +62,13 @@ impl Chunk {
     pub fn of(column: &ColumnChunkMetaData) -> Option<Self> {
         let start = column.dictionary_page_offset().filter(|start| *start != 0).unwrap_or(column.data_page_offset());
         let start = u64::try_from(start).ok()?;
+        let ruled_out =
+            TRUSTING_ENCODINGS.into_iter().filter(|encoding| column.encodings().all(|own| own != *encoding));
         Some(Self {
             bytes: start..start + u64::try_from(column.compressed_size()).ok()?,
             largest_page: u64::try_from(column.uncompressed_size()).unwrap_or_default().max(HARMLESS_BYTES),
-            is_gzip: matches!(column.compression(), Compression::GZIP(_)),
+            codec: column.compression(),
+            ruled_out: ruled_out.map(|encoding| encoding as u64).collect(),
         })
     }
 
@@ -68,14 +83,13 @@ impl Chunk {
             let fits = |values| values <= header.plain.saturating_mul(8) && (values > 0 || header.plain == 0);
             if header.packed > rest.limit()
                 || header.plain > self.largest_page
+                || self.ruled_out.contains(&header.encoding)
                 || !header.dictionary_values.is_none_or(fits)
             {
                 return Err(BAD_HEADER);
             }
             at = self.bytes.end - rest.limit() + header.packed;
-            if self.is_gzip && header.packed > HARMLESS_BYTES / BEST_DEFLATE_RATIO {
-                header.check_gzip(rest.take(header.packed))?;
-            }
+            header.check_unpacked_length(self.codec, rest.take(header.packed))?;
         }
         Ok(())
     }
@@ -89,6 +103,7 @@ impl Header {
             match path {
                 [2] => header.plain = size?,
                 [3] => header.packed = size?,
+                [5, 2] | [8, 4] => header.encoding = size?,
                 [7, 1] => header.dictionary_values = Some(size?),
                 [8, 5 | 6] => header.levels = header.levels.saturating_add(size?),
                 _ => {}
@@ -98,11 +113,18 @@ impl Header {
         Ok(header)
     }
 
-    /// The reader inflates gzip to its end, whatever the header says. Other faults are left for it to find.
-    fn check_gzip(&self, mut page: impl Read) -> Checked {
+    /// The reader unpacks these codecs to their end, whatever the header says. Other faults are left for it to find.
+    fn check_unpacked_length(&self, codec: Compression, mut page: impl Read) -> Checked {
+        let may_harm = |best_ratio| self.packed > HARMLESS_BYTES / best_ratio;
         drop(io::copy(&mut page.by_ref().take(self.levels), &mut io::sink()));
-        match io::copy(&mut MultiGzDecoder::new(page).take(self.plain + 1), &mut io::sink()) {
-            Ok(inflated) if inflated > self.plain => Err(BAD_HEADER),
+        let values: Box<dyn Read> = match codec {
+            Compression::GZIP(_) if may_harm(BEST_DEFLATE_RATIO) => Box::new(MultiGzDecoder::new(page)),
+            Compression::LZ4 if may_harm(BEST_LZ4_RATIO) => Box::new(FrameDecoder::new(page)),
+            Compression::BROTLI(_) => Box::new(brotli::Decompressor::new(page, 4096)),
+            _ => return Ok(()),
+        };
+        match io::copy(&mut values.take(self.plain + 1), &mut io::sink()) {
+            Ok(unpacked) if unpacked > self.plain => Err(BAD_HEADER),
             _ => Ok(()),
         }
     }
