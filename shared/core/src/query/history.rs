@@ -130,11 +130,14 @@ impl History {
         let millis = time.timestamp_millis() + i64::from(!time.timestamp_subsec_nanos().is_multiple_of(1_000_000));
         let found = self.source.log.search(self.latest, millis, Search::AtOrAfter).await?;
         let commit = found.ok_or_else(|| self.after_latest(time))?;
-        // If the commit before is gone, it may have been in the range too.
-        if let Some(before) = commit.version.checked_sub(1).filter(|_| commit.timestamp > millis)
-            && self.source.log.versions(before, Some(before)).await?.is_empty()
-        {
-            return Err(self.before_earliest(time).await);
+        if let Some(before) = commit.version.checked_sub(1) {
+            let files = self.source.log.versions(before, Some(commit.version)).await?;
+            let is_gone = !files.iter().any(|file| file.version == before && file.is_commit());
+            // S3 gives whole seconds, so the commit before may have had the very same time.
+            let is_shared_time = millis % 1000 == 0 && files.iter().any(|file| file.modified == millis);
+            if is_gone && (commit.timestamp > millis || is_shared_time) {
+                return Err(self.before_earliest(time).await);
+            }
         }
         self.allow(commit.version)
     }
