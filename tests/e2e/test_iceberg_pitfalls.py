@@ -126,7 +126,7 @@ def test_a_field_that_is_renamed_two_collections_deep_reaches_pyiceberg_only_as_
 def test_check_warns_that_a_scan_must_select_the_partition_that_it_filters_on(server, lake):
     """No metadata prevents this fault, and a load does not say which scans will follow."""
     columns = {"id": [1, 2], "p": ["EU", "US"]}
-    own, copied = (server.share(lake.create(columns, partition_by=["p"]), how) for how in (OWN_FILES, ONLY_COPIES))
+    own, copied = (server.share(lake.create(columns, partition_by=["p"]), how) for how in (OWN_FILES, COPIES))
     row = json.loads(server.cli("check", own.registered_name, "--json").stdout)[-1]
     assert row["reads"] == "yes" and "select each partition column" in row["reason"]
     for table, selected in [(own, ("id", "p")), (copied, ("id",))]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from support.iceberg import duckdb_connection, pyiceberg_table, read_with_duckdb, select
+from support.iceberg_checks import WAIVER
 from support.iceberg_rest import COPIED, WHOLE, assert_reads, load, snapshot_ids
 from support.modelled import Modelled, commit_time
 from support.tables import rows
@@ -77,6 +78,29 @@ def test_a_snapshot_from_before_a_rename_has_the_old_names(server, lake):
     [old] = snapshot_ids(load(table))
     model.rename_columns(note="remark")
     assert_reads(table, model.snapshots[0], snapshot_id=old)
+
+
+@pytest.mark.parametrize("reuse", ["swapped", "dropped and added"])
+def test_pyiceberg_alone_loses_the_snapshots_in_which_a_name_meant_another_column(server, lake, reuse):
+    """It would apply a filter on that name to today's column."""
+    model = Modelled(lake, [*COLUMNS, ("other", pa.string())], mapped="name")
+    table = server.share(model.append([{"id": 1, "note": "a", "other": "b"}]).location, WHOLE)
+    [old] = snapshot_ids(load(table))
+    if reuse == "swapped":
+        model.rename_columns(note="other", other="note")
+    else:
+        model.drop_column("note").add_column("note", pa.string())
+    load(table)
+    model.append([{"id": 2, "note": "c", "other": "d"}])
+
+    every, loaded = snapshot_ids(load(table)), pyiceberg_table(table)
+    assert [snapshot.snapshot_id for snapshot in loaded.snapshots()] == every[1:]
+    assert loaded.snapshot_as_of_timestamp(commit_time(0)) is None
+    with pytest.raises(ValueError, match="Snapshot not found"):
+        loaded.scan("note = 'a'", snapshot_id=old).to_arrow()
+    assert_reads(table, model.snapshots[-2], snapshot_id=every[1])
+    assert read_with_duckdb(table, "note = 'a'", snapshot_id=old)["id"].to_pylist() == [1]
+    assert pyiceberg_table(table, **WAIVER).snapshot_by_id(old)
 
 
 def test_without_history_only_the_latest_version_is_a_snapshot(server, lake):

@@ -108,6 +108,7 @@ class Modelled:
 
     def drop_column(self, name):
         self.schema = self.schema.remove(self.schema.get_field_index(name))
+        self.files = [replace(file, rows=[row | {name: None} for row in file.rows]) for file in self.files]
         return self._commit_schema()
 
     def rename_columns(self, **new_names):

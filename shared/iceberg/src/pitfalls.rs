@@ -1,12 +1,14 @@
 //! What PyIceberg reads wrongly, and without a word, in a file that other readers get right.
 
+use std::collections::HashMap;
+
 use parquet::basic::{Repetition, Type as Physical};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::Type;
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Kind, Schema, Stored};
+use crate::{Field, Kind, Schema, Stored, Table};
 
 /// Each with the id of the column that it lies in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,6 +68,28 @@ impl Field {
         matches!(self.kind, Kind::List | Kind::Map)
             && self.children.last().is_some_and(|last| last.kind == Kind::Struct)
     }
+}
+
+impl Table {
+    /// PyIceberg binds a filter's names in the current schema, whichever snapshot it reads. So it must not see a
+    /// snapshot in which one of them stood for another field, nor those before. `None` if there is no such snapshot.
+    pub fn since_names_were_reused(&self) -> Option<Self> {
+        let older = self.schemas().filter(|then| then.id != self.schema.id);
+        let misleading = older.filter(|then| has_reused_name(&then.fields, &self.schema.fields));
+        let misleading = Vec::from_iter(misleading.map(|schema| schema.id));
+        let last = self.snapshots.iter().rfind(|snapshot| misleading.contains(&snapshot.schema_id))?.stamp.sequence;
+        let mut shorter = self.clone();
+        shorter.snapshots.retain(|snapshot| snapshot.stamp.sequence > last);
+        Some(shorter)
+    }
+}
+
+fn has_reused_name(then: &[Field], now: &[Field]) -> bool {
+    let now = HashMap::<_, _>::from_iter(now.iter().map(|field| (field.name.to_lowercase(), field)));
+    then.iter().any(|old| {
+        let new = now.get(&old.name.to_lowercase());
+        new.is_some_and(|new| new.id != old.id || has_reused_name(&old.children, &new.children))
+    })
 }
 
 struct Search<'a> {
@@ -147,8 +171,7 @@ fn lacks_level(chunk: &ColumnChunkMetaData, level: usize) -> bool {
 }
 
 fn stored_as<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
-    let name = name.to_lowercase();
-    fields.iter().find(|field| field.stored_as.to_lowercase() == name)
+    fields.iter().find(|field| field.is_stored_as(name))
 }
 
 fn leaves(node: &Type) -> usize {

@@ -4,7 +4,7 @@ use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as P
 use parquet::schema::types::Type;
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Kind};
+use crate::{Field, Kind, Schema};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stored {
@@ -41,7 +41,11 @@ impl Stored {
     }
 
     pub fn holds(&self, field: &Field) -> bool {
-        self.children.iter().any(|child| child.name.to_lowercase() == field.stored_as.to_lowercase())
+        self.children.iter().any(|child| field.is_stored_as(&child.name))
+    }
+
+    pub fn holds_partition_columns(&self, schema: &Schema) -> bool {
+        schema.partition_fields().all(|(field, _)| self.holds(field))
     }
 
     /// Whether some column holds times in Spark's old form.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use headgate_api::{ApiError, Call, ErrorKind, Result};
 use headgate_iceberg::{Misread, Pitfall, Stored, Table};
 use serde::{Deserialize, Serialize};
@@ -34,12 +35,21 @@ impl Pitfalls {
             .map_or(Ok(()), |(_, reason)| Err(Misread(reason)))
     }
 
-    pub fn check_reader(&self, table: &Table, call: &Call) -> Result<()> {
+    /// The `metadata.json`, as far as the caller reads it right.
+    pub fn safe_for(&self, call: &Call, table: &Table, metadata: Bytes) -> Result<Bytes> {
         let is_pyiceberg = call.header("user-agent").is_some_and(|agent| agent.starts_with("PyIceberg"));
-        let is_waived = call.header(WAIVER).is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        let Some((pitfall, reason)) = self.explained(table).next().filter(|_| is_pyiceberg && !is_waived) else {
-            return Ok(());
-        };
+        if !is_pyiceberg || call.header(WAIVER).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            return Ok(metadata);
+        }
+        self.refuse(table)?;
+        let Some(shorter) = table.since_names_were_reused() else { return Ok(metadata) };
+        let mut metadata = serde_json::from_slice(&metadata).map_err(ApiError::internal)?;
+        shorter.put_snapshots(&mut metadata);
+        Ok(metadata.to_string().into())
+    }
+
+    fn refuse(&self, table: &Table) -> Result<()> {
+        let Some((pitfall, reason)) = self.explained(table).next() else { return Ok(()) };
         let remedy = match pitfall.is_mended_by_copies() {
             true => "The provider can add the table WITH COMPATIBLE COPIES.",
             false => "DuckDB reads it right.",
