@@ -28,6 +28,22 @@ Resources:
       AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  DeploymentFaults:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function lacks a permission, a setting or a table of its own. Search the log for status 424
+      Namespace: Headgate
+      MetricName: DeploymentFaults
+      Dimensions: [{ Name: Deployment, Value: !Ref Deployment }]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 300
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   UnreadableTables:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -131,7 +147,7 @@ Resources:
         {"widgets": [
           {"type": "alarm", "width": 24, "height": 2, "properties": {"alarms": [
             "${ServerErrors.Arn}", "${AbortedStreams.Arn}", "${FailedJobs.Arn}", "${OldJobs.Arn}", "${DeadLetters.Arn}",
-            "${UnreadableTables.Arn}", "${Strangers.Arn}"]}},
+            "${DeploymentFaults.Arn}", "${UnreadableTables.Arn}", "${Strangers.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Requests", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
               ["Headgate", "Requests", "Deployment", "${Deployment}"]]}},
@@ -158,6 +174,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Failures", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
               ["Headgate", "ServerErrors", "Deployment", "${Deployment}"],
+              ["Headgate", "DeploymentFaults", "Deployment", "${Deployment}"],
               ["Headgate", "UnreadableTables", "Deployment", "${Deployment}"],
               ["Headgate", "AbortedStreams", "Deployment", "${Deployment}"],
               ["Headgate", "FailedJobs", "Deployment", "${Deployment}"]]}},

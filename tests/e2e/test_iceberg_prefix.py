@@ -87,7 +87,7 @@ def test_nothing_is_written_to_a_prefix_in_a_table_that_was_registered_before(ca
     catalog.sql(f"CREATE TABLE lake.sales.orders LOCATION '{location}'")
     catalog.settings[SETTING] = f"{location.removeprefix('s3://')}/iceberg"
     serve_alone(catalog)
-    refusal(ask(catalog.share(lake.create({"id": [2]}), COPIED)), 500)
+    refusal(ask(catalog.share(lake.create({"id": [2]}), COPIED)), 424)
     assert lake.paths(location) == before
 
 

@@ -63,6 +63,9 @@ def story(server, lake, tmp_path_factory):
         story.step("unreadable", table.query)
         own.s3_proxy.fail(is_listing)
         story.step("outage", table.query)
+        own.dynamodb_proxy.fail(lambda call: True, 400, "AccessDeniedException")
+        story.step("misconfigured", table.query)
+        own.dynamodb_proxy.fail(lambda call: False)
 
         lake.commit(location, 2, add("d"))
         own.s3_proxy.fail(reads_log_file)
@@ -122,6 +125,7 @@ def test_each_line_is_in_the_embedded_format(story):
         ("malformed", {}),
         ("unreadable", {"UnreadableTables": 1}),
         ("outage", {"ServerErrors": 1}),
+        ("misconfigured", {"DeploymentFaults": 1}),
         ("limited", {"RateLimitedRequests": 1}),
     ],
 )

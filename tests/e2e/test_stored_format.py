@@ -116,7 +116,7 @@ def test_an_item_of_a_newer_format_is_refused_and_named(running, stored, kind):
         for item in items:
             running.dynamodb.put_item(TableName=running.names[table], Item=item | {"format": {"N": "999"}})
         response = table_of(running, stored["token"], "orders").query()
-        error(response, 500)
+        error(response, 424)
         logs = (running.processes.logs / "query-table.log").read_text().splitlines()
         assert any(response.headers["x-request-id"] in line and f"item {kind}" in line for line in logs)
         done = running.cli(*(["sql", CREDENTIALS_AND_GRANTS] if kind in ("token#", "grant#") else ["export"]))

@@ -23,7 +23,7 @@ def judge(errand, effect, result, last, is_killed):
     if status == 429 or status >= 500:
         return PASSING, effect in (Effect.PASSING, Effect.REFUSING)
     if status >= 400:
-        return LASTING, effect == Effect.LASTING and status == 400
+        return LASTING, effect == Effect.LASTING and status in (400, 424)
     if is_killed or "This response is incomplete" in last.text:
         return CUT_SHORT, effect is not None
     return "a whole reply that was of no use", False

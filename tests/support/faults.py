@@ -133,7 +133,7 @@ def conflict(spell, proxy, call):
 
 
 def deny(spell, proxy, call):
-    return failure(call, 403, "AccessDenied")
+    return failure(call, 400, "AccessDeniedException") if call.operation else failure(call, 403, "AccessDenied")
 
 
 def is_operation(name, table=""):
@@ -169,8 +169,5 @@ FAULTS = [
             ("no audit", lambda call: b"headgate-audit" in call.body),
         ]
     ),
-    *(
-        Fault("access denied", service, deny, Effect.LASTING, shares=(1, 0.3), tries=(ALWAYS,))
-        for service in SERVICES[:2]
-    ),
+    *everywhere("access denied", deny, effect=Effect.LASTING, shares=(1, 0.3), tries=(ALWAYS,)),
 ]

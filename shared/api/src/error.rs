@@ -26,7 +26,9 @@ pub enum ErrorKind {
     RateLimited,
     /// Try again.
     Unavailable,
-    /// The operator must mend the deployment.
+    /// The operator must mend the deployment: a permission, a setting or a stored item.
+    Misconfigured,
+    /// A fault of Headgate's own.
     Internal,
 }
 
@@ -42,8 +44,14 @@ impl ErrorKind {
             Self::TableUnreadable => (StatusCode::BAD_REQUEST, "TABLE_UNREADABLE"),
             Self::RateLimited => (StatusCode::TOO_MANY_REQUESTS, "REQUEST_LIMIT_EXCEEDED"),
             Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "TEMPORARILY_UNAVAILABLE"),
+            Self::Misconfigured => (StatusCode::FAILED_DEPENDENCY, "SERVER_MISCONFIGURED"),
             Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL_ERROR"),
         }
+    }
+
+    /// It lies neither with the request nor with the table.
+    pub fn is_servers_fault(self) -> bool {
+        matches!(self, Self::Unavailable | Self::Misconfigured | Self::Internal)
     }
 
     pub(crate) fn is_denial(self) -> bool {
@@ -74,6 +82,11 @@ impl ApiError {
         Self::new(ErrorKind::Unavailable, "The server's storage did not answer. Try again.").because(cause)
     }
 
+    pub fn misconfigured(cause: impl ToString) -> Self {
+        let message = "The server needs its provider's attention. Give the request id to the provider.";
+        Self::new(ErrorKind::Misconfigured, message).because(cause)
+    }
+
     pub fn internal(cause: impl ToString) -> Self {
         Self::new(ErrorKind::Internal, "The server failed. Give the request id to the provider.").because(cause)
     }
@@ -97,6 +110,9 @@ impl From<CatalogError> for ApiError {
     fn from(error: CatalogError) -> Self {
         match error {
             CatalogError::Unavailable(_) | CatalogError::Contended => Self::unavailable(error),
+            CatalogError::Denied(_) | CatalogError::NewerFormat { .. } | CatalogError::Damaged { .. } => {
+                Self::misconfigured(error)
+            }
             _ => Self::internal(error),
         }
     }

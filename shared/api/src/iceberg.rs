@@ -121,6 +121,7 @@ pub(crate) fn error_reply(endpoint: Endpoint, error: &ApiError, request_id: &str
         (StatusCode::FORBIDDEN, _) => "ForbiddenException",
         (StatusCode::BAD_REQUEST, _) => "BadRequestException",
         (StatusCode::TOO_MANY_REQUESTS, _) => "TooManyRequestsException",
+        (StatusCode::FAILED_DEPENDENCY, _) => "ServiceFailureException",
         (StatusCode::INTERNAL_SERVER_ERROR, _) => "InternalServerError",
         _ => "ServiceUnavailableException",
     };

@@ -21,6 +21,8 @@ pub enum Metric {
     ServerErrors,
     /// A 400 for the client, and the provider's to mend.
     UnreadableTables,
+    /// A 424, which the gateway does not count as a server error.
+    DeploymentFaults,
     Files,
     /// The size of the files offered.
     DataBytes,

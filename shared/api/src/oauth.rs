@@ -50,6 +50,7 @@ pub(crate) fn error_reply(error: &ApiError, request_id: &str) -> Result<Reply> {
         ErrorKind::Forbidden => ("unauthorized_client", error.message.as_str()),
         ErrorKind::InvalidRequest => ("unsupported_grant_type", UNSUPPORTED_GRANT),
         ErrorKind::NotFound => ("invalid_request", error.message.as_str()),
+        ErrorKind::Misconfigured => ("server_error", error.message.as_str()),
         _ => ("temporarily_unavailable", error.message.as_str()),
     };
     let reply = Reply::json(&json!({"error": code, "error_description": description, "requestId": request_id}))?;

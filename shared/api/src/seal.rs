@@ -69,7 +69,7 @@ impl Sealer {
 
     pub(crate) fn new(key: &str) -> Result<Self> {
         if key.len() < SHORTEST_KEY {
-            return Err(ApiError::internal(format!("the signing key is shorter than {SHORTEST_KEY} bytes")));
+            return Err(ApiError::misconfigured(format!("the signing key is shorter than {SHORTEST_KEY} bytes")));
         }
         Hmac::new_from_slice(key.as_bytes()).map(Self).map_err(ApiError::internal)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
-use headgate_catalog::{Catalog, TableNames, describe_sdk_error};
+use headgate_catalog::{Catalog, TableNames, describe_sdk_error, is_refusal};
 use tokio::sync::OnceCell;
 
 use crate::rate::Rates;
@@ -53,7 +53,10 @@ pub async fn load_aws_config(loader: aws_config::ConfigLoader, attempts: u32) ->
 
 pub async fn read_secret(aws: &SdkConfig, id: &str) -> Result<String> {
     let reply = aws_sdk_secretsmanager::Client::new(aws).get_secret_value().secret_id(id).send().await;
-    let failed = |error| ApiError::unavailable(format!("Secrets Manager: {}", describe_sdk_error(&error)));
+    let failed = |error| {
+        let cause = format!("Secrets Manager: {}", describe_sdk_error(&error));
+        if is_refusal(&error) { ApiError::misconfigured(cause) } else { ApiError::unavailable(cause) }
+    };
     Ok(reply.map_err(failed)?.secret_string.unwrap_or_default())
 }
 
@@ -62,5 +65,5 @@ pub fn optional_setting(name: &str) -> Option<String> {
 }
 
 pub fn setting(name: &str) -> Result<String> {
-    optional_setting(name).ok_or_else(|| ApiError::internal(format!("{name} is not set")))
+    optional_setting(name).ok_or_else(|| ApiError::misconfigured(format!("{name} is not set")))
 }

@@ -44,6 +44,9 @@ pub enum CatalogError {
     Damaged { key: String, cause: String },
     #[error("DynamoDB failed: {0}")]
     Unavailable(String),
+    /// It would refuse the same call again.
+    #[error("DynamoDB refused: {0}")]
+    Denied(String),
     #[error("the system has no random numbers to give: {0}")]
     NoRandomness(getrandom::Error),
 }

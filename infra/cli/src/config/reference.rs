@@ -184,7 +184,7 @@ async fn servable(
 
 /// Such a fault says nothing about the table, and must not get it left out or pruned.
 fn is_passing(error: &anyhow::Error) -> bool {
-    error.is::<CatalogError>() || error.downcast_ref().is_some_and(|error: &ApiError| error.status().is_server_error())
+    error.is::<CatalogError>() || error.downcast_ref().is_some_and(|error: &ApiError| error.kind.is_servers_fault())
 }
 
 async fn recipients(

@@ -70,6 +70,7 @@ pub fn error_page(error: &ApiError, request_id: &str) -> Reply {
              tell the provider, who can end it and send a new link.",
         ),
         ErrorKind::Forbidden => ("This link does not work from here", error.message.as_str()),
+        ErrorKind::Misconfigured => ("Something went wrong", error.message.as_str()),
         _ => ("Something went wrong", "Open the link again in a moment."),
     };
     page(

@@ -4,7 +4,7 @@ use aws_sdk_dynamodb::types::{DeleteRequest, WriteRequest};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::item::{Key, Part, Record, decode};
-use super::{Store, back_off, unavailable, unbuildable};
+use super::{Store, back_off, failed, unbuildable};
 use crate::{CatalogError, Result};
 
 const DELETES_PER_BATCH: usize = 25;
@@ -19,7 +19,7 @@ impl Store {
         while records.len() < enough
             && let Some(page) = pages.next().await
         {
-            for item in page.map_err(unavailable)?.items() {
+            for item in page.map_err(failed)?.items() {
                 records.extend(Some(decode(item)?).filter(&keep));
             }
         }
@@ -41,8 +41,7 @@ impl Store {
                 .push(WriteRequest::builder().delete_request(delete).build());
         }
         for attempt in 0..DELETE_ATTEMPTS {
-            let reply =
-                self.client.batch_write_item().set_request_items(Some(pending)).send().await.map_err(unavailable)?;
+            let reply = self.client.batch_write_item().set_request_items(Some(pending)).send().await.map_err(failed)?;
             pending = reply.unprocessed_items.unwrap_or_default();
             if pending.values().all(Vec::is_empty) {
                 return Ok(());

@@ -3,7 +3,7 @@
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::{AttributeValue, ReturnValue};
 
-use super::{Address, Store, unavailable};
+use super::{Address, Store, failed};
 use crate::Result;
 
 impl Store {
@@ -30,7 +30,7 @@ impl Store {
             {
                 Ok(None)
             }
-            Err(error) => Err(unavailable(error)),
+            Err(error) => Err(failed(error)),
         }
     }
 }

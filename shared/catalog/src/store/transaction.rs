@@ -6,7 +6,7 @@ use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::types::{AttributeValue, ConditionCheck, Delete, Put, TransactWriteItem};
 
 use super::item::{Address, Item, Key, Record, decode, encode};
-use super::{Store, back_off, unavailable, unbuildable};
+use super::{Store, back_off, failed, unbuildable};
 use crate::{CatalogError, Result};
 
 /// With their pauses, these outlast the lease of a writer that has died.
@@ -109,7 +109,7 @@ impl Transaction<'_> {
         match request.send().await {
             Ok(_) => Ok(()),
             Err(error) if error.as_service_error().is_some_and(lost_a_race) => Err(CatalogError::Contended),
-            Err(error) => Err(unavailable(error)),
+            Err(error) => Err(failed(error)),
         }
     }
 

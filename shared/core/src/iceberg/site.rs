@@ -35,7 +35,7 @@ impl Homes {
             let prefix =
                 Prefix::parse(&format!("s3://{}", text.trim())).ok().filter(|prefix| !prefix.path().is_empty());
             prefix.ok_or_else(|| {
-                ApiError::internal(format!("the Iceberg prefix {text:?} is not of the form bucket/folder"))
+                ApiError::misconfigured(format!("the Iceberg prefix {text:?} is not of the form bucket/folder"))
             })
         };
         let prefixes = prefixes.iter().flat_map(|list| list.split(',')).map(parse).collect::<Result<_>>()?;
