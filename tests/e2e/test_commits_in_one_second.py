@@ -33,12 +33,13 @@ def test_a_range_from_the_latest_commits_second_begins_with_the_first_commit_in_
 def test_a_range_is_refused_if_a_commit_that_was_cleaned_up_may_have_shared_its_first_second(server, lake):
     location, with_changes = lake.new_location(), {"delta.enableChangeDataFeed": "true"}
     commit_at(lake, location, 0, "2025-12-01T10:00:00Z", *header({"id": "long"}, configuration=with_changes))
-    for version, time in [(1, SECOND), (2, SECOND), (3, "2025-12-01T10:00:06Z")]:
+    for version, time in [(1, SECOND), (2, SECOND), (3, SECOND), (4, "2025-12-01T10:00:06Z")]:
         commit_at(lake, location, version, time, add(f"{version}.parquet"))
     DeltaTable(location, version=2).create_checkpoint()
     for version in (0, 1):
         lake.delete(commit_path(location, version))
     table = server.share(location, "WITH CHANGE DATA FEED")
     for route in ("/changes", "/version"):
-        assert "earliest version left is 2" in error(table.get(route, startingTimestamp=SECOND), 400)
-    assert table.get("/version", startingTimestamp="2025-12-01T10:00:06Z").headers["delta-table-version"] == "3"
+        for time in (SECOND, *(SECOND.replace("Z", f".{millis:03}Z") for millis in (1, 2, 999))):
+            assert "earliest version left is 2" in error(table.get(route, startingTimestamp=time), 400)
+    assert table.get("/version", startingTimestamp="2025-12-01T10:00:06Z").headers["delta-table-version"] == "4"

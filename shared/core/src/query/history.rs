@@ -130,14 +130,17 @@ impl History {
         let millis = time.timestamp_millis() + i64::from(!time.timestamp_subsec_nanos().is_multiple_of(1_000_000));
         let found = self.source.log.search(self.latest, millis, Search::AtOrAfter).await?;
         let commit = found.ok_or_else(|| self.after_latest(time))?;
-        if let Some(before) = commit.version.checked_sub(1) {
-            let files = self.source.log.versions(before, Some(commit.version)).await?;
-            let is_gone = !files.iter().any(|file| file.version == before && file.is_commit());
-            // S3 gives whole seconds, so the commit before may have had the very same time.
-            let is_shared_time = millis % 1000 == 0 && files.iter().any(|file| file.modified == millis);
-            if is_gone && (commit.timestamp > millis || is_shared_time) {
-                return Err(self.before_earliest(time).await);
-            }
+        // S3 gives whole seconds, and the commits of one second count as a millisecond apart from the first that is left.
+        let (second, into_second) = (millis - millis.rem_euclid(1000), millis.rem_euclid(1000).cast_unsigned());
+        let before_second = commit.version.saturating_sub(into_second + 1);
+        let files = self.source.log.versions(before_second, Some(commit.version)).await?;
+        // A commit that is gone may have been in the range too.
+        let may_lack_one = files.iter().find(|file| file.is_commit()).is_none_or(|oldest| {
+            oldest.version > before_second
+                && (oldest.modified == second || oldest.version == commit.version && commit.timestamp > millis)
+        });
+        if may_lack_one {
+            return Err(self.before_earliest(time).await);
         }
         self.allow(commit.version)
     }
