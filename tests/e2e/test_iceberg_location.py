@@ -8,7 +8,8 @@ from pyiceberg.table import StaticTable
 from support.backstage import records
 from support.iceberg import offline_duckdb
 from support.iceberg_rest import WHOLE, announce_commit, assert_denied, load, serve_alone, storage, sweep
-from support.slices import adding_again, declare_function, full_name
+from support.slices import adding_again, declare_function, full_name, set_filter
+from support.tables import commit_path, header
 
 ROLE = "arn:aws:iam::111122223333:role/reader"
 
@@ -131,6 +132,19 @@ def test_a_revoke_or_a_change_of_policy_stops_the_pointer_and_prints_what_to_rem
         announce_commit(exporting.functions, exporting.location, 0)
         assert lake.paths(export["pointer"]) == [], change
     assert [record["action"] for record in records(catalog, "AuditTable")].count("deleteIcebergExport") == 6
+
+
+@pytest.mark.parametrize("fault", ["the filter's column is dropped", "a commit is damaged"])
+def test_a_table_that_comes_to_be_refused_loses_its_pointer(catalog, lake, exporting, fault):
+    set_filter(catalog, exporting.table, "(r STRING) RETURN r = 'eu'", "region")
+    export = exporting.export()
+    assert exporting.ids(export) == [1]
+    if "dropped" in fault:
+        lake.commit(exporting.location, 1, *header({"id": "long"}))
+    else:
+        lake.put(commit_path(exporting.location, 1), b"{")
+    sweep(exporting.functions, older_than=86_400)
+    assert export["pointer"] not in lake.paths(export["pointer"].rpartition("/")[0])
 
 
 def test_one_recipients_revoke_leaves_the_pointer_of_another(catalog, lake, exporting):

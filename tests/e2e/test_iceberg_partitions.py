@@ -75,6 +75,33 @@ def test_a_double_that_pyiceberg_would_round_needs_copies(server, lake):
     assert_served_only_from_copies(server, log.location, {"p": [0.1, 1e-300], "id": [0, 0]}, "partition value")
 
 
+NOON = datetime(2024, 1, 1, 12, tzinfo=UTC)
+# For each type, the log's text, its value and another one.
+IN_FILES = {
+    "timestamp": ("2024-01-01 12:00:00", NOON, NOON.replace(hour=20)),
+    "string": ("x" * 100, "x" * 100, "X" * 100),
+    "date": ("2024-01-01", date(2024, 1, 1), date(2024, 1, 2)),
+    "decimal(20,2)": ("-1.50", Decimal("-1.50"), Decimal("1.50")),
+    "double": ("0.5", 0.5, 1.5),
+    "boolean": ("true", True, False),
+}
+
+
+@pytest.mark.parametrize("kind", IN_FILES)
+def test_a_file_that_holds_another_value_than_the_log_needs_copies(server, lake, kind):
+    """Clients would skip it by the one and return the other. A time is so if the log has it in the writer's zone."""
+    text, value, other = IN_FILES[kind]
+    arrow = pa.decimal128(20, 2) if kind.startswith("decimal") else None
+
+    def location(stored):
+        log = Handwritten(lake, {"id": "long", "p": kind}, partition_by=["p"])
+        return log.commit(log.file({"id": [1], "p": pa.array([stored], arrow)}, partitionValues={"p": text})).location
+
+    expected = {"id": [1], "p": [value]}
+    assert_served_as_it_is(server, location(value), expected)
+    assert_served_only_from_copies(server, location(other), expected, "other values for a partition column")
+
+
 def test_odd_characters_in_the_folders_and_in_the_columns_name(server, lake):
     columns = {"id": range(len(ODD)), "1st région-x": ODD}
     assert_served_as_it_is(server, lake.create(columns, partition_by=["1st région-x"]), columns)

@@ -128,7 +128,7 @@ def test_check_warns_that_a_scan_must_select_the_partition_that_it_filters_on(se
     columns = {"id": [1, 2], "p": ["EU", "US"]}
     own, copied = (server.share(lake.create(columns, partition_by=["p"]), how) for how in (OWN_FILES, COPIES))
     row = json.loads(server.cli("check", own.registered_name, "--json").stdout)[-1]
-    assert row["reads"] == "yes" and "select each partition column" in row["reason"]
+    assert row["reads"] == "with care" and "select each partition column" in row["reason"]
     for table, selected in [(own, ("id", "p")), (copied, ("id",))]:
         assert pyiceberg_table(table).scan("p = 'EU'", selected).to_arrow()["id"].to_pylist() == [1]
 

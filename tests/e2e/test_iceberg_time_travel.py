@@ -72,6 +72,29 @@ def test_snapshots_form_one_line_whose_times_rise_even_if_the_commits_do_not(ser
     assert first["timestamp-ms"] < second["timestamp-ms"] and first["sequence-number"] < second["sequence-number"]
 
 
+def test_an_incremental_scan_gives_every_appended_row_or_fails(server, lake):
+    """It passes over a snapshot that removes files, even if that stands for an append too."""
+    model = Modelled(lake, COLUMNS).append(batch(1))
+    table = server.share(model.location, WHOLE)
+
+    def appended_since(snapshot_id):
+        scan = pyiceberg_table(table).incremental_append_scan(from_snapshot_id_exclusive=snapshot_id)
+        return sorted(scan.to_arrow()["id"].to_pylist())
+
+    [first] = snapshot_ids(load(table))
+    model.append(batch(2)).append(batch(3))
+    assert appended_since(first) == [2, 3]
+    model.compact()
+    assert appended_since(first) == [2, 3]
+    model.append(batch(4)).compact()
+    merged = snapshot_ids(load(table))[-1]
+    model.append(batch(5))
+    with pytest.raises(ValueError, match="ancestor"):
+        appended_since(first)
+    assert appended_since(merged) == [5]
+    assert_reads(table, model.snapshots[0], snapshot_id=first)
+
+
 def test_a_snapshot_from_before_a_rename_has_the_old_names(server, lake):
     model = Modelled(lake, COLUMNS, mapped="name").append(batch(1))
     table = server.share(model.location, WHOLE)

@@ -27,7 +27,7 @@ pub async fn run(target: &Target, Arguments { table, json }: Arguments) -> Resul
     let row = |Readability { client, verdict }| {
         let (reads, reason) = match verdict {
             Verdict::AsItIs => ("yes", None),
-            Verdict::WithCare(reason) => ("yes", Some(reason)),
+            Verdict::WithCare(reason) => ("with care", Some(reason)),
             Verdict::WithCopies(reason) => ("with compatible copies", Some(reason)),
             Verdict::Never(reason) => ("no", Some(reason)),
         };
