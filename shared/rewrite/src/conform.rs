@@ -51,10 +51,14 @@ pub fn cast(array: &dyn Array, to: &Arrow) -> Result<ArrayRef, ArrowError> {
 /// The same values, without the bits that Arrow ignores in a value and DataFusion does not.
 pub fn canonical(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     // A NaN whose sign is set would be below every number, where Spark has all above.
-    if let Some(numbers) = array.as_primitive_opt::<Float64Type>() {
+    if let Some(numbers) = array.as_primitive_opt::<Float64Type>()
+        && numbers.values().iter().any(|own| own.is_nan())
+    {
         return Ok(Arc::new(numbers.unary::<_, Float64Type>(|own| if own.is_nan() { f64::NAN } else { own })));
     }
-    if let Some(numbers) = array.as_primitive_opt::<Float32Type>() {
+    if let Some(numbers) = array.as_primitive_opt::<Float32Type>()
+        && numbers.values().iter().any(|own| own.is_nan())
+    {
         return Ok(Arc::new(numbers.unary::<_, Float32Type>(|own| if own.is_nan() { f32::NAN } else { own })));
     }
     // Anything can lie under a null struct or map, and a member is read without a look at its parent.
