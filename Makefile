@@ -87,7 +87,7 @@ dist: tools
 	@$(VENV)/python -m local.dist "$(CARGO_TARGET_DIR)/lambda" $(ARCHITECTURE) dist
 
 test-dist: dist
-	$(PYTEST) tests/dist $(ARGS)
+	ARCHITECTURE=$(ARCHITECTURE) $(PYTEST) tests/dist $(ARGS)
 
 # The first deployment asks for its settings and keeps them in samconfig.toml.
 deploy:

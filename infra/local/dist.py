@@ -10,6 +10,7 @@ import tomllib
 from pathlib import Path
 
 from local import lambda_limits, template
+from local.notices import third_party_notices
 from local.pin_architecture import pin
 from local.settings import ROOT, StackError
 
@@ -31,6 +32,7 @@ def assemble(built: Path, architecture: str, folder: Path) -> None:
         shutil.copytree(ROOT / part, folder / part)
     for part in ("LICENSE", "README.md"):
         shutil.copy(ROOT / part, folder)
+    (folder / "THIRD-PARTY.txt").write_text(third_party_notices())
 
 
 def pack(built: Path, architecture: str, destination: Path) -> Path:

@@ -3,6 +3,9 @@
 import base64
 import io
 import json
+import os
+import platform
+import shlex
 import shutil
 import subprocess
 import tarfile
@@ -20,11 +23,25 @@ from support.slices import ids, set_filter
 from support.tables import BUCKET
 
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+ARCHITECTURE = os.environ.get("ARCHITECTURE", "x86_64")
+PROCESSOR = {"x86_64": "x86_64", "arm64": "aarch64"}[ARCHITECTURE]
+
+
+def install(function, at):
+    """A function for another processor runs in QEMU, with Debian's libraries for cross builds."""
+    if platform.machine() == PROCESSOR:
+        at.symlink_to(function)
+        return
+    emulator = shutil.which(f"qemu-{PROCESSOR}")
+    assert emulator, f"Install qemu-user and the C library for {ARCHITECTURE}, such as libc6-arm64-cross"
+    command = shlex.join([emulator, "-L", f"/usr/{PROCESSOR}-linux-gnu", str(function)])
+    at.write_text(f"#!/bin/sh\nexec {command}\n")
+    at.chmod(0o755)
 
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
-    folder, name = tmp_path_factory.mktemp("release"), f"headgate-{VERSION}-x86_64"
+    folder, name = tmp_path_factory.mktemp("release"), f"headgate-{VERSION}-{ARCHITECTURE}"
     with tarfile.open(ROOT / "dist" / f"{name}.tar.gz") as archive:
         archive.extractall(folder, filter="data")
     return folder / name
@@ -36,7 +53,7 @@ def the_stack_runs_the_archives_programs(release, tmp_path_factory):
     programs.mkdir()
     (programs / "headgate").symlink_to(release / "headgate")
     for function in (release / "functions").iterdir():
-        (programs / function.name).symlink_to(function / "bootstrap")
+        install(function / "bootstrap", programs / function.name)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("local.stack.binaries", lambda: programs)
         patch.setattr("support.server.binaries", lambda: programs)
@@ -80,7 +97,7 @@ def test_sam_uploads_the_archive_without_rust(release, server, lake):
         subprocess.run([shutil.which("sam"), *arguments], cwd=release, env=environment, check=True)
 
     sent = yaml_parse((release / "sent.yaml").read_text())
-    assert sent["Globals"]["Function"]["Architectures"] == ["x86_64"]
+    assert sent["Globals"]["Function"]["Architectures"] == [ARCHITECTURE]
     for name, function in template.resources("AWS::Serverless::Function").items():
         package = zipfile.ZipFile(io.BytesIO(lake.read(sent["Resources"][name]["Properties"]["CodeUri"])))
         built = release / "functions" / function["Metadata"]["BuildProperties"]["Binary"] / "bootstrap"
@@ -96,8 +113,18 @@ def test_the_archives_template_is_the_checkouts_but_for_where_the_code_is(releas
     for name in template.resources("AWS::Serverless::Function"):
         del own["Resources"][name]["Properties"]["CodeUri"], source["Resources"][name]["Metadata"]
     del source["Parameters"]["Architecture"], source["Globals"]["Function"]["CodeUri"]
-    source["Globals"]["Function"]["Architectures"] = ["x86_64"]
+    source["Globals"]["Function"]["Architectures"] = [ARCHITECTURE]
     assert own == source
+
+
+def test_the_archive_has_the_licences_of_what_is_built_in(release):
+    notices = (release / "THIRD-PARTY.txt").read_text()
+    locked = {
+        package["name"]: package["version"] for package in tomllib.loads((ROOT / "Cargo.lock").read_text())["package"]
+    }
+    for crate, terms in [("datafusion", "Apache-2.0"), ("tokio", "MIT")]:
+        assert f"{crate} {locked[crate]}: {terms}" in notices
+    assert "Tokio Contributors" in notices and "The Apache Software Foundation" in notices
 
 
 def test_the_last_commit_installs_with_cargo(server, lake, tmp_path_factory):
