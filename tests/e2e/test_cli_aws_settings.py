@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from local.settings import ACCESS_KEY, RESOURCES, SECRET_KEY, binaries
+from support.backstage import records
 from support.operations import stand_in, xml_reply
 from support.parameters import stack_with
 from support.proxy import Reply
@@ -58,6 +59,9 @@ RENEWABLE = {"clientId": "dummy", "clientSecret": "dummy", "registrationExpiresA
 ASSUMED = """<AssumeRoleResponse><AssumeRoleResult><Credentials>
 <AccessKeyId>ROLEKEY</AccessKeyId><SecretAccessKey>dummy</SecretAccessKey><SessionToken>dummy</SessionToken>
 <Expiration>2100-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>"""
+CALLER = "arn:aws:sts::111122223333:assumed-role/operator/ada"
+IDENTITY = f"""<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>{CALLER}</Arn>
+</GetCallerIdentityResult></GetCallerIdentityResponse>"""
 ENVIRONMENT_KEYS = {"AWS_ACCESS_KEY_ID": "ENVIRONMENTKEY", "AWS_SECRET_ACCESS_KEY": "dummy"}
 
 
@@ -146,9 +150,9 @@ def run(server, aws, portal, tmp_path):
         "AWS_EC2_METADATA_DISABLED": "true",
     }
 
-    def run(*options, env=None):
+    def run(*options, env=None, statement="SHOW SHARES"):
         aws.calls.clear()
-        command = [binaries() / "headgate", *options, "sql", "SHOW SHARES"]
+        command = [binaries() / "headgate", *options, "sql", statement]
         return subprocess.run(command, cwd=tmp_path, env=base | (env or {}), capture_output=True, text=True, timeout=60)
 
     return run
@@ -225,3 +229,19 @@ def test_an_unknown_profile_is_an_error_and_no_other_identity_is_used(run, aws):
 def test_a_stack_that_cannot_be_read_says_how_to_choose_another(run):
     done = run("--stack", "elsewhere")
     assert done.returncode == 1 and "elsewhere" in done.stderr and "--stack" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("reply", "operator", "warning"),
+    [
+        (xml_reply(200, IDENTITY), CALLER, ""),
+        (None, "local:ada", "warning: STS did not say who you are, so the audit trail has local:ada\n"),
+    ],
+    ids=["STS answers", "STS refuses"],
+)
+def test_a_warning_says_when_the_audit_trail_has_only_the_login_name(server, run, reply, operator, warning):
+    name = unique("share")
+    with stand_in(lambda call: reply) as sts:
+        done = run(env={"AWS_ENDPOINT_URL_STS": sts.url, "USER": "ada"}, statement=f"CREATE SHARE {name}")
+    assert (done.returncode, done.stderr) == (0, warning)
+    assert [record["operator"] for record in records(server, "AuditTable", share=name)] == [operator]

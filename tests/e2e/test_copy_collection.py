@@ -1,10 +1,13 @@
 """Copies go once nothing refers to them, and the work bucket can be emptied at any time."""
 
 import pytest
+import requests
 from deltalake import DeltaTable
 
 from local import stack
 from support.answers import download, files
+from support.backstage import is_listing
+from support.iceberg_rest import new_bucket
 from support.server import unique
 from support.slices import copies_in, ids, invoke_worker, rewrites, set_filter, set_properties, share_view
 
@@ -88,3 +91,17 @@ def test_a_sweep_notices_a_copy_that_was_deleted_by_hand(work):
     work.lake.delete(min(copies_in(work.table.query())))
     work.sweep()
     assert ids(work.table) == [1, 2]
+
+
+def test_a_sweep_goes_on_past_an_iceberg_prefix_that_it_may_not_list(catalog, work):
+    assert copies_in(work.table.query())
+    catalog.sql(f"DROP RECIPIENT {work.table.partner.name}")
+    closed = new_bucket(catalog, "closed")
+    catalog.settings["HEADGATE_ICEBERG_PREFIXES"] = f"{closed}/iceberg"
+    functions = catalog.serve("worker", proxied=True)
+    functions.s3_proxy.fail(lambda call: is_listing(call) and call.path.startswith(f"/{closed}"), 403, "AccessDenied")
+    url = f"{functions.endpoint}/2015-03-31/functions/worker/invocations"
+    for _ in range(2):
+        # It still fails in the end, so that the operator hears of the prefix.
+        assert "AccessDenied" in requests.post(url, json={"collect_copies_older_than_seconds": 0}, timeout=300).text
+    assert work.lake.paths(f"{work.root}/copies/") == []
