@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from support.server import unique
-from support.slices import ids, set_filter, set_mask, share_view
+from support.slices import declare_function, ids, set_filter, set_mask, share_view
 
 ROW = {
     "s": ("STRING", ["Spark SQL"]),
@@ -182,6 +182,30 @@ CASES = {
     "left(string(round(9.5)), 2)": "10",
     "lpad(s, zero - 1, '*')": "",
     "rpad(s, zero - 1)": "",
+    "CASE WHEN n = 0 THEN 0 ELSE price END": "10.25",
+    "CASE WHEN n = 0 THEN d ELSE t END > '2009-07-30 13:00:00'": "false",
+    "nvl(t, TIMESTAMP '2000-01-01 00:00:00') >= '2009-07-30 13:00:00'": "false",
+    "ifnull(9007199254740993, 0.5)": "9007199254740993.0",
+    "coalesce(x / 3, 0.0) = x / 3": "true",
+    "if(n = 7, x / 3, 0.0) = greatest(x / 3, 0.0)": "true",
+    "coalesce(t, DATE '9999-12-31') < DATE '9999-12-31'": "true",
+    "nvl(d, '2000-01-01') < '2009-08-01'": "true",
+    "99999999.99 / CAST(0.5 AS DECIMAL(38,18)) > 1": "true",
+    "to_date('2021-01-03T23:30:00-05:00')": "2021-01-03",
+    "'2021-01-03T23:30:00-05:00' > DATE '2021-01-03'": "false",
+    "CAST('2021-01-03T23:30:00.5-05:00' AS TIMESTAMP_NTZ)": "2021-01-03 23:30:00.5",
+    "CAST('2021-01-03T23:30:00-05:00' AS TIMESTAMP)": "2021-01-04 04:30:00",
+    "CAST(t AS VARCHAR(20)) > '2009-07-30 13:00:00'": "false",
+    "TRY_CAST(t AS STRING)": "2009-07-30 12:58:59",
+    "concat('at ', t)": "at 2009-07-30 12:58:59",
+    "left(t, 13)": "2009-07-30 12",
+    r"regexp_replace('a+b$c', '\\p{Punct}', '')": "abc",
+    r"regexp_replace('é1 a', '[\\P{Alnum}a]', '_')": "_1__",
+    "overlay(s PLACING '***' FROM 2 FOR -1)": "S***k SQL",
+    "overlay(s PLACING '***' FROM 2 FOR 0)": "S***park SQL",
+    "1 / (-x * zero)": "NULL",
+    "round(2 / 3.0 * 100, 2) = 66.67": "true",
+    "n * 1.0 / 10000000 > 0": "true",
 }
 
 
@@ -213,6 +237,22 @@ def test_a_cast_between_a_time_and_a_number_is_refused(server):
     for body in ("CAST(t AS BIGINT) > n", "t > CAST(n AS TIMESTAMP)"):
         declared = f"CREATE FUNCTION lake.security.{unique('rule')}(t TIMESTAMP, n INT) RETURN {body}"
         assert "between a time and a number" in server.sql_error(declared)
+
+
+def test_a_masks_result_is_cast_as_spark_casts(server, lake):
+    table = server.share(lake.create({"t": ROW["t"][1], "text": [""], "number": [0]}))
+    set_mask(server, table, "text", "(own STRING, t TIMESTAMP) RETURN t", using="t")
+    assert list(table.load()["text"]) == ["2009-07-30 12:58:59"]
+    function = declare_function(server, "(own BIGINT, t TIMESTAMP) RETURN t")
+    mask = f"ALTER TABLE {table.registered_name} ALTER COLUMN number SET MASK {function} USING COLUMNS (t)"
+    assert "between a time and a number" in server.sql_error(mask)
+
+
+def test_a_comparison_of_intervals_is_refused(server):
+    """DataFusion would find every difference of times shorter than a day."""
+    body = "TIMESTAMP '2024-03-01 00:00:00' - t < INTERVAL 30 DAYS"
+    declared = f"CREATE FUNCTION lake.security.{unique('rule')}(t TIMESTAMP) RETURN {body}"
+    assert "intervals cannot be compared" in server.sql_error(declared)
 
 
 def test_a_filters_parameter_is_cast_before_it_is_compared(server, lake):

@@ -34,6 +34,15 @@ pub async fn run(view: &BoundView, sources: Vec<Staged>, folder: &Path, most_byt
     let schema =
         Arc::new(Schema::new(columns.iter().map(|(_, field)| arrow_field(field)).collect::<Result<Vec<_>>>()?));
     let mut results = frame.execute_stream().await.map_err(failed)?;
+    for (index, field) in &columns {
+        // It would be cast, and could lose digits.
+        if let Some(own) = results.schema().fields().get(*index).map(|result| result.data_type())
+            && (own.is_numeric() || own.is_temporal())
+            && delta_type(own)? != field.data_type
+        {
+            return Err(refusal(format!("the column {} turns out as {own}; CAST it to that type", field.name)));
+        }
+    }
     let (mut files, mut writer, mut finished_bytes) = (Vec::new(), None::<Writer>, 0);
     while let Some(rows) = results.try_next().await.map_err(failed)? {
         if rows.num_rows() == 0 {
@@ -82,9 +91,9 @@ pub async fn plan(view: &BoundView, sources: Vec<Staged>) -> Result<(DataFrame, 
         let rows = Arc::new(SourceRows { plan, inputs: inputs.into(), schema: Arc::clone(&schema) });
         session.register(&source.table.name, Arc::new(StreamingTable::try_new(schema, vec![rows]).map_err(failed)?))?;
     }
-    let frame = session.query(&view.query).await?;
+    let (frame, schema) = session.query(&view.query).await?;
 
-    let (aliases, results) = (aliases_in(&view.query), frame.schema().fields());
+    let (aliases, results) = (aliases_in(&view.query), schema.fields());
     let column = |name: &str| {
         let mut found = results.iter().enumerate().filter(|(_, result)| *result.name() == name.to_lowercase());
         let ((index, result), None) = (

@@ -8,7 +8,12 @@ use sqlparser::ast::{
 };
 
 /// Spark ignores the case of a name even in backquotes.
-pub struct Names;
+#[derive(Default)]
+pub struct Names {
+    is_nested: bool,
+    has_inner_order: bool,
+    has_limit_without_order: bool,
+}
 
 fn lower(name: &mut Ident) {
     name.value = name.value.to_lowercase();
@@ -84,6 +89,13 @@ impl VisitorMut for Names {
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<String> {
         if counts_duplicates(&query.body) {
             return ControlFlow::Break("EXCEPT ALL and INTERSECT ALL are not supported; leave out ALL".to_owned());
+        }
+        // DataFusion drops the order of a subquery, on which a LIMIT outside it may count.
+        let (is_ordered, is_limited) = (query.order_by.is_some(), query.limit_clause.is_some());
+        self.has_inner_order |= std::mem::replace(&mut self.is_nested, true) && is_ordered && !is_limited;
+        self.has_limit_without_order |= is_limited && !is_ordered;
+        if self.has_inner_order && self.has_limit_without_order {
+            return ControlFlow::Break("a subquery's ORDER BY is not kept; write it beside the LIMIT".to_owned());
         }
         match &mut query.with {
             Some(with) if with.recursive => return ControlFlow::Break("a view cannot be recursive".to_owned()),

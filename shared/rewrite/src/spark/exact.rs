@@ -23,6 +23,16 @@ pub fn exact_cast(value: Expr, to: DataType) -> Expr {
     exactly(cast(value, to))
 }
 
+/// Spark counts seconds in such a cast, and Arrow the time's own unit.
+pub fn check_cast(from: &DataType, to: &DataType) -> Result<()> {
+    if (to.is_temporal() && from.is_numeric()) || (to.is_numeric() && from.is_temporal()) {
+        return plan_err!(
+            "a cast between a time and a number is not supported; compare with a TIMESTAMP or DATE literal"
+        );
+    }
+    Ok(())
+}
+
 impl ScalarUDFImpl for Exactly {
     fn name(&self) -> &str {
         "exactly"
@@ -35,12 +45,7 @@ impl ScalarUDFImpl for Exactly {
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
         match arguments {
-            // Spark counts seconds there, and Arrow the time's own unit.
-            [to, from] if (to.is_temporal() && from.is_numeric()) || (to.is_numeric() && from.is_temporal()) => {
-                plan_err!(
-                    "a cast between a time and a number is not supported; compare with a TIMESTAMP or DATE literal"
-                )
-            }
+            [to, from] => check_cast(from, to).map(|()| to.clone()),
             [own, ..] => Ok(own.clone()),
             [] => plan_err!("exactly takes an argument"),
         }

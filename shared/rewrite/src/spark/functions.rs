@@ -12,7 +12,7 @@ use datafusion::execution::FunctionRegistry;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::exact::Exactly;
 
@@ -25,6 +25,7 @@ struct OnText {
 }
 
 const STRING: OnText = OnText { name: "spark_string", arguments: 1..=1, call: string };
+const WITHOUT_ZONE: OnText = OnText { name: "without_zone", arguments: 1..=1, call: cut_zone };
 const ALL: [OnText; 6] = [
     STRING,
     OnText { name: "split", arguments: 2..=3, call: split },
@@ -41,6 +42,10 @@ pub fn register(registry: &mut dyn FunctionRegistry) -> Result<()> {
 
 pub fn spark_string(value: Expr) -> Expr {
     ScalarUDF::from(STRING).call(vec![value])
+}
+
+pub fn without_zone(text: Expr) -> Expr {
+    ScalarUDF::from(WITHOUT_ZONE).call(vec![text])
 }
 
 impl ScalarUDFImpl for OnText {
@@ -116,12 +121,42 @@ impl<'a> Row<'a> {
 }
 
 /// A pattern is nearly always the same in every row.
-fn compiled<'a>(last: &'a mut Option<Regex>, pattern: &str) -> Result<&'a Regex> {
-    let regex = match last.take().filter(|regex| regex.as_str() == pattern) {
-        Some(regex) => regex,
-        None => Regex::new(pattern).map_err(|error| exec_datafusion_err!("{error}"))?,
+fn compiled<'a>(last: &'a mut Option<(String, Regex)>, pattern: &str) -> Result<&'a Regex> {
+    let own = match last.take().filter(|(own, _)| own == pattern) {
+        Some(own) => own,
+        None => {
+            let regex = with_posix_classes(pattern).and_then(|pattern| Regex::new(&pattern));
+            (pattern.to_owned(), regex.map_err(|error| exec_datafusion_err!("{error}"))?)
+        }
     };
-    Ok(last.insert(regex))
+    Ok(&last.insert(own).1)
+}
+
+/// Java's `\p{Punct}` is POSIX's class, with `+` and `$`. Rust's is Unicode's, without them.
+fn with_posix_classes(pattern: &str) -> Result<String, regex::Error> {
+    static ESCAPE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+        Regex::new(r"\\(?:([pP])\{(Alnum|Alpha|Blank|Cntrl|Digit|Graph|Lower|Print|Punct|Space|Upper|XDigit)\}|.)")
+    });
+    let translate = |escape: &Captures<'_>| match escape.get(1).zip(escape.get(2)) {
+        Some((letter, class)) => {
+            format!("[[:{}{}:]]", if letter.as_str() == "P" { "^" } else { "" }, class.as_str().to_lowercase())
+        }
+        None => escape.get_match().as_str().to_owned(),
+    };
+    Ok(ESCAPE.as_ref().map_err(Clone::clone)?.replace_all(pattern, translate).into_owned())
+}
+
+/// Whatever follows the time of day is its zone.
+fn cut_zone(arguments: &[StringArray]) -> Result<ArrayRef> {
+    let cut = Row::all(arguments).map(|row| {
+        let text = row.text(0, "")?;
+        let zone = text.find(':').and_then(|colon| {
+            let rest = text.get(colon..)?;
+            Some(colon + rest.find(|own: char| !own.is_ascii_digit() && !matches!(own, ':' | '.'))?)
+        });
+        text.get(..zone.unwrap_or(text.len()))
+    });
+    Ok(Arc::new(cut.collect::<StringArray>()))
 }
 
 fn whole(text: &str) -> Result<i64> {

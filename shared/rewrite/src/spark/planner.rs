@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{Column, DFSchema, Result, ScalarValue, TableReference};
+use datafusion::common::{Column, DFSchema, Result, ScalarValue, TableReference, plan_err};
 use datafusion::functions::core::expr_fn::{get_field, nullif};
 use datafusion::functions_nested::expr_fn::array_element;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr, TypePlanner};
@@ -12,6 +12,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, Operator, bi
 use headgate_core::table::same_name;
 use sqlparser::ast::{self, BinaryOperator as Op, ExactNumberInfo};
 
+use super::branches::{in_common_type, is_mark, wider_in_spark};
 use super::exact::{exact_cast, exactly};
 use super::functions::spark_string;
 use crate::types::timestamp;
@@ -23,6 +24,9 @@ impl ExprPlanner for Spark {
     fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
         if matches!(raw.op, Op::And | Op::Or) {
             return Ok(PlannerResult::Original(raw));
+        }
+        if is_mark(&raw.op) {
+            return in_common_type(raw.left, schema).map(PlannerResult::Planned);
         }
         let (Ok(one), Ok(other)) = (raw.left.get_type(schema), raw.right.get_type(schema)) else {
             return Ok(PlannerResult::Original(raw));
@@ -38,6 +42,7 @@ impl ExprPlanner for Spark {
             Op::Divide if !(is_exact(&one) && is_exact(&other)) || (one.is_integer() && other.is_integer()) => {
                 (Some(DataType::Float64), Some(DataType::Float64))
             }
+            Op::Divide => (wider_dividend(&one, &other), None),
             _ if (one.is_floating() && other.is_decimal()) || (one.is_decimal() && other.is_floating()) => {
                 (Some(DataType::Float64), Some(DataType::Float64))
             }
@@ -46,7 +51,13 @@ impl ExprPlanner for Spark {
             // A column's NaNs have one sign already, and a correlation needs the column bare.
             Op::Eq if one == other && is_column(&left) && is_column(&right) => (None, None),
             Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::Spaceship => {
-                (compared_as(&one, &other), compared_as(&other, &one))
+                // Arrow compares months, then days, then the rest, and a difference of times has only the rest.
+                if matches!((&one, &other), (DataType::Interval(_), _) | (_, DataType::Interval(_))) {
+                    return plan_err!("intervals cannot be compared; compare times, as in a > b - INTERVAL 30 DAYS");
+                }
+                let wider = wider_in_spark(&[one.clone(), other.clone()]);
+                let compared = |own, other| wider.clone().filter(|wider| wider != own).or(compared_as(own, other));
+                (compared(&one, &other), compared(&other, &one))
             }
             _ => (None, None),
         };
@@ -54,7 +65,12 @@ impl ExprPlanner for Spark {
         let (left, mut right) = (cast_to(left, left_as), cast_to(right, right_as));
         if matches!(op, Op::Divide | Op::Modulo | Op::MyIntegerDivide) {
             // Division by zero is null.
-            let zero = cast(lit(0), right.get_type(schema)?);
+            let data_type = right.get_type(schema)?;
+            let zero = cast(lit(0), data_type.clone());
+            if data_type.is_floating() {
+                // The sum of both zeros has no sign.
+                right = right + zero.clone();
+            }
             right = nullif(right, zero);
         }
         Ok(match op {
@@ -108,6 +124,17 @@ impl ExprPlanner for Spark {
 fn member(parent: &DataType, name: &str) -> Option<FieldRef> {
     let DataType::Struct(fields) = parent else { return None };
     fields.iter().find(|field| same_name(field.name(), name)).cloned()
+}
+
+/// Arrow gives a quotient of decimals only four digits more than its dividend has.
+fn wider_dividend(own: &DataType, divisor: &DataType) -> Option<DataType> {
+    let scale = |operand: &DataType| match *operand {
+        DataType::Decimal128(_, scale) => Some(scale),
+        _ => operand.is_integer().then_some(0),
+    };
+    // Both scales take room from the digits before the point.
+    let more = (14 - scale(own)? - scale(divisor)?).min(7);
+    (more > 0).then_some(DataType::Decimal128(38, scale(own)? + more))
 }
 
 /// Arrow would drop it from a sum with a date.

@@ -5,11 +5,12 @@ use headgate_core::policy::syntax::{as_call, binary, enclosed, joined, rewrite};
 use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, FunctionArguments, UnaryOperator, Value, VisitMut};
 use sqlparser::parser::Parser;
 
+use super::branches::{self, marked};
 use super::clauses::Names;
 use super::vocabulary::look_up;
 
-/// Like `CASE`, they leave a struct's or a map's values under its null, where `exactly` removes them.
-const MAKE_NULLS: [&str; 3] = ["if", "nullif", "nvl2"];
+/// They would count duplicates all the same.
+const IGNORE_DISTINCT: [&str; 2] = ["collect_list", "try_sum"];
 
 /// They can give a NaN whose sign is set, which `exactly` clears.
 const MAKE_NANS: [&str; 9] = ["acos", "asin", "cos", "mod", "negative", "pmod", "pow", "power", "sin"];
@@ -17,7 +18,7 @@ const MAKE_NANS: [&str; 9] = ["acos", "asin", "cos", "mod", "negative", "pmod", 
 type Outcome<T> = Result<T, String>;
 
 pub fn adapt(tree: &mut impl VisitMut) -> Outcome<()> {
-    if let Some(problem) = tree.visit(&mut Names).break_value() {
+    if let Some(problem) = tree.visit(&mut Names::default()).break_value() {
         return Err(problem);
     }
     rewrite(tree, adapted)
@@ -62,7 +63,7 @@ fn adapted(expression: &Expr) -> Outcome<Option<Expr>> {
                     .iter_mut()
                     .for_each(|when| when.condition = compare(&value, BinaryOperator::Eq, &when.condition));
             }
-            Some(filled("exactly(_1)", &[&case])?)
+            Some(marked(case))
         }
         Expr::Like { expr: value, .. } | Expr::ILike { expr: value, .. } => {
             let mut like = expression.clone();
@@ -71,6 +72,10 @@ fn adapted(expression: &Expr) -> Outcome<Option<Expr>> {
             }
             Some(like)
         }
+        Expr::Overlay { expr, overlay_what, overlay_from, overlay_for: Some(length) } => Some(filled(
+            "overlay(_1 PLACING _2 FROM _3 FOR CASE WHEN _4 < 0 THEN length(_2) ELSE _4 END)",
+            &[expr, overlay_what, overlay_from, length],
+        )?),
         Expr::RLike { negated, expr, pattern, .. } => {
             Some(negated_if(*negated, filled("regexp_like(_1, _2)", &[expr, pattern])?))
         }
@@ -86,15 +91,23 @@ fn adapted(expression: &Expr) -> Outcome<Option<Expr>> {
             Some(filled("exactly(_1, _2)", &[expression, expr])?)
         }
         Expr::Function(function) if let Some((name, arguments)) = as_call(expression) => {
+            let has_clauses = matches!(&function.args, FunctionArguments::List(list) if list.duplicate_treatment.is_some() || !list.clauses.is_empty());
+            if has_clauses && IGNORE_DISTINCT.contains(&name.as_str()) {
+                return Err(format!("{name} takes no DISTINCT here"));
+            }
+            let has_branches = branches::FUNCTIONS.iter().any(|(own, _)| *own == name);
             let Some(text) = look_up(&name, arguments.len())? else {
-                let is_wrapped = MAKE_NULLS.contains(&name.as_str()) || MAKE_NANS.contains(&name.as_str());
+                if has_branches {
+                    return Ok(Some(marked(expression.clone())));
+                }
+                // `nullif` leaves a struct's or a map's values under its null, where `exactly` removes them.
+                let is_wrapped = name == "nullif" || MAKE_NANS.contains(&name.as_str());
                 return is_wrapped.then(|| filled("exactly(_1)", &[expression])).transpose();
             };
-            let has_clauses = matches!(&function.args, FunctionArguments::List(list) if list.duplicate_treatment.is_some() || !list.clauses.is_empty());
             if has_clauses || function.filter.is_some() || function.over.is_some() {
                 return Err(format!("{name} takes no DISTINCT, FILTER or OVER here"));
             }
-            Some(filled(text, &arguments)?)
+            Some(filled(text, &arguments).map(|call| if has_branches { marked(call) } else { call })?)
         }
         _ => None,
     })

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 /// The same in DataFusion as in Spark.
 const ALIKE: &str = "acos array_distinct array_join array_max array_min asin atan bit_and bit_length bit_or bit_xor \
     bool_and bool_or btrim cbrt coalesce contains corr cos count covar_pop covar_samp cume_dist degrees dense_rank \
-    exp first_value flatten greatest grouping ifnull instr lag last_value lead least levenshtein \
-    lower make_date map_keys map_values max md5 min named_struct nanvl nth_value ntile nullif nvl nvl2 \
+    exp first_value flatten greatest grouping instr lag last_value lead least levenshtein \
+    lower make_date map_keys map_values max md5 min named_struct nanvl nth_value ntile nullif nvl2 \
     octet_length percent_rank pi radians rank repeat replace reverse row_number signum sin split_part \
     sqrt stddev stddev_pop stddev_samp substring_index sum tan translate upper var_pop var_samp \
     mask regexp_extract regexp_like regexp_replace split";
@@ -25,6 +25,8 @@ const TRANSLATED: &[(&str, usize, &str)] = &[
     ("lpad", 3, "lpad(_1, CASE WHEN _2 < 0 THEN 0 ELSE _2 END, _3)"),
     ("rpad", 2, "rpad(_1, CASE WHEN _2 < 0 THEN 0 ELSE _2 END)"),
     ("rpad", 3, "rpad(_1, CASE WHEN _2 < 0 THEN 0 ELSE _2 END, _3)"),
+    ("nvl", 2, "coalesce(_1, _2)"),
+    ("ifnull", 2, "coalesce(_1, _2)"),
     ("ltrim", 1, "ltrim(_1)"),
     ("rtrim", 1, "rtrim(_1)"),
     ("lcase", 1, "lower(_1)"),
@@ -83,6 +85,9 @@ pub fn look_up(name: &str, arguments: usize) -> Result<Option<&'static str>, Str
     let is_in = |names: &str| names.split_whitespace().any(|own| own == name);
     if is_in(NOT_DETERMINISTIC) {
         return Err(format!("{name} is not deterministic: a policy or view must give the same rows every time"));
+    }
+    if matches!(name, "first_value" | "last_value") && arguments != 1 {
+        return Err(format!("{name} takes one argument here; write IGNORE NULLS after it"));
     }
     match TRANSLATED.iter().find(|(own, count, _)| (*own, *count) == (name, arguments)) {
         Some((_, _, text)) => Ok(Some(text)),

@@ -1,0 +1,49 @@
+//! What is corrected once DataFusion has put in its own casts.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::Transformed;
+use datafusion::common::{DFSchema, Result};
+use datafusion::functions_aggregate::first_last::first_value_udaf;
+use datafusion::logical_expr::expr::AggregateFunction;
+use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
+use datafusion::logical_expr::{Cast, Expr, ExprSchemable, TryCast};
+
+use super::exact::exactly;
+use super::functions::{spark_string, without_zone};
+
+#[derive(Debug)]
+pub struct Typed;
+
+impl FunctionRewrite for Typed {
+    fn name(&self) -> &str {
+        "spark"
+    }
+
+    fn rewrite(&self, mut expression: Expr, schema: &DFSchema, _: &ConfigOptions) -> Result<Transformed<Expr>> {
+        match &mut expression {
+            Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) => {
+                let prepare = match (expr.get_type(schema)?, field.data_type()) {
+                    // Arrow would write a T and a zone.
+                    (DataType::Timestamp(..), to) if to.is_string() => spark_string,
+                    // Arrow would move the time to UTC first.
+                    (from, DataType::Date32 | DataType::Timestamp(_, None)) if from.is_string() => without_zone,
+                    _ => return Ok(Transformed::no(expression)),
+                };
+                **expr = prepare(Expr::clone(expr));
+            }
+            Expr::AggregateFunction(call) if matches!(call.func.name(), "min" | "max") => {
+                let [value] = &call.params.args[..] else { return Ok(Transformed::no(expression)) };
+                if !value.get_type(schema)?.is_floating() {
+                    return Ok(Transformed::no(expression));
+                }
+                // In a group, a NaN makes DataFusion forget the values before it.
+                let order = vec![exactly(value.clone()).sort(call.func.name() == "min", false)];
+                let filter = call.params.filter.take();
+                *call = AggregateFunction::new_udf(first_value_udaf(), vec![value.clone()], false, filter, order, None);
+            }
+            _ => return Ok(Transformed::no(expression)),
+        }
+        Ok(Transformed::yes(expression))
+    }
+}
