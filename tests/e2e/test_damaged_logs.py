@@ -228,16 +228,3 @@ def test_a_damaged_last_checkpoint_changes_no_answer(logs):
         logs.check(case, log | {"_last_checkpoint": content})
     logs.finish(log)
     assert logs.sweep.refusals == 0
-
-
-def test_a_damaged_checksum_file(logs):
-    counts = {"tableSizeBytes": 4, "numFiles": 4, "numMetadata": 1, "numProtocol": 1}
-    checksum = counts | {"metadata": HEAD[1]["metaData"], "protocol": HEAD[0]["protocol"]}
-    changes = [{"numFiles": number} for number in (0, -1, 2**63 - 1)] + [{"tableSizeBytes": -1}, {"allFiles": []}]
-    changes += [{"fileSizeHistogram": {"sortedBinBoundaries": [0], "fileCounts": [], "totalBytes": [1, 2]}}]
-    changes += [{"metadata": checksum["metadata"] | {"schemaString": deep_schema(DEEP)}}]
-    content = json.dumps(checksum).encode()
-    damaged = of_any_file(content) | {"deep": content[:-1] + f',"other":{NESTED}}}'.encode()}
-    damaged |= {str(change)[:40]: json.dumps(checksum | change).encode() for change in changes}
-    logs.damage(COMMITS, f"{3:020}.crc", damaged)
-    logs.finish(COMMITS)

@@ -49,19 +49,27 @@ impl KernelStore {
 
     fn list_after(&self, name: &str) -> BoxStream<'static, Result<ObjectMeta>> {
         let store = self.clone();
-        let entries = self.log.entries(name).map_ok(|entry| ObjectMeta {
-            location: Path::from_iter([FOLDER, &entry.name]),
-            last_modified: DateTime::from_timestamp_millis(entry.modified).unwrap_or_default(),
-            size: entry.size,
-            e_tag: Some(entry.etag),
-            version: None,
-        });
+        let entries =
+            self.log.entries(name).try_filter(|entry| std::future::ready(!is_hint(&entry.name))).map_ok(|entry| {
+                ObjectMeta {
+                    location: Path::from_iter([FOLDER, &entry.name]),
+                    last_modified: DateTime::from_timestamp_millis(entry.modified).unwrap_or_default(),
+                    size: entry.size,
+                    e_tag: Some(entry.etag),
+                    version: None,
+                }
+            });
         entries.map_err(move |error| store.failed(error)).boxed()
     }
 }
 
 fn name_in_log(path: &Path) -> Option<&str> {
     path.as_ref().rsplit_once(FOLDER)?.1.strip_prefix('/')
+}
+
+/// The kernel would trust these over the log, though they may be left from a table that was here before.
+fn is_hint(name: &str) -> bool {
+    name == "_last_checkpoint" || name.ends_with(".crc")
 }
 
 fn not_found(path: &Path) -> Error {
@@ -75,9 +83,8 @@ fn read_only<T>() -> Result<T> {
 #[async_trait]
 impl ObjectStore for KernelStore {
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
-        // The kernel trusts `_last_checkpoint`. Given a version, it finds the checkpoint without.
-        let name = name_in_log(path).filter(|name| *name != "_last_checkpoint").ok_or_else(|| not_found(path))?;
-        if !name.ends_with(".json") && !name.ends_with(".crc") {
+        let name = name_in_log(path).filter(|name| !is_hint(name)).ok_or_else(|| not_found(path))?;
+        if !name.ends_with(".json") {
             let read = self.checkpoints.read(name, options.range).await.map_err(|error| self.failed(error))?;
             let (range, Fetched { bytes, etag, size }) = read.ok_or_else(|| not_found(path))?;
             let meta = ObjectMeta {

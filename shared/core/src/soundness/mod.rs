@@ -18,6 +18,7 @@ const LARGEST_FOOTER: u64 = 256 << 20;
 const DEEPEST_COLUMN: usize = 128;
 /// The ids of fields, from the footer's root.
 const SCHEMA_ELEMENT: &[i64] = &[2];
+const ROW_GROUPS: i64 = 4;
 const CHILDREN: &[i64] = &[2, 5];
 
 /// The error says what is wrong with the file.
@@ -35,7 +36,8 @@ pub fn decode_footer(tail: &[u8], file_size: u64) -> Checked<ParquetMetaData> {
     let start = tail.len().checked_sub(footer_length(tail, file_size)?);
     let encoded = start.and_then(|start| tail.get(start..tail.len() - FOOTER_SIZE)).ok_or("its footer is cut short")?;
     check_tree(encoded)?;
-    let footer = ParquetMetaDataReader::decode_metadata(encoded).map_err(|_| "its footer cannot be decoded")?;
+    let footer = ParquetMetaDataReader::decode_metadata(encoded).ok().or_else(|| decode_without_groups(encoded));
+    let footer = footer.ok_or("its footer cannot be decoded")?;
 
     // Some readers go by the file's count and some by those of its groups.
     let mut rows = footer.row_groups().iter().map(|group| group.num_rows());
@@ -47,6 +49,14 @@ pub fn decode_footer(tail: &[u8], file_size: u64) -> Checked<ParquetMetaData> {
         return Err("one of its columns lies outside it");
     }
     Ok(footer)
+}
+
+/// fastparquet does not say what an empty list is a list of, which the reader insists on.
+fn decode_without_groups(encoded: &[u8]) -> Option<ParquetMetaData> {
+    const OF_STRUCTS: u8 = 12;
+    let mut mended = encoded.to_vec();
+    *mended.get_mut(thrift::untyped_list(encoded, ROW_GROUPS)?)? = OF_STRUCTS;
+    ParquetMetaDataReader::decode_metadata(&mended).ok()
 }
 
 /// The footer of a file on disk, once that and the header of every page have passed.

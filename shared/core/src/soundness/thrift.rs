@@ -13,6 +13,22 @@ pub fn walk(source: &mut impl Read, mut see: impl FnMut(&[i64], Option<i64>) -> 
     Walk { source, path: Vec::new(), see: &mut see }.fields(0)
 }
 
+/// Where one of the struct's own fields is an empty list that names no type for its members.
+pub fn untyped_list(encoded: &[u8], field: i64) -> Option<usize> {
+    let (mut rest, mut id) = (encoded, 0);
+    loop {
+        let mut walk = Walk { source: &mut rest, path: Vec::new(), see: &mut |_, _| Ok(()) };
+        let kind;
+        (id, kind) = walk.next_field(id).ok()??;
+        if id == field {
+            return (kind == 9 && rest.first() == Some(&0)).then(|| encoded.len() - rest.len());
+        }
+        if !matches!(kind, 1 | 2) {
+            walk.value(kind, 0).ok()?;
+        }
+    }
+}
+
 struct Walk<'a, R> {
     source: &'a mut R,
     path: Vec<i64>,
@@ -22,13 +38,8 @@ struct Walk<'a, R> {
 impl<R: Read> Walk<'_, R> {
     fn fields(&mut self, depth: usize) -> Checked {
         let mut id = 0_i64;
-        loop {
-            let head = self.byte()?;
-            let (step, kind) = (head >> 4, head & 0xf);
-            if kind == 0 {
-                return (self.see)(&self.path, None);
-            }
-            id = if step == 0 { self.signed()? } else { id.saturating_add(step.into()) };
+        while let Some((next, kind)) = self.next_field(id)? {
+            id = next;
             // A field's truth is in its kind.
             if !matches!(kind, 1 | 2) {
                 self.path.push(id);
@@ -36,6 +47,17 @@ impl<R: Read> Walk<'_, R> {
                 self.path.pop();
             }
         }
+        (self.see)(&self.path, None)
+    }
+
+    /// Its id and kind, or `None` at the struct's end.
+    fn next_field(&mut self, last_id: i64) -> Checked<Option<(i64, u8)>> {
+        let head = self.byte()?;
+        Ok(match (head >> 4, head & 0xf) {
+            (_, 0) => None,
+            (0, kind) => Some((self.signed()?, kind)),
+            (step, kind) => Some((last_id.saturating_add(step.into()), kind)),
+        })
     }
 
     /// Takes at least one byte, so no count can outlast the source.
