@@ -43,3 +43,18 @@ def test_a_range_is_refused_if_a_commit_that_was_cleaned_up_may_have_shared_its_
         for time in (SECOND, *(SECOND.replace("Z", f".{millis:03}Z") for millis in (1, 2, 999))):
             assert "earliest version left is 2" in error(table.get(route, startingTimestamp=time), 400)
     assert table.get("/version", startingTimestamp="2025-12-01T10:00:06Z").headers["delta-table-version"] == "4"
+
+
+def test_in_commit_timestamps_are_exact_within_the_second_of_the_earliest_commit(server, lake):
+    location, on = lake.new_location(), {"delta.enableInCommitTimestamps": "true"}
+    features = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["inCommitTimestamp"]}
+    for version in range(4):
+        stamp = {"commitInfo": {"inCommitTimestamp": 1_764_583_200_100 + version * 10_000}}
+        lines = [add(f"{version}.parquet")] if version else header({"id": "long"}, configuration=on, protocol=features)
+        commit_at(lake, location, version, f"2025-12-01T10:00:{version}0Z", stamp, *lines)
+    DeltaTable(location, version=2).create_checkpoint()
+    for version in (0, 1):
+        lake.delete(commit_path(location, version))
+    table = server.share(location, "WITH HISTORY")
+    found = [table.get("/version", startingTimestamp=f"2025-12-01T10:00:20.{tenths}Z") for tenths in (0, 1, 5)]
+    assert [response.headers.get("delta-table-version") for response in found] == [None, "2", "3"]

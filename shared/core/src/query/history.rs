@@ -135,10 +135,16 @@ impl History {
         let before_second = commit.version.saturating_sub(into_second + 1);
         let files = self.source.log.versions(before_second, Some(commit.version)).await?;
         // A commit that is gone may have been in the range too.
-        let may_lack_one = files.iter().find(|file| file.is_commit()).is_none_or(|oldest| {
-            oldest.version > before_second
-                && (oldest.modified == second || oldest.version == commit.version && commit.timestamp > millis)
-        });
+        let may_lack_one = match files.iter().find(|file| file.is_commit()) {
+            Some(oldest) if oldest.version == before_second => false,
+            Some(oldest) if oldest.version == commit.version && commit.timestamp > millis => true,
+            // Unless its time is an in-commit timestamp, which is exact.
+            Some(oldest) if oldest.modified == second => {
+                let first = self.source.log.search(self.latest, second, Search::AtOrAfter).await?;
+                first.is_none_or(|first| first.timestamp == second)
+            }
+            oldest => oldest.is_none(),
+        };
         if may_lack_one {
             return Err(self.before_earliest(time).await);
         }
