@@ -89,12 +89,12 @@ dist: tools
 test-dist: dist
 	ARCHITECTURE=$(ARCHITECTURE) $(PYTEST) tests/dist $(ARGS)
 
-# The first deployment asks for its settings and keeps them in samconfig.toml.
+# The first deployment asks for its settings. Those in ARGS are saved too, or the next one would set the old ones again.
 deploy:
 	$(if $(findstring 127.0.0.1,$(AWS_ENDPOINT_URL)),$(error This shell points at the local stack. Deploy from a new one))
 	@$(MAKE) --no-print-directory package
 	$(VENV)/sam deploy --capabilities CAPABILITY_IAM \
-		$(if $(wildcard samconfig.toml)$(ARGS),$(ARGS),--guided --stack-name headgate)
+		$(if $(ARGS),--save-params $(ARGS),$(if $(wildcard samconfig.toml),,--guided --stack-name headgate))
 
 tools:
 	@infra/local/install
