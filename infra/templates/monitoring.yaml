@@ -186,7 +186,7 @@ Resources:
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueueName}"]]}},
           {"type": "log", "width": 24, "height": 6, "properties": {
             "title": "Latest errors", "region": "${AWS::Region}",
-            "query": "SOURCE '${LogGroupName}' | filter level = 'ERROR' or status >= 500 | fields @timestamp, message, error, span.request_id | sort @timestamp desc | limit 50"}}
+            "query": "SOURCE '${LogGroupName}' | filter level = 'ERROR' or status >= 500 or status = 424 | fields @timestamp, message, error, span.request_id | sort @timestamp desc | limit 50"}}
         ]}
 
 Outputs:

@@ -11,9 +11,8 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use headgate_api::{ApiError, Result};
-use headgate_catalog::describe_sdk_error;
 
-use crate::s3::{is_lasting, read_failure, start_and_size, status};
+use crate::s3::{failure, read_failure, start_and_size, status};
 use crate::table::unreadable;
 
 const RANGE_BYTES: u64 = 16 << 20;
@@ -110,14 +109,7 @@ impl Bucket {
         match request.send().await {
             Ok(_) => Ok(true),
             Err(error) if matches!(status(&error), Some(409 | 412)) => Ok(false),
-            Err(error) => {
-                let cause = format!("S3: {}", describe_sdk_error(&error));
-                // A 404 is a precondition on an object that was just deleted.
-                match is_lasting(&error) && status(&error) != Some(404) {
-                    true => Err(unreadable("the server is not able to write its files").because(cause)),
-                    false => Err(ApiError::unavailable(cause)),
-                }
-            }
+            Err(error) => Err(failure("S3", &error, unreadable("the server is not able to write its files"))),
         }
     }
 
@@ -128,7 +120,9 @@ impl Bucket {
 
     pub async fn delete(&self, key: String) -> Result<()> {
         let deleted = self.client.delete_object().bucket(&self.name).key(key).send().await;
-        deleted.map(drop).map_err(|error| ApiError::unavailable(describe_sdk_error(&error)))
+        deleted
+            .map(drop)
+            .map_err(|error| failure("S3", &error, unreadable("the server is not able to delete its files")))
     }
 
     /// Each key under the prefix, and when it was written.

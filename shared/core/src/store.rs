@@ -4,7 +4,7 @@ use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
-use headgate_api::{optional_setting, read_secret};
+use headgate_api::{ApiError, optional_setting, read_secret};
 use serde::Deserialize;
 
 #[derive(Clone)]
@@ -53,10 +53,14 @@ impl ProvideCredentials for KeyInSecret {
     {
         future::ProvideCredentials::new(async {
             let text = read_secret(&self.aws, &self.name).await;
-            let text = text.map_err(|error| CredentialsError::provider_error(format!("S3Secret: {error}")))?;
+            let text = text.map_err(|error| {
+                let cause = format!("S3Secret: {}", error.cause.as_deref().unwrap_or_default());
+                CredentialsError::provider_error(error.because(cause))
+            })?;
             // The parser's own error could quote the secret.
             let key: Key = serde_json::from_str(&text).map_err(|_| {
-                CredentialsError::invalid_configuration("S3Secret is not JSON with accessKeyId and secretAccessKey")
+                let cause = "S3Secret is not JSON with accessKeyId and secretAccessKey";
+                CredentialsError::invalid_configuration(ApiError::misconfigured(cause))
             })?;
             Ok(Credentials::new(key.access_key_id, key.secret_access_key, None, None, "S3Secret"))
         })

@@ -105,7 +105,8 @@ async fn start_helpers(offer: &Offer, book: Book, parts: &[(Digest, u64)]) {
         let assist = Assist { principal: offer.principal(), folder: book.ledger.folder, epoch: book.epoch, parts };
         offer.tables.jobs.start(JobEvent::Assist { assist })
     });
-    futures::future::join_all(Vec::from_iter(events)).await;
+    // The parts of a helper that does not start are left to this worker.
+    drop(futures::future::join_all(Vec::from_iter(events)).await);
 }
 
 pub async fn assist(offer: &Offer, Assist { folder, epoch, parts, .. }: Assist) -> Result<()> {

@@ -11,7 +11,7 @@ use futures::future::{BoxFuture, Either, select};
 use headgate_api::metrics::Metric;
 use headgate_api::{ApiError, ErrorKind, Result};
 use headgate_catalog::jobs::{Job, JobState, Leased, Progress};
-use headgate_catalog::{Catalog, describe_sdk_error};
+use headgate_catalog::{Catalog, describe_sdk_error, is_refusal};
 use tracing::Instrument;
 
 use super::JobEvent;
@@ -62,8 +62,8 @@ impl Jobs {
         Self { catalog, aws, worker, lambda: OnceLock::new() }
     }
 
-    /// If the worker does not start, the job's lease lapses and whoever looks next starts it.
-    pub(crate) async fn start(&self, event: JobEvent) {
+    /// Fails only if another try would not help. Otherwise the job's lease lapses, and whoever looks next starts it.
+    pub(crate) async fn start(&self, event: JobEvent) -> Result<()> {
         let client = self.lambda.get_or_init(|| {
             aws_sdk_lambda::Client::from_conf(
                 aws_sdk_lambda::config::Builder::from(&self.aws).timeout_config(TimeoutConfig::disabled()).build(),
@@ -76,11 +76,15 @@ impl Jobs {
             .invocation_type(InvocationType::Event)
             .payload(payload.into());
         let start = async {
-            if let Err(error) = invoke.send().await {
-                tracing::warn!(error = describe_sdk_error(&error), "the worker was not started");
-            }
+            let error = invoke.send().await.err()?;
+            let cause = describe_sdk_error(&error);
+            tracing::warn!(error = cause, "the worker was not started");
+            is_refusal(&error).then_some(cause)
         };
-        drop(tokio::time::timeout(WAIT_FOR_START, tokio::spawn(start.in_current_span())).await);
+        match tokio::time::timeout(WAIT_FOR_START, tokio::spawn(start.in_current_span())).await {
+            Ok(Ok(Some(cause))) => Err(ApiError::misconfigured(format!("Lambda: {cause}"))),
+            _ => Ok(()),
+        }
     }
 
     /// Finds a job, or creates it if `task` is given, and starts the worker if none has it.
@@ -91,7 +95,7 @@ impl Jobs {
             Metric::JobAge.record(job.age().as_seconds_f64());
         }
         if must_start {
-            self.start(JobEvent::Run { job: job.id.clone() }).await;
+            self.start(JobEvent::Run { job: job.id.clone() }).await?;
         }
         Ok(Some(job))
     }
@@ -99,7 +103,13 @@ impl Jobs {
     /// Has the worker run a job, and waits until it has ended. The caller then looks for its product.
     pub(crate) async fn see_through(&self, id: &str, task: String, wait: &Wait) -> Result<()> {
         let (mut task, mut pause) = (Some(task), FIRST_PAUSE);
-        while let Some(job) = self.lease_and_start(id, task.take()).await? {
+        loop {
+            let leased = self.lease_and_start(id, task.take()).await;
+            // Or the next request would wait out the lease of a job that nobody runs.
+            if leased.as_ref().is_err_and(|error| error.kind == ErrorKind::Misconfigured) {
+                drop(self.catalog.forget_job(id).await);
+            }
+            let Some(job) = leased? else { break };
             wait.progress.change(|progress| *progress = job.progress);
             if self.has_ended(job).await? {
                 break;

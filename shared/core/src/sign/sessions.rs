@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use headgate_api::{ApiError, Result, TableAccess, setting};
-use headgate_catalog::describe_sdk_error;
 use quick_cache::sync::Cache;
 use uuid::Uuid;
 
 use super::Reach;
 use crate::numeric_setting;
-use crate::s3::{Buckets, is_lasting};
+use crate::s3::{Buckets, failure};
 use crate::table::unreadable;
 
 /// The least that STS issues, and the most that one role may ask of another.
@@ -68,14 +67,9 @@ impl Sessions {
         }
         let request = self.sts.assume_role().role_arn(role).role_session_name(format!("headgate-{}", key.0));
         let seconds = lifetime.num_seconds().try_into().map_err(ApiError::internal)?;
-        let reply = request.policy(&key.1).duration_seconds(seconds).send().await.map_err(|error| {
-            let cause = format!("STS: {}", describe_sdk_error(&error));
-            if is_lasting(&error) {
-                unreadable("the server is not allowed to sign for it").because(cause)
-            } else {
-                ApiError::unavailable(cause)
-            }
-        })?;
+        let reply = request.policy(&key.1).duration_seconds(seconds).send().await;
+        let reply =
+            reply.map_err(|error| failure("STS", &error, unreadable("the server is not allowed to sign for it")))?;
         let issued = reply.credentials.ok_or_else(|| ApiError::unavailable("STS gave no credentials"))?;
         let expires_at = DateTime::from_timestamp(issued.expiration.secs(), 0).filter(|expiry| *expiry > Utc::now());
         let session = Arc::new(Session {

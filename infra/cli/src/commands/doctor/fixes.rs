@@ -45,8 +45,8 @@ pub fn for_function(status: StatusCode, cause: &str, request_id: &str) -> String
         _ if mentions(&["being prepared"]) => "Run headgate warm, and then this again.",
         424 => {
             return format!(
-                "Deploy the template unchanged, and check that no service control policy denies the functions DynamoDB \
-                 or Secrets Manager. The stack's log group has the cause under the request id {request_id}."
+                "Deploy the template unchanged, and check that no service control policy denies the functions DynamoDB, \
+                 Lambda or Secrets Manager. The stack's log group has the cause under the request id {request_id}."
             );
         }
         401 => "The API reads another catalog than this command. Check --stack and --region.",
