@@ -15,6 +15,7 @@ from support.iceberg_checks import (
     allow_copies,
     assert_both_refused,
     assert_duckdb_reads,
+    assert_pyiceberg_filters_on_what_it_does_not_select,
     assert_pyiceberg_reads,
     data_files,
 )
@@ -93,6 +94,12 @@ def test_both_clients_give_a_tables_rows_with_and_without_filters(server, sample
         with pytest.raises(pa.ArrowInvalid, match="No match for FieldRef"):
             read_with_pyiceberg(table, NotNull(column))
     count(f"tables as Iceberg: rows equal in PyIceberg{', but for a client exception' if dotted else ''}")
+
+    # PyIceberg takes a partition column as null if the scan does not select it and the files lack it.
+    if partitions := [field.name for field in pyiceberg_table(table).spec().fields]:
+        allow_copies(server, table)
+        assert_pyiceberg_filters_on_what_it_does_not_select(table, expected, partitions)
+        count("tables as Iceberg: partitioned, and with copies right in PyIceberg without selecting the partition")
 
 
 @pytest.mark.parametrize("name", NO_SUCH_TYPE)

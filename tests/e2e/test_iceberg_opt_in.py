@@ -44,7 +44,8 @@ def test_a_whole_table_is_served_from_its_own_files_while_it_is_opted_in(server,
     assert sorted(table.load()["id"]) == [1, 2, 3]
 
 
-def test_compatible_copies_duplicate_nothing_that_can_be_read_as_it_is(server, lake, location):
+def test_compatible_copies_duplicate_nothing_that_can_be_read_as_it_is(server, lake):
+    location = lake.create({"id": [1, 2, 3]})
     table = server.share(location, f"WITH HISTORY {COPIED}")
     assert all(path.startswith(f"{location}/") for path in data_files(lake, load(table)))
     assert not [path for path in lake.paths(load(table)["metadata"]["location"]) if path.endswith(".parquet")]

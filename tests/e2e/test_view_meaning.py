@@ -34,6 +34,9 @@ SERVED = {
     "SELECT id AS v FROM {t} WHERE id = 1 UNION SELECT 5000000000": "1 5000000000",
     "SELECT NULL AS v UNION ALL SELECT d FROM {t} WHERE id = 1": "2024-01-01 None",
     "SELECT avg(id) FILTER (WHERE id < 3) AS v FROM {t} GROUP BY g": "1.5 None",
+    "SELECT sum(price) AS v, count(DISTINCT id) AS n FROM {t} GROUP BY g": "10.35 2.50",
+    "SELECT sum(v) AS v FROM (SELECT price AS v FROM {t} UNION ALL SELECT NULL UNION ALL SELECT 1.00) q": "13.85",
+    "SELECT (SELECT count(*) FROM {t} b WHERE b.d = a.t) AS v FROM {t} a": "0 0 0 0",
     "SELECT avg(price) AS v FROM {t} GROUP BY g": "2.500000 5.175000",
     "SELECT avg(id) OVER (ORDER BY id ROWS 1 PRECEDING) AS v FROM {t}": "1.0 1.5 2.5 3.5",
     "SELECT min(x) AS v FROM {t} GROUP BY g HAVING isnan(max(x)) OR g = 'b'": "-2.5 None",
@@ -45,6 +48,8 @@ SERVED = {
 REFUSED = {
     "SELECT id AS v FROM {t} UNION ALL SELECT price FROM {t}": "CAST it to one type",
     "SELECT NULL AS v UNION SELECT d FROM {t} UNION SELECT t FROM {t}": "CAST it to one type",
+    "SELECT coalesce(v, 0) AS v FROM (SELECT NULL AS v UNION ALL SELECT price FROM {t}) q": "CAST it to one type",
+    "SELECT coalesce(v, 0) AS v FROM (SELECT 0.0 AS v UNION ALL SELECT price FROM {t}) q": "CAST it to one type",
     "SELECT * FROM (SELECT id FROM {t} ORDER BY id DESC) q LIMIT 2": "beside the LIMIT",
     "WITH q AS (SELECT id FROM {t} ORDER BY id DESC) SELECT * FROM q LIMIT 2": "beside the LIMIT",
     "SELECT count(*) OVER (ORDER BY d RANGE BETWEEN 30 PRECEDING AND CURRENT ROW) AS v FROM {t}": "needs an interval",

@@ -67,6 +67,15 @@ def assert_pyiceberg_reads(table, expected, every_value, unfiltered=()):
     assert loaded.scan().count() == len(expected)
 
 
+def assert_pyiceberg_filters_on_what_it_does_not_select(table, expected, columns):
+    loaded = pyiceberg_table(table)
+    for column in columns:
+        others = [name for name in expected.column_names if name != column]
+        for probe in probes(expected, every_value=False, unfiltered=others):
+            found = loaded.scan(probe.expression, tuple(others[:1])).to_arrow()
+            assert len(found) == probe.kept.total(), f"PyIceberg, without the column: {probe.sql}"
+
+
 @contextmanager
 def attached(table):
     """DuckDB with the table's share as `shared`, in a transaction so that it loads the table once."""

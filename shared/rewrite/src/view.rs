@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType as Arrow, Schema, SchemaRef};
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -35,10 +35,8 @@ pub async fn run(view: &BoundView, sources: Vec<Staged>, folder: &Path, most_byt
         Arc::new(Schema::new(columns.iter().map(|(_, field)| arrow_field(field)).collect::<Result<Vec<_>>>()?));
     let mut results = frame.execute_stream().await.map_err(failed)?;
     for (index, field) in &columns {
-        // It would be cast, and could lose digits.
         if let Some(own) = results.schema().fields().get(*index).map(|result| result.data_type())
-            && (own.is_numeric() || own.is_temporal())
-            && delta_type(own)? != field.data_type
+            && may_lose_digits(own, &field.data_type)?
         {
             return Err(refusal(format!("the column {} turns out as {own}; CAST it to that type", field.name)));
         }
@@ -76,6 +74,15 @@ pub async fn run(view: &BoundView, sources: Vec<Staged>, folder: &Path, most_byt
     }
     writer.map(Writer::finish).transpose()?;
     Ok(ViewRows { fields: columns.into_iter().map(|(_, field)| field).collect(), files })
+}
+
+/// In a cast. The optimiser can change a decimal's precision, where a value that does not fit is an error.
+fn may_lose_digits(own: &Arrow, declared: &DataType) -> Result<bool> {
+    if !own.is_numeric() && !own.is_temporal() {
+        return Ok(false);
+    }
+    let own = delta_type(own)?;
+    Ok(own.decimal().zip(declared.decimal()).map_or(own != *declared, |((_, one), (_, other))| one != other))
 }
 
 /// With the view's columns, each by its place in the result.

@@ -4,10 +4,10 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_expression;
-use datafusion::logical_expr::{Expr, ExprSchemable, cast};
+use datafusion::logical_expr::{Expr, ExprSchemable};
 use sqlparser::ast::{self, BinaryOperator, Value};
 
-use super::exact::exactly;
+use super::exact::{exact_cast, exactly};
 use crate::types::timestamp;
 
 /// Those with the position of their first branch.
@@ -40,14 +40,19 @@ pub fn in_common_type(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
     };
     // One that names an alias has no type yet.
     if let Ok(types) = branches.iter().map(|branch| branch.get_type(schema)).collect::<Result<Vec<_>>>()
-        && let Some(common) =
-            wider_in_spark(&types).or_else(|| get_coerce_type_for_case_expression(&types, None).filter(|_| is_case))
+        && let Some(common) = wider_in_spark(&types)
+            .or_else(|| has_text_and_number(&types).then_some(DataType::Utf8))
+            .or_else(|| get_coerce_type_for_case_expression(&types, None).filter(|_| is_case))
     {
         for (branch, _) in branches.into_iter().zip(types).filter(|(_, own)| *own != common) {
-            *branch = cast(branch.clone(), common.clone());
+            *branch = exact_cast(branch.clone(), common.clone());
         }
     }
     Ok(exactly(expression))
+}
+
+fn has_text_and_number(types: &[DataType]) -> bool {
+    types.iter().any(DataType::is_string) && types.iter().any(DataType::is_numeric)
 }
 
 /// Where DataFusion would take a decimal for a double, text for a time, or nanoseconds, which end in 2262.

@@ -146,13 +146,17 @@ fn with_posix_classes(pattern: &str) -> Result<String, regex::Error> {
     Ok(ESCAPE.as_ref().map_err(Clone::clone)?.replace_all(pattern, translate).into_owned())
 }
 
-/// Whatever follows the time of day is its zone.
+/// Anything else after the time of day stays, for the cast to refuse.
 fn cut_zone(arguments: &[StringArray]) -> Result<ArrayRef> {
     let cut = Row::all(arguments).map(|row| {
         let text = row.text(0, "")?;
         let zone = text.find(':').and_then(|colon| {
             let rest = text.get(colon..)?;
-            Some(colon + rest.find(|own: char| !own.is_ascii_digit() && !matches!(own, ':' | '.'))?)
+            let end = rest.find(|own: char| !own.is_ascii_digit() && !matches!(own, ':' | '.'))?;
+            let suffix = rest.get(end..)?.trim();
+            let is_zone =
+                suffix.starts_with(['+', '-']) || suffix.contains('/') || ["Z", "UTC", "GMT"].contains(&suffix);
+            is_zone.then_some(colon + end)
         });
         text.get(..zone.unwrap_or(text.len()))
     });

@@ -13,6 +13,7 @@ use headgate_core::table::same_name;
 use sqlparser::ast::{self, BinaryOperator as Op, ExactNumberInfo};
 
 use super::branches::{in_common_type, is_mark, wider_in_spark};
+use super::decimals::Decimal;
 use super::exact::{exact_cast, exactly};
 use super::functions::spark_string;
 use crate::types::timestamp;
@@ -32,24 +33,36 @@ impl ExprPlanner for Spark {
             return Ok(PlannerResult::Original(raw));
         };
         let RawBinaryExpr { op, mut left, mut right } = raw;
-        let is_exact = |data_type: &DataType| data_type.is_integer() || data_type.is_decimal();
+        if (one.is_decimal() || other.is_decimal())
+            && let Some((one, other)) = Decimal::of(&left, &one).zip(Decimal::of(&right, &other))
+        {
+            match op {
+                Op::Multiply => return Ok(PlannerResult::Planned(one.times(other))),
+                Op::Divide => return Ok(PlannerResult::Planned(one.over(other))),
+                Op::Plus | Op::Minus => (left, right) = (one.narrowed(), other.narrowed()),
+                _ => {}
+            }
+        }
+        let is_time = |data_type: &DataType| matches!(data_type, DataType::Date32 | DataType::Timestamp(..));
         let is_column = |operand: &Expr| matches!(operand, Expr::Column(_) | Expr::OuterReferenceColumn(..));
         let (left_as, right_as) = match op {
             Op::StringConcat if !(one.is_nested() || one.is_binary()) => {
                 (left, right) = (spark_string(left), spark_string(right));
                 (None, None)
             }
-            Op::Divide if !(is_exact(&one) && is_exact(&other)) || (one.is_integer() && other.is_integer()) => {
-                (Some(DataType::Float64), Some(DataType::Float64))
-            }
-            Op::Divide => (wider_dividend(&one, &other), None),
+            Op::Divide => (Some(DataType::Float64), Some(DataType::Float64)),
             _ if (one.is_floating() && other.is_decimal()) || (one.is_decimal() && other.is_floating()) => {
                 (Some(DataType::Float64), Some(DataType::Float64))
             }
             Op::Plus | Op::Minus if one == DataType::Date32 && has_time(&right) => (Some(timestamp(true)), None),
             Op::Plus if other == DataType::Date32 && has_time(&left) => (None, Some(timestamp(true))),
             // A column's NaNs have one sign already, and a correlation needs the column bare.
-            Op::Eq if one == other && is_column(&left) && is_column(&right) => (None, None),
+            Op::Eq if is_column(&left) && is_column(&right) && (one == other || is_time(&one) && is_time(&other)) => {
+                if let Some(wider) = wider_in_spark(&[one.clone(), other]).filter(|_| is_time(&one)) {
+                    (left, right) = (left.cast_to(&wider, schema)?, right.cast_to(&wider, schema)?);
+                }
+                (None, None)
+            }
             Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::Spaceship => {
                 // Arrow compares months, then days, then the rest, and a difference of times has only the rest.
                 if matches!((&one, &other), (DataType::Interval(_), _) | (_, DataType::Interval(_))) {
@@ -124,17 +137,6 @@ impl ExprPlanner for Spark {
 fn member(parent: &DataType, name: &str) -> Option<FieldRef> {
     let DataType::Struct(fields) = parent else { return None };
     fields.iter().find(|field| same_name(field.name(), name)).cloned()
-}
-
-/// Arrow gives a quotient of decimals only four digits more than its dividend has.
-fn wider_dividend(own: &DataType, divisor: &DataType) -> Option<DataType> {
-    let scale = |operand: &DataType| match *operand {
-        DataType::Decimal128(_, scale) => Some(scale),
-        _ => operand.is_integer().then_some(0),
-    };
-    // Both scales take room from the digits before the point.
-    let more = (14 - scale(own)? - scale(divisor)?).min(7);
-    (more > 0).then_some(DataType::Decimal128(38, scale(own)? + more))
 }
 
 /// Arrow would drop it from a sum with a date.

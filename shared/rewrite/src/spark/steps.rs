@@ -9,9 +9,19 @@ use datafusion::logical_expr::{
 };
 
 pub fn check(plan: &LogicalPlan) -> Result<()> {
+    match plan {
+        // Nothing is computed from a union under these, so a NULL or a shorter decimal may come first.
+        LogicalPlan::Union(union) => check_union(union, false)?,
+        LogicalPlan::Distinct(_) | LogicalPlan::Limit(_) | LogicalPlan::Sort(_) => {}
+        _ => return check_below(plan),
+    }
+    plan.inputs().into_iter().try_for_each(check)
+}
+
+fn check_below(plan: &LogicalPlan) -> Result<()> {
     let check_step = |step: &LogicalPlan| {
         match step {
-            LogicalPlan::Union(union) => check_union(union)?,
+            LogicalPlan::Union(union) => check_union(union, true)?,
             LogicalPlan::Window(window) => check_frames(window)?,
             _ => {}
         }
@@ -21,16 +31,18 @@ pub fn check(plan: &LogicalPlan) -> Result<()> {
 }
 
 /// What reads a union is planned for the types of its first branch.
-fn check_union(union: &Union) -> Result<()> {
-    let kinds = [DataType::is_integer, DataType::is_decimal, DataType::is_string];
-    let are_alike = |one: &DataType, other: &DataType| {
-        kinds.iter().any(|is_kind| is_kind(one) && is_kind(other)) || DFSchema::datatype_is_logically_equal(one, other)
+fn check_union(union: &Union, is_read: bool) -> Result<()> {
+    let goes_with = |first: &DataType, other: &DataType| match (first, other) {
+        (_, DataType::Null) => true,
+        (DataType::Decimal128(_, one), DataType::Decimal128(_, other)) => !is_read || one == other,
+        _ if first.is_integer() => other.is_integer(),
+        _ => DFSchema::datatype_is_logically_equal(first, other),
     };
     for (position, column) in union.schema.fields().iter().enumerate() {
         let mut types = Vec::new();
         collect_types(union, position, &mut types);
-        if let Some(first) = types.first()
-            && let Some(other) = types.iter().find(|other| !are_alike(first, other))
+        if let Some(first) = types.iter().find(|own| is_read || !own.is_null())
+            && let Some(other) = types.iter().find(|other| !goes_with(first, other))
         {
             let name = column.name();
             return plan_err!("the column {name} of a UNION is both {first} and {other}; CAST it to one type");
@@ -39,18 +51,17 @@ fn check_union(union: &Union) -> Result<()> {
     Ok(())
 }
 
-/// Through the unions that a union consists of, whose first branch may be a bare `NULL`.
+/// Through the unions that a union consists of.
 fn collect_types(union: &Union, position: usize, types: &mut Vec<DataType>) {
     for mut branch in union.inputs.iter().map(AsRef::as_ref) {
-        if let LogicalPlan::Distinct(distinct) = branch {
-            branch = distinct.input();
+        while let LogicalPlan::Distinct(_) | LogicalPlan::Limit(_) | LogicalPlan::Sort(_) = branch
+            && let [input] = branch.inputs()[..]
+        {
+            branch = input;
         }
         match branch {
             LogicalPlan::Union(inner) => collect_types(inner, position, types),
-            _ => {
-                let own = branch.schema().fields().get(position).map(|field| field.data_type().clone());
-                types.extend(own.filter(|own| !own.is_null()));
-            }
+            _ => types.extend(branch.schema().fields().get(position).map(|field| field.data_type().clone())),
         }
     }
 }

@@ -27,11 +27,21 @@ impl FunctionRewrite for Typed {
                     // Arrow would write a T and a zone.
                     (DataType::Timestamp(..), to) if to.is_string() => spark_string,
                     // Arrow would move the time to UTC first.
-                    (from, DataType::Date32 | DataType::Timestamp(_, None)) if from.is_string() => without_zone,
+                    (from, DataType::Date32) if from.is_string() => without_zone,
                     _ => return Ok(Transformed::no(expression)),
                 };
                 **expr = prepare(Expr::clone(expr));
             }
+            // Only a cast that was asked for: a function that takes any time gets one without a zone, but in UTC.
+            Expr::ScalarFunction(call) if call.name() == "exactly" => match call.args.first_mut() {
+                Some(Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }))
+                    if matches!(field.data_type(), DataType::Timestamp(_, None))
+                        && expr.get_type(schema)?.is_string() =>
+                {
+                    **expr = without_zone(Expr::clone(expr));
+                }
+                _ => return Ok(Transformed::no(expression)),
+            },
             Expr::AggregateFunction(call) if matches!(call.func.name(), "min" | "max") => {
                 let [value] = &call.params.args[..] else { return Ok(Transformed::no(expression)) };
                 if !value.get_type(schema)?.is_floating() {

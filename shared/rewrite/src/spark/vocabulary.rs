@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 const ALIKE: &str = "acos array_distinct array_join array_max array_min asin atan bit_and bit_length bit_or bit_xor \
     bool_and bool_or btrim cbrt coalesce contains corr cos count covar_pop covar_samp cume_dist degrees dense_rank \
     exp first_value flatten greatest grouping instr lag last_value lead least levenshtein \
-    lower make_date map_keys map_values max md5 min named_struct nanvl nth_value ntile nullif nvl2 \
+    lower make_date map_keys map_values max md5 min named_struct nanvl nth_value ntile nullif \
     octet_length percent_rank pi radians rank repeat replace reverse row_number signum sin split_part \
     sqrt stddev stddev_pop stddev_samp substring_index sum tan translate upper var_pop var_samp \
     mask regexp_extract regexp_like regexp_replace split";
@@ -26,6 +26,7 @@ const TRANSLATED: &[(&str, usize, &str)] = &[
     ("rpad", 2, "rpad(_1, CASE WHEN _2 < 0 THEN 0 ELSE _2 END)"),
     ("rpad", 3, "rpad(_1, CASE WHEN _2 < 0 THEN 0 ELSE _2 END, _3)"),
     ("nvl", 2, "coalesce(_1, _2)"),
+    ("nvl2", 3, "CASE WHEN _1 IS NOT NULL THEN _2 ELSE _3 END"),
     ("ifnull", 2, "coalesce(_1, _2)"),
     ("ltrim", 1, "ltrim(_1)"),
     ("rtrim", 1, "rtrim(_1)"),
