@@ -16,6 +16,7 @@ use crate::s3::{failure, read_failure, start_and_size, status};
 use crate::table::unreadable;
 
 const RANGE_BYTES: u64 = 16 << 20;
+const LARGEST_RESERVED: usize = 1 << 30;
 const RANGES_IN_FLIGHT: usize = 4;
 const LONGEST_UPLOAD: Duration = Duration::from_secs(600);
 
@@ -63,8 +64,7 @@ impl Bucket {
             Err(error) => return Err(read_failure(&error)),
         };
         let whole_size = reply.content_range.as_deref().and_then(start_and_size).map(|(_, size)| size);
-        Ok(reply.body.collect().await.map(|body| {
-            let bytes = body.into_bytes();
+        Ok(read_whole(reply.body, reply.content_length).await.map(|bytes| {
             Some(Fetched {
                 size: whole_size.unwrap_or(bytes.len() as u64),
                 bytes,
@@ -151,6 +151,16 @@ impl Bucket {
             .filter_map(|folder| folder.prefix)
             .collect())
     }
+}
+
+/// The SDK's `collect` would hold the body twice.
+async fn read_whole(mut body: ByteStream, length: Option<i64>) -> std::result::Result<Bytes, ByteStreamError> {
+    let length = length.and_then(|length| usize::try_from(length).ok()).unwrap_or_default();
+    let mut bytes = Vec::with_capacity(length.min(LARGEST_RESERVED));
+    while let Some(part) = body.try_next().await? {
+        bytes.extend_from_slice(&part);
+    }
+    Ok(bytes.into())
 }
 
 pub fn no_disk(error: std::io::Error) -> ApiError {

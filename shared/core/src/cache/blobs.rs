@@ -136,9 +136,7 @@ impl Shelf {
             return Ok(packed);
         }
         let fetched = self.blobs.bucket.get(&self.key(name), None).await.map_err(ApiError::unavailable)?;
-        // The bytes as fetched can lie in a far larger buffer.
-        let packed =
-            Bytes::copy_from_slice(&fetched.ok_or_else(|| ApiError::unavailable("a cache segment is gone"))?.bytes);
+        let packed = fetched.ok_or_else(|| ApiError::unavailable("a cache segment is gone"))?.bytes;
         if Name::from(Sha256::digest(&packed)) != *name {
             return Err(ApiError::internal("a cache segment does not match its name"));
         }
