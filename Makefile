@@ -89,12 +89,13 @@ dist: tools
 test-dist: dist
 	ARCHITECTURE=$(ARCHITECTURE) $(PYTEST) tests/dist $(ARGS)
 
-# The first deployment asks for its settings. Those in ARGS are saved too, or the next one would set the old ones again.
+# BUCKETS counts only on the command line, so that a stray variable cannot change what the stack may read.
+deploy: GIVEN = $(strip $(if $(filter command,$(origin BUCKETS)),"DataBuckets=$(BUCKETS)") $(ARGS))
 deploy:
 	$(if $(findstring 127.0.0.1,$(AWS_ENDPOINT_URL)),$(error This shell points at the local stack. Deploy from a new one))
+	$(if $(GIVEN)$(wildcard samconfig.toml),,$(error Name the buckets that hold your tables: make deploy BUCKETS=lake,archive))
 	@$(MAKE) --no-print-directory package
-	$(VENV)/sam deploy --capabilities CAPABILITY_IAM \
-		$(if $(ARGS),--save-params $(ARGS),$(if $(wildcard samconfig.toml),,--guided --stack-name headgate))
+	$(VENV)/python -m local.deploy $(GIVEN)
 
 tools:
 	@infra/local/install

@@ -1,4 +1,4 @@
-"""The release archive: the command, the built functions and a template that needs no build."""
+"""The release archive: the command, the built functions, a template that needs no build, and its deploy script."""
 
 import copy
 import json
@@ -28,9 +28,11 @@ def assemble(built: Path, architecture: str, folder: Path) -> None:
     (folder / "template.yaml").write_text(json.dumps(prebuilt))
     pin(folder / "template.yaml", architecture)
     shutil.copy(built / "headgate" / "bootstrap", folder / "headgate")
+    shutil.copy(ROOT / "infra" / "local" / "deploy.py", folder / "deploy")
+    (folder / "deploy").chmod(0o755)
     for part in ("infra/templates", "docs"):
         shutil.copytree(ROOT / part, folder / part)
-    for part in ("LICENSE", "README.md"):
+    for part in ("CHANGELOG.md", "LICENSE", "README.md"):
         shutil.copy(ROOT / part, folder)
     (folder / "THIRD-PARTY.txt").write_text(third_party_notices())
 

@@ -108,6 +108,11 @@ def test_sam_uploads_the_archive_without_rust(release, server, lake):
         assert "Resources" in yaml_parse(lake.read(f"s3:/{path}").decode())
 
 
+def test_the_archives_script_knows_the_templates_parameters(release):
+    done = subprocess.run(["./deploy", "Buckets=lake"], cwd=release, capture_output=True, text=True)
+    assert done.returncode == 1 and "It has DataBuckets, " in done.stderr
+
+
 def test_the_archives_template_is_the_checkouts_but_for_where_the_code_is(release):
     own, source = json.loads((release / "template.yaml").read_text()), json.loads(json.dumps(template.load()))
     for name in template.resources("AWS::Serverless::Function"):
