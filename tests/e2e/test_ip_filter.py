@@ -163,7 +163,8 @@ def test_the_longest_list_that_is_accepted_fits_a_session_policy(server, lake, l
     policies = [parse_qs(call.body.decode())["Policy"][0] for call in filter(is_sts, functions.s3_proxy.calls)]
     assert len(policies) == 2
     for policy in policies:
-        [denial] = [statement for statement in json.loads(policy)["Statement"] if statement["Effect"] == "Deny"]
+        [denial] = [statement for statement in json.loads(policy)["Statement"] if "NotIpAddress" in str(statement)]
+        assert (denial["Effect"], denial["Action"]) == ("Deny", "s3:*")
         assert denial["Condition"] == {"NotIpAddress": {"aws:SourceIp": networks}} and len(policy) <= 2048
 
     too_long = f"IP FILTER ({', '.join(map(repr, [*networks, '10.1.0.0/16']))})"

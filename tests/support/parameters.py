@@ -64,6 +64,7 @@ class Resolved:
             (action, resource)
             for document in self.policies(role)
             for statement in document["Statement"]
+            if statement["Effect"] == "Allow"
             for action in _listed(statement["Action"])
             for resource in _listed(statement["Resource"])
         }
@@ -126,7 +127,7 @@ def _accepted(name, declared, value):
         if fits and declared["Type"] == "Number":
             fits = declared.get("MinValue", -inf) <= float(text) <= declared.get("MaxValue", inf)
         if not fits:
-            raise ValueError(f"{name} does not accept {text!r}")
+            raise ValueError(f"{name} does not accept {text!r}: it {declared.get('ConstraintDescription', 'is wrong')}")
     return texts if is_list else texts[0]
 
 

@@ -4,7 +4,8 @@ import time
 from functools import cache, cached_property
 from urllib.parse import urlsplit
 
-from support.iam.grants import grants_of, trusted_by
+from support.iam.evaluator import effects
+from support.iam.grants import grants_of, statements_of, trusted_by
 from support.iam.needs import Need
 from support.parameters import PSEUDO, Resolved
 from support.routes import binary_of, expanded, listed
@@ -132,9 +133,21 @@ class Caller:
         """A session has only what its role has too. MinIO does not know the role."""
         if self.role not in trusted_by(self.stack, role):
             yield f"{role} does not trust {self.binary}"
-        for statement in policy["Statement"]:
-            for action in listed(statement["Action"]) if statement["Effect"] == "Allow" else []:
-                for resource in listed(statement["Resource"]) if action.startswith("s3:") else []:
-                    need = Need(action, resource.partition(":::")[2])
-                    if not self.allowing(need, role):
-                        yield f"{self.binary} signs for {action} on {self.arn_of(need)}, which {role} may not do"
+        for need in session_needs(policy):
+            arn = self.arn_of(need)
+            if not self.allowing(need, role) or "Deny" in effects(statements_of(self.stack, role), need.action, arn):
+                yield f"{self.binary} signs for {need.action} on {arn}, which {role} may not do"
+
+
+def session_needs(policy):
+    """What a session allows in S3. A long policy allows everywhere, and names its places only in a deny."""
+    statements = policy["Statement"]
+    places = [place for statement in statements for place in listed(statement.get("NotResource", []))]
+    for statement in statements:
+        actions = listed(statement["Action"]) if statement["Effect"] == "Allow" else []
+        if actions and statement["Resource"] in ("*", "arn:aws:s3:::*") and actions != ["kms:Decrypt"]:
+            assert places, policy
+            pairs = [("s3:GetObject" if "/" in place else "s3:ListBucket", place) for place in places]
+        else:
+            pairs = [(action, place) for action in actions for place in listed(statement["Resource"])]
+        yield from (Need(action, place.partition(":::")[2]) for action, place in pairs if action.startswith("s3:"))

@@ -32,11 +32,18 @@ def _compiled(pattern):
     return re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), re.DOTALL)
 
 
+def statements_of(stack, role):
+    return [statement for document in stack.policies(role) for statement in document["Statement"]]
+
+
 def grants_of(stack, role):
     """A policy of AWS's own is one grant, with the policy's name for its action."""
     attached = stack.resources[role]["Properties"].get("ManagedPolicyArns", [])
     grants = {Grant(role, arn.rpartition("/")[2], "*") for arn in attached if arn not in stack.resources}
-    for statement in (each for document in stack.policies(role) for each in document["Statement"]):
+    for statement in statements_of(stack, role):
+        # Only a session of the signing role is judged with its denies.
+        if (role, statement["Effect"]) == ("SigningRole", "Deny"):
+            continue
         condition = statement.get("Condition", {})
         keys = condition.get("ForAllValues:StringLike", {}).get("dynamodb:LeadingKeys")
         assert condition == ({"ForAllValues:StringLike": {"dynamodb:LeadingKeys": keys}} if keys else {}), statement
