@@ -9,7 +9,7 @@ use aws_sdk_s3::config::{Credentials, ProvideCredentials, SharedCredentialsProvi
 use deltalake::logstore::{LogStoreRef, StorageConfig, default_logstore};
 use futures::lock::Mutex;
 use object_store::CredentialProvider;
-use object_store::aws::{AmazonS3Builder, AwsCredential};
+use object_store::aws::{AmazonS3Builder, AwsCredential, Checksum};
 use object_store::prefix::PrefixStore;
 use url::Url;
 
@@ -24,6 +24,8 @@ pub fn log_store(aws: &SdkConfig, bucket: &str) -> Result<LogStoreRef> {
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(bucket)
         .with_region(aws.region().ok_or_else(|| unusable("there is no AWS region"))?.as_ref())
+        // A bucket with Object Lock refuses a write without a checksum.
+        .with_checksum_algorithm(Checksum::SHA256)
         .with_credentials(Arc::new(SdkCredentials { provider: credentials, held: Mutex::default() }));
     if let Some(endpoint) = std::env::var("AWS_ENDPOINT_URL_S3").ok().or(aws.endpoint_url().map(str::to_owned)) {
         builder = builder.with_allow_http(endpoint.starts_with("http:")).with_endpoint(endpoint);

@@ -50,10 +50,15 @@ impl Buckets {
 
     pub fn client(&self, region: &str) -> Client {
         self.clients.get(region).unwrap_or_else(|| {
+            // A bucket with Object Lock refuses a write without a checksum. Not every other store takes one.
+            let checksums = match self.is_aws() {
+                true => RequestChecksumCalculation::WhenSupported,
+                false => RequestChecksumCalculation::WhenRequired,
+            };
             let mut config = aws_sdk_s3::config::Builder::from(&self.aws)
                 .region(Region::new(region.to_owned()))
                 .force_path_style(!self.is_aws())
-                .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+                .request_checksum_calculation(checksums)
                 .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
             if let Some(Store { endpoint, credentials }) = self.store.clone() {
                 config = credentials

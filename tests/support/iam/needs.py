@@ -13,6 +13,8 @@ MEMBERS = {"Put": "PutItem", "Update": "UpdateItem", "Delete": "DeleteItem", "Co
 LISTING = {"list-type", "prefix", "delimiter", "start-after", "continuation-token", "max-keys", "encoding-type"}
 # Any other may need a permission of its own, as tags, ACLs, copies and KMS keys do.
 PLAIN_HEADERS = ("date", "content-sha256", "security-token", "user-agent", "checksum-", "sdk-checksum-", "meta-")
+# A file's checksum follows its body.
+PLAIN_HEADERS += ("trailer", "decoded-content-length")
 LONGEST_VALUE = 100
 
 
