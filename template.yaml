@@ -6,11 +6,15 @@ Parameters:
   DataBuckets:
     Type: CommaDelimitedList
     Description: The buckets that hold the tables to share, by name, separated by commas
-    AllowedPattern: "[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]"
+    AllowedPattern: "(?!.*(-s3alias|--ol-s3|--op-s3|[.]mrap)$)[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]"
+    ConstraintDescription: must list the buckets' own names. An access point's alias, an ARN or an s3:// URL does not work
   DataKeys:
     Type: CommaDelimitedList
     Default: ""
     Description: The ARNs of the KMS keys that encrypt those buckets, if any, separated by commas
+    AllowedPattern: "(?!.*alias/).*"
+    ConstraintDescription: >-
+      must list the keys' own ARNs, since a KMS alias grants nothing in an IAM policy. "aws kms describe-key" gives the ARN
   DualStack:
     Type: String
     Default: "false"
@@ -63,6 +67,19 @@ Parameters:
     Default: x86_64
     AllowedValues: [x86_64, arm64]
     Description: The processor that the functions were built for
+  FunctionMemory:
+    Type: Number
+    Default: 3008
+    # CloudFormation cannot compare numbers, so HasLittleMemory needs a list.
+    AllowedValues: [512, 768, 1024, 1536, 1769, 2048, 3008, 4096, 6144, 8192, 10240]
+    Description: >-
+      The memory in MB of the worker and the functions that read tables. No function has more. Some new accounts allow only 512
+  JobWorkers:
+    Type: Number
+    Default: 4
+    MinValue: 1
+    MaxValue: 256
+    Description: The most workers that one job takes at once. The default leaves room in a new account's concurrency of 10
   ThrottleRate:
     Type: Number
     Default: 200
@@ -133,6 +150,7 @@ Conditions:
   InS3: !Not [!Condition HasStore]
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
   IsMonitored: !Equals [!Ref Monitor, "true"]
+  HasLittleMemory: !Or [!Equals [!Ref FunctionMemory, "512"], !Equals [!Ref FunctionMemory, "768"]]
   HasWebAcl: !Not [!Equals [!Ref WebAclArn, ""]]
   ExpiresAudit: !Not [!Equals [!Ref AuditRetentionDays, "0"]]
   HasIcebergPrefixes: !Not [!Equals [!Join ["", !Ref IcebergPrefixes], ""]]
@@ -337,7 +355,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: table-version } }
     Properties:
-      MemorySize: 1024
+      MemorySize: !If [HasLittleMemory, !Ref FunctionMemory, 1024]
       Policies:
         - !Ref CheckAccessPolicy
         - !Ref ReadLogsPolicy
@@ -360,7 +378,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: table-metadata } }
     Properties:
-      MemorySize: 3008
+      MemorySize: !Ref FunctionMemory
       EphemeralStorage: { Size: 4096 }
       # Longer than the gateway waits, so that a slow first read still fills the cache for the retry.
       Timeout: 300
@@ -387,7 +405,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: query-table } }
     Properties:
-      MemorySize: 3008
+      MemorySize: !Ref FunctionMemory
       EphemeralStorage: { Size: 4096 }
       Timeout: 900
       Policies:
@@ -416,7 +434,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: table-changes } }
     Properties:
-      MemorySize: 3008
+      MemorySize: !Ref FunctionMemory
       EphemeralStorage: { Size: 4096 }
       Timeout: 900
       Policies:
@@ -444,7 +462,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: query-status } }
     Properties:
-      MemorySize: 3008
+      MemorySize: !Ref FunctionMemory
       EphemeralStorage: { Size: 4096 }
       Timeout: 900
       Policies:
@@ -586,7 +604,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: iceberg-load-table } }
     Properties:
-      MemorySize: 1024
+      MemorySize: !If [HasLittleMemory, !Ref FunctionMemory, 1024]
       Policies:
         - !Ref CheckAccessPolicy
         - !Ref ReadLogsPolicy
@@ -612,6 +630,7 @@ Resources:
     Properties:
       Policies:
         - !Ref CheckAccessPolicy
+        - !Ref ReadLogsPolicy
       Environment:
         Variables:
           HEADGATE_SIGNING_ROLE_ARN: !GetAtt SigningRole.Arn
@@ -662,11 +681,12 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: worker } }
     Properties:
-      MemorySize: 3008
+      MemorySize: !Ref FunctionMemory
       EphemeralStorage: { Size: 10240 }
       Timeout: 900
-      # A lapsed lease starts a job again, so Lambda need not.
-      EventInvokeConfig: { MaximumRetryAttempts: 0 }
+      # A lapsed lease starts a job again, so Lambda need not. A throttled event waits as long as one worker can run,
+      # and not Lambda's six hours, so that no backlog of stale events holds the account's concurrency.
+      EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 900 }
       DeadLetterQueue: { Type: SQS, TargetArn: !GetAtt DeadLetterQueue.Arn }
       Policies:
         - !Ref ReadTablesPolicy
@@ -680,18 +700,21 @@ Resources:
         Variables:
           HEADGATE_AUDIT_BUCKET: !Ref AuditBucket
           HEADGATE_AUDIT_RETENTION_DAYS: !Ref AuditRetentionDays
+          HEADGATE_JOB_WORKERS: !Ref JobWorkers
           HEADGATE_ICEBERG_PREFIXES: !Join [",", !Ref IcebergPrefixes]
       Events:
         RollAudit:
           Type: Schedule
           Properties:
             Schedule: rate(1 hour)
+            RetryPolicy: { MaximumEventAgeInSeconds: 900 }
             Input: '{"roll_audit_older_than_seconds": 600}'
         # A URL lives for an hour at most, from the start of a response of a quarter of an hour at most.
         CollectCopies:
           Type: Schedule
           Properties:
             Schedule: rate(1 hour)
+            RetryPolicy: { MaximumEventAgeInSeconds: 900 }
             Input: '{"collect_copies_older_than_seconds": 4500}'
 
   # Attached from this side, since the worker cannot refer to itself.
@@ -718,7 +741,7 @@ Resources:
           bucket: { name: !Ref DataBuckets }
           object: { key: [{ wildcard: "*_delta_log/*.json" }] }
       Targets:
-        - { Id: Worker, Arn: !GetAtt WorkerFunction.Arn }
+        - { Id: Worker, Arn: !GetAtt WorkerFunction.Arn, RetryPolicy: { MaximumEventAgeInSeconds: 900 } }
 
   CommitRulePermission:
     Type: AWS::Lambda::Permission
@@ -851,6 +874,24 @@ Resources:
                 - HasDataKeys
                 - { Effect: Allow, Action: "kms:Decrypt", Resource: !Ref DataKeys }
                 - !Ref AWS::NoValue
+              # A resource's policy with Principal "*" would grant whatever is only left out above.
+              - Effect: Deny
+                NotAction: ["s3:GetObject", "s3:ListBucket", "kms:Decrypt"]
+                Resource: "*"
+              - Effect: Deny
+                Action: s3:*
+                NotResource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:s3:::${Buckets},arn:*:s3:::${Objects}/*,${WorkBucket.Arn}/copies/*,${WorkBucket.Arn}/iceberg/*
+                    - Buckets: !Join [",arn:*:s3:::", !Ref DataBuckets]
+                      Objects: !Join ["/*,arn:*:s3:::", !Ref DataBuckets]
+              # This names no key, since S3's own key aws/s3 needs no place in DataKeys.
+              - Effect: Deny
+                Action: kms:Decrypt
+                Resource: "*"
+                Condition:
+                  StringNotLike: { "kms:ViaService": "s3.*" }
 
   # Attached from this side, since the signing role already refers to these roles.
   SignPolicy:
@@ -946,7 +987,23 @@ Resources:
               Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${S3Secret}-??????
             - !Ref AWS::NoValue
 
-  # The worker's counterpart of the three policies above. IAM lets a role have only ten.
+  # These functions choose a response format by the footers of a few data files.
+  ReadFootersPolicy:
+    Type: AWS::IAM::Policy
+    Condition: InS3
+    Properties:
+      PolicyName: ReadFooters
+      Roles: [!Ref TableMetadataFunctionRole, !Ref QueryTableFunctionRole, !Ref QueryStatusFunctionRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: !Split
+              - ","
+              - !Sub ["arn:*:s3:::${Names}/*", { Names: !Join ["/*,arn:*:s3:::", !Ref DataBuckets] }]
+
+  # The worker's counterpart of the three managed policies above. IAM lets a role have only ten.
   ReadTablesPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -1170,6 +1227,8 @@ Outputs:
     Value: !Ref SigningKey
   WorkerFunction:
     Value: !Ref WorkerFunction
+  WorkersPerJob:
+    Value: !Ref JobWorkers
   IcebergFolders:
     Condition: HasIcebergPrefixes
     Value: !Join [",", !Ref IcebergPrefixes]

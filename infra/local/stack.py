@@ -67,7 +67,7 @@ def start_function(processes: Processes, ports: Ports, name: str, settings: dict
         "AWS_LAMBDA_RUNTIME_API": runtime_address(ports, name),
         "AWS_LAMBDA_FUNCTION_NAME": name,
         "AWS_LAMBDA_FUNCTION_VERSION": "1",
-        "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "1024",
+        "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(template.memory_sizes()[name]),
     }
     environment = ports.aws_environment() | template.functions()[name] | runtime | (settings or {})
     processes.start(name, [str(binaries() / name)], environment | proxy_variables(name, environment), restarts=True)

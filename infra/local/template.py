@@ -42,6 +42,21 @@ def functions() -> dict[str, dict[str, str]]:
     }
 
 
+def memory_sizes() -> dict[str, int]:
+    """Each binary's memory in MB, with the default parameters."""
+    common = load()["Globals"]["Function"]["MemorySize"]
+    return {
+        function["Metadata"]["BuildProperties"]["Binary"]: _default(function["Properties"].get("MemorySize", common))
+        for function in resources("AWS::Serverless::Function").values()
+    }
+
+
+def _default(number: int | dict[str, Any]) -> int:
+    if isinstance(number, int):
+        return number
+    return _default(number["Fn::If"][2] if "Fn::If" in number else load()["Parameters"][number["Ref"]]["Default"])
+
+
 def _local_variable(name: str, value: dict[str, Any]) -> tuple[str, str]:
     if name == "HEADGATE_SIGNING_KEY_ARN":
         return "HEADGATE_SIGNING_KEY", SIGNING_KEY

@@ -14,7 +14,7 @@ def properties(function):
         for resource in template.resources("AWS::Serverless::Function").values()
         if resource["Metadata"]["BuildProperties"]["Binary"] == function
     ]
-    return template.load()["Globals"]["Function"] | own
+    return template.load()["Globals"]["Function"] | own | {"MemorySize": template.memory_sizes()[function]}
 
 
 def gateway_event(function, names, headers, body=None):

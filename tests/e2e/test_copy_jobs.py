@@ -11,8 +11,9 @@ from local.settings import RESOURCES
 from support.answers import files, query_id, read_file, result, submit
 from support.backstage import all_but, eventually, hold_calls, in_work_bucket
 from support.handwritten import Handwritten
+from support.operations import stand_in
 from support.partner import error
-from support.proxy import failure
+from support.proxy import Reply, failure
 from support.slices import cause_of, ids, objects, rewrites
 
 FILES = 6
@@ -71,6 +72,16 @@ def test_a_large_job_fans_out_and_rewrites_each_file_once(table, functions, rele
         eventually(lambda: rewrites(helper) == FILES - 2)
         released.set()
     assert (ids_in(answer.result()), rewrites(first), rewrites(helper)) == (ALL_IDS, 2, FILES - 2)
+
+
+@pytest.mark.parametrize(("workers", "helpers"), [(1, 0), (2, 1), (None, 3), (6, 5), (7, 5)])
+def test_a_job_of_six_parts_starts_only_the_workers_that_it_may(table, functions, workers, helpers):
+    first = functions(running=["query-table"])
+    with stand_in(lambda call: Reply(202, {}, b"")) as invocations:
+        settings = {"HEADGATE_PART_FILES": "1", "AWS_ENDPOINT_URL_LAMBDA": invocations.url}
+        settings |= {"HEADGATE_JOB_WORKERS": str(workers)} if workers else {}
+        stack.start_function(first.processes, first.ports, "worker", settings)
+        assert (ids_in(table.via(first).query()), len(invocations.calls)) == (ALL_IDS, helpers)
 
 
 def test_a_worker_whose_helpers_never_come_does_all_parts_itself(table, functions):

@@ -51,6 +51,7 @@ def test_a_location_that_does_not_open_is_refused_with_the_cause(server, lake):
         (damaged, "damaged"),
         ("s3://no-such-bucket/orders", "no bucket"),
         ("gs://lake/orders", "s3://"),
+        ("s3://sales-abc123-s3alias/orders", "access point's alias"),
         (f"{log_of(lake)}/_delta_log", "above _delta_log"),
         (f"s3://{BUCKET}/a/../orders", ".."),
         (f"s3://{RESOURCES['WorkBucket']}/orders", "work bucket"),

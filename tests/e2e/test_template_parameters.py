@@ -9,10 +9,11 @@ from local import template
 from local.pin_architecture import pin
 from local.settings import ROOT
 from support.parameters import stack_with
-from support.routes import function_roles
+from support.routes import binary_of, function_roles
 
 CERTIFICATE = "arn:aws:acm:eu-west-1:111122223333:certificate/1234"
 DOMAIN = {"DomainName": "sharing.example.com", "CertificateArn": CERTIFICATE}
+KEY = "arn:aws:kms:eu-west-1:111122223333:key/1234"
 STORE = {"S3Endpoint": "https://minio.example.com:9000", "S3Secret": "minio/key", "S3WorkBucket": "scratch"}
 TOPIC = "arn:aws:sns:eu-west-1:111122223333:pager"
 WEB_ACL = "arn:aws:wafv2:eu-west-1:111122223333:regional/webacl/partners/1234"
@@ -53,6 +54,8 @@ def test_the_buckets_are_the_only_parameter_that_must_be_given():
         {"AuditRetentionDays": -1},
         {"Architecture": "aarch64"},
         {"ThrottleRate": 0},
+        {"FunctionMemory": 256},
+        {"JobWorkers": 0},
         {"WebAclArn": WEB_ACL.replace("regional", "global")},
         {"AlarmTopicArn": "pager"},
         {"AlarmTopicArn": TOPIC, "Monitor": "false"},
@@ -61,6 +64,63 @@ def test_the_buckets_are_the_only_parameter_that_must_be_given():
 def test_parameters_that_cannot_work_are_refused_before_anything_is_created(parameters):
     with pytest.raises(ValueError, match="|".join(parameters)):
         stack_with(**parameters)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"DataKeys": "alias/lake"}, "KMS alias"),
+        ({"DataKeys": f"{KEY},arn:aws:kms:eu-west-1:111122223333:alias/lake"}, "KMS alias"),
+        ({"DataBuckets": "lake,sales-abc123-s3alias"}, "access point's alias"),
+        ({"DataBuckets": "sales-abc123--ol-s3"}, "access point's alias"),
+        ({"DataBuckets": "abc123.mrap"}, "access point's alias"),
+    ],
+)
+def test_an_alias_is_refused_by_name(parameters, cause):
+    with pytest.raises(ValueError, match=cause):
+        stack_with(**parameters)
+
+
+def test_a_keys_arn_and_a_bucket_that_only_looks_like_an_alias_are_accepted():
+    allowed = stack_with(DataKeys=KEY, DataBuckets="my-s3alias-lake").allowed("SigningRole")
+    assert allowed >= {("kms:Decrypt", KEY), ("s3:ListBucket", "arn:*:s3:::my-s3alias-lake")}
+
+
+@pytest.mark.parametrize("memory", template.load()["Parameters"]["FunctionMemory"]["AllowedValues"])
+def test_no_function_has_more_memory_than_the_parameter_gives(memory):
+    sizes = {
+        name: int(function["MemorySize"])
+        for name, function in stack_with(FunctionMemory=memory).of_type("AWS::Lambda::Function").items()
+    }
+    assert max(sizes.values()) == sizes["WorkerFunction"] == sizes["QueryTableFunction"] == memory
+    assert sizes["TableVersionFunction"] == sizes["IcebergLoadTableFunction"] == min(memory, 1024)
+
+
+def test_the_local_stack_has_the_memory_of_the_default_deployment():
+    deployed = stack_with().of_type("AWS::Lambda::Function").items()
+    assert template.memory_sizes() == {binary_of(name): int(function["MemorySize"]) for name, function in deployed}
+
+
+def test_a_new_account_with_512_mb_and_a_concurrency_of_10_is_enough():
+    stack = stack_with(FunctionMemory=512)
+    assert not [each for each in functions(stack) if "ReservedConcurrentExecutions" in each]
+    assert not stack.of_type("AWS::Lambda::Alias")
+    variables = stack.resources["WorkerFunction"]["Properties"]["Environment"]["Variables"]
+    assert variables["HEADGATE_JOB_WORKERS"] == stack.outputs["WorkersPerJob"]
+    assert 1 < int(variables["HEADGATE_JOB_WORKERS"]) < 10 / 2
+
+
+def test_no_event_waits_for_the_worker_longer_than_one_worker_can_run():
+    stack = stack_with(WarmOnCommit="true")
+    targets = [target for rule in stack.of_type("AWS::Events::Rule").values() for target in rule["Targets"]]
+    queues = [stack.only("AWS::Lambda::EventInvokeConfig"), *(target["RetryPolicy"] for target in targets)]
+    timeout = stack.resources["WorkerFunction"]["Properties"]["Timeout"]
+    assert [queue["MaximumEventAgeInSeconds"] for queue in queues] == [timeout] * 4
+
+
+def test_one_internal_error_sets_off_an_alarm():
+    alarm = stack_with().nested("Monitoring").of_type("AWS::CloudWatch::Alarm")["InternalErrors"]
+    assert (alarm["MetricName"], alarm["Threshold"], alarm["EvaluationPeriods"]) == ("InternalErrors", 1, 1)
 
 
 def test_a_domain_maps_the_endpoints_path_to_the_stage():

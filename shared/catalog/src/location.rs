@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// Leaves room for a log file's name within S3's 1,024 bytes.
 const LONGEST_PATH: usize = 900;
+/// S3 reserves these for the aliases of plain, Object Lambda, Outposts and multi-region access points.
+const ACCESS_POINT_ENDINGS: [&str; 4] = ["-s3alias", "--ol-s3", "--op-s3", ".mrap"];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{location:?} cannot be a table location: {reason}")]
@@ -34,6 +36,11 @@ impl Prefix {
             .ok_or_else(|| invalid("it must start with s3:// or s3a://"))?;
         let (bucket, path) = rest.split_once('/').unwrap_or((rest, ""));
         let path = path.trim_end_matches('/');
+        if bucket.starts_with("arn:") || ACCESS_POINT_ENDINGS.iter().any(|ending| bucket.ends_with(ending)) {
+            return Err(invalid(
+                "that is an access point's alias or ARN, which a bucket's permissions do not cover; give the bucket's own name",
+            ));
+        }
         let in_bucket_names = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c);
         if !(3..=63).contains(&bucket.len()) || !bucket.chars().all(in_bucket_names) {
             return Err(invalid("a bucket's name has 3 to 63 small letters, digits, dots and hyphens"));
@@ -116,6 +123,16 @@ mod tests {
         for text in ["s3://lake/a/../b", "s3://lake/a//b", "s3://lake/./a", "s3://Lake/a", "gs://lake/a"] {
             assert!(Prefix::parse(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn an_access_point_is_refused_by_name() {
+        let arn = "arn:aws:s3:eu-west-1:111122223333:accesspoint";
+        for bucket in ["sales-abc123-s3alias", "sales-abc123--ol-s3", "sales-o0123--op-s3", "abc123.mrap", arn] {
+            let error = Prefix::parse(&format!("s3://{bucket}/orders")).unwrap_err();
+            assert!(error.to_string().contains("access point's alias"), "{error}");
+        }
+        assert!(Prefix::parse("s3://my-s3alias-lake/orders-s3alias").is_ok());
     }
 
     #[test]

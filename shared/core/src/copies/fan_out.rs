@@ -19,7 +19,6 @@ use crate::table::{DataFile, Header};
 
 const PART_BYTES: u64 = 512 << 20;
 const FILES_IN_FLIGHT: usize = 16;
-const MOST_HELPERS: usize = 32;
 /// Keeps an event within Lambda's limit.
 const MOST_PARTS_PER_HELPER: usize = 4000;
 
@@ -99,14 +98,20 @@ async fn write_part(translator: &Translator, units: Vec<Unit>) -> Result<(Digest
 }
 
 async fn start_helpers(offer: &Offer, book: Book, parts: &[(Digest, u64)]) {
-    let for_helpers = parts.split_last().map_or(&[][..], |(_, others)| others);
-    let events = for_helpers.chunks(for_helpers.len().div_ceil(MOST_HELPERS).max(1)).map(|share| {
+    let events = helpers_shares(parts, offer.tables.job_workers).map(|share| {
         let parts = share.iter().take(MOST_PARTS_PER_HELPER).map(|(name, _)| *name).collect();
         let assist = Assist { principal: offer.principal(), folder: book.ledger.folder, epoch: book.epoch, parts };
         offer.tables.jobs.start(JobEvent::Assist { assist })
     });
     // The parts of a helper that does not start are left to this worker.
     drop(futures::future::join_all(Vec::from_iter(events)).await);
+}
+
+/// The parts for each helper. The first worker counts among `workers`, and keeps the last part for itself.
+fn helpers_shares<T>(parts: &[T], workers: usize) -> impl Iterator<Item = &[T]> {
+    let helpers = workers.saturating_sub(1);
+    let for_helpers = parts.split_last().map_or(&[][..], |(_, others)| others);
+    for_helpers.chunks(for_helpers.len().div_ceil(helpers.max(1)).max(1)).take(helpers)
 }
 
 pub async fn assist(offer: &Offer, Assist { folder, epoch, parts, .. }: Assist) -> Result<()> {
@@ -154,4 +159,23 @@ async fn translate_part(offer: &Offer, translator: &Translator, units: Vec<Unit>
     }
     translator.book.record(&copies).await?;
     Ok(results)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::helpers_shares;
+
+    #[test]
+    fn a_job_takes_no_more_workers_than_it_may_or_than_it_has_parts() {
+        let shares = |parts: usize, workers| {
+            Vec::from_iter(helpers_shares(&Vec::from_iter(0..parts), workers).map(<[usize]>::to_vec))
+        };
+        assert_eq!(shares(3, 4), [[0], [1]]);
+        assert_eq!(shares(4, 4), [[0], [1], [2]]);
+        assert_eq!(shares(5, 4), [[0, 1], [2, 3]]);
+        assert_eq!(shares(4, 2), [[0, 1, 2]]);
+        assert!(shares(4, 1).is_empty() && shares(4, 0).is_empty() && shares(1, 4).is_empty());
+        assert_eq!(shares(1000, 4).len(), 3);
+        assert_eq!(shares(1000, 4).concat(), Vec::from_iter(0..999));
+    }
 }
