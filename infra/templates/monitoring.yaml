@@ -28,6 +28,22 @@ Resources:
       AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  InternalErrors:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A request or a job met a fault of Headgate's own. Search the log for "The server failed"
+      Namespace: Headgate
+      MetricName: InternalErrors
+      Dimensions: [{ Name: Deployment, Value: !Ref Deployment }]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 300
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   DeploymentFaults:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -147,7 +163,7 @@ Resources:
         {"widgets": [
           {"type": "alarm", "width": 24, "height": 2, "properties": {"alarms": [
             "${ServerErrors.Arn}", "${AbortedStreams.Arn}", "${FailedJobs.Arn}", "${OldJobs.Arn}", "${DeadLetters.Arn}",
-            "${DeploymentFaults.Arn}", "${UnreadableTables.Arn}", "${Strangers.Arn}"]}},
+            "${InternalErrors.Arn}", "${DeploymentFaults.Arn}", "${UnreadableTables.Arn}", "${Strangers.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Requests", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
               ["Headgate", "Requests", "Deployment", "${Deployment}"]]}},
@@ -174,6 +190,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Failures", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
               ["Headgate", "ServerErrors", "Deployment", "${Deployment}"],
+              ["Headgate", "InternalErrors", "Deployment", "${Deployment}"],
               ["Headgate", "DeploymentFaults", "Deployment", "${Deployment}"],
               ["Headgate", "UnreadableTables", "Deployment", "${Deployment}"],
               ["Headgate", "AbortedStreams", "Deployment", "${Deployment}"],

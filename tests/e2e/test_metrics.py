@@ -6,6 +6,7 @@ import time
 import pytest
 import requests
 
+from local import stack
 from support.answers import query_id, result, submit
 from support.backstage import eventually, is_listing, reads_log_file, segment_holding
 from support.operations import deployed, metric_lines
@@ -95,6 +96,19 @@ def cut_short(server, lake, tmp_path_factory):
         return metric_lines(reader, "query-table")
 
 
+@pytest.fixture(scope="module")
+def internal_error(server, lake, tmp_path_factory):
+    """The metrics of a query, of an async one, and of the worker that they wait for, which has no temporary folder."""
+    folder = tmp_path_factory.mktemp("internal")
+    with deployed(server, folder, "query-table", "query-status") as own:
+        stack.start_function(own.processes, own.ports, "worker", own.settings | {"TMPDIR": str(folder / "missing")})
+        table = own.share(lake.create({"id": [1], "secret": ["s"]}), "(id)")
+        assert table.query().status_code == 500
+        lines = {function: metric_lines(own, function) for function in ("query-table", "worker")}
+        assert result(table, query_id(submit(table))).status_code == 500
+        return lines | {"query-status": metric_lines(own, "query-status")}
+
+
 def _on_main_tables(server, folder, **variables):
     same = {name: server.names[table] for table, name in VARIABLES.items()}
     return deployed(server, folder, "query-table", **same, **variables)
@@ -144,8 +158,14 @@ def test_a_stream_that_is_cut_short_counts(cut_short):
     assert [line["AbortedStreams"] for line in cut_short if "AbortedStreams" in line] == [1]
 
 
-def test_the_dashboard_shows_every_metric_and_alarm_and_names_no_other(story, cut_short):
-    printed = {name for line in metric_lines(story.own, *FUNCTIONS) + cut_short for name in declared(line)}
+def test_an_internal_error_counts_in_the_request_and_in_the_worker(internal_error):
+    for lines in internal_error.values():
+        assert [line["InternalErrors"] for line in lines if "InternalErrors" in line] == [1]
+
+
+def test_the_dashboard_shows_every_metric_and_alarm_and_names_no_other(story, cut_short, internal_error):
+    lines = metric_lines(story.own, *FUNCTIONS) + cut_short + internal_error["worker"]
+    printed = {name for line in lines for name in declared(line)}
     monitoring = stack_with().nested("Monitoring")
     body = json.loads(monitoring.only("AWS::CloudWatch::Dashboard")["DashboardBody"])
     widgets = [widget["properties"] for widget in body["widgets"]]

@@ -1,5 +1,6 @@
 //! Starting jobs, running them under a lease, and waiting for them.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use aws_config::SdkConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_lambda::types::InvocationType;
 use chrono::TimeDelta;
+use futures::FutureExt;
 use futures::future::{BoxFuture, Either, select};
 use headgate_api::metrics::Metric;
 use headgate_api::{ApiError, ErrorKind, Result};
@@ -171,7 +173,7 @@ impl Jobs {
                 }
             }
         };
-        match select(work, Box::pin(renew)).await {
+        match select(without_panic(work), Box::pin(renew)).await {
             Either::Left((outcome, _)) | Either::Right((outcome, _)) => outcome,
         }
     }
@@ -200,6 +202,12 @@ impl Jobs {
     }
 }
 
+/// A panic ends the job as an internal error, so that whoever waits for it gets a 500 and not "try again".
+fn without_panic(work: BoxFuture<'_, Result<()>>) -> BoxFuture<'_, Result<()>> {
+    let caught = AssertUnwindSafe(work).catch_unwind();
+    caught.map(|outcome| outcome.unwrap_or_else(|_| Err(ApiError::internal("the job panicked")))).boxed()
+}
+
 /// Returns the next pause.
 async fn pause_for(wait: &Wait, pause: Duration) -> Result<Duration> {
     if wait.is_over() {
@@ -212,4 +220,16 @@ async fn pause_for(wait: &Wait, pause: Duration) -> Result<Duration> {
 
 fn still_preparing() -> ApiError {
     ApiError::new(ErrorKind::Unavailable, "The table's files are being prepared. Try again.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_job_that_panics_ends_in_an_internal_error() {
+        let error = without_panic(async { panic!("a fault of our own") }.boxed()).await.unwrap_err();
+        assert_eq!(error.kind, ErrorKind::Internal);
+        assert!(without_panic(async { Ok(()) }.boxed()).await.is_ok());
+    }
 }
