@@ -9,7 +9,7 @@ import pytest
 
 from local.settings import HOST
 from support.backstage import is_listing, is_sts, records
-from support.operations import DOCTOR_FUNCTIONS, deployed, doctor, having, xml_reply
+from support.operations import DOCTOR_FUNCTIONS, deployed, doctor, having, stand_in, xml_reply
 from support.plain_logs import log_of
 from support.proxy import FaultProxy, Reply
 
@@ -116,8 +116,9 @@ def test_policies_are_checked_with_a_grantees_properties_and_views_and_iceberg_t
         (is_download, "AccessDenied", "Access Denied", DOWNLOAD, "DataBuckets"),
         (is_download, "AccessDenied", NO_KEY, DOWNLOAD, "DataKeys"),
         (is_download, "InvalidObjectState", "Archived", DOWNLOAD, "Restore"),
+        (is_listing, "SlowDown", "Reduce your request rate", TABLE, "throttling"),
     ],
-    ids=["log", "log's key", "bucket", "STS", "file", "file's key", "archived file"],
+    ids=["log", "log's key", "bucket", "STS", "file", "file's key", "archived file", "throttled"],
 )
 def test_a_refusal_by_aws_names_its_fix(own, matches, code, message, check, fix):
     before = stored_keys(own)
@@ -125,6 +126,42 @@ def test_a_refusal_by_aws_names_its_fix(own, matches, code, message, check, fix)
     [(name, failed)] = having(doctor(own, "plain"), "failed").items()
     assert name == check and message in failed["detail"] and fix in failed["fix"], failed
     assert stored_keys(own) == before
+
+
+@pytest.mark.parametrize("matches", [is_listing, is_download], ids=["log", "file"])
+def test_requester_pays_and_foreign_acls_are_among_the_causes_of_a_403(own, matches):
+    refuse(own, matches, "AccessDenied", "Access Denied")
+    [failed] = having(doctor(own, "plain"), "failed").values()
+    assert "Requester Pays" in failed["fix"] and "ACLs" in failed["fix"]
+
+
+def concurrency_check(own, reply):
+    """The check of a deployment whose jobs take four workers, in an account that gives this reply."""
+    with stand_in(lambda call: reply if "/account-settings" in call.path else None) as aws:
+        return doctor(own, "plain", env={"AWS_ENDPOINT_URL_LAMBDA": aws.url, "HEADGATE_JOB_WORKERS": "4"})[
+            "concurrency"
+        ]
+
+
+@pytest.mark.parametrize(
+    ("total", "unreserved", "status", "said"),
+    [
+        (5, 5, "failed", "JobWorkers"),
+        (6, 6, "warning", "throttles"),
+        (10, 10, "warning", "Service Quotas"),
+        (1000, 49, "warning", "49 of them unreserved"),
+        (1000, 50, "ok", "1000 functions at once"),
+    ],
+)
+def test_the_accounts_concurrency_is_held_against_one_jobs_workers(own, total, unreserved, status, said):
+    limit = {"ConcurrentExecutions": total, "UnreservedConcurrentExecutions": unreserved}
+    check = concurrency_check(own, Reply(200, {}, json.dumps({"AccountLimit": limit}).encode()))
+    assert check["status"] == status and said in f"{check['detail']} {check['fix']}", check
+
+
+def test_an_operator_who_may_not_read_the_accounts_limits_is_warned(own):
+    check = concurrency_check(own, Reply(403, {"x-amzn-errortype": "AccessDeniedException"}, b"{}"))
+    assert check["status"] == "warning" and "lambda:GetAccountSettings" in check["fix"]
 
 
 def test_a_missing_data_file_fails_and_the_next_table_is_still_checked(own, lake):
@@ -172,7 +209,9 @@ def test_a_clock_that_is_off_fails(through):
     assert name == "gateway's clock" and "NTP" in failed["fix"]
 
 
-@pytest.mark.parametrize(("status", "fix"), [(403, "WebAclArn"), (429, "ThrottleRate"), (502, "Architecture")])
+@pytest.mark.parametrize(
+    ("status", "fix"), [(403, "WebAclArn"), (429, "ThrottleRate"), (500, "Lambda throttles"), (502, "Architecture")]
+)
 def test_a_refusal_by_the_gateway_itself_ends_the_run(through, status, fix):
     checks = through(lambda call, reply: Reply(status, {}, b'{"message": "The gateway refused the request."}'))
     assert list(having(checks, "failed")) == list(checks) == ["API"] and fix in checks["API"]["fix"]

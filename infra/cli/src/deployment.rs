@@ -1,9 +1,11 @@
 //! Finding the deployment to work on.
 
+mod sso;
+
 use std::collections::HashMap;
 use std::error::Error;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use aws_config::default_provider::region::DefaultRegionChain;
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
@@ -31,7 +33,7 @@ pub struct Target {
     /// The stack's AWS region [default: from the AWS configuration]
     #[arg(long, global = true)]
     region: Option<String>,
-    /// A profile in the AWS configuration, SSO ones included [default: AWS_PROFILE]
+    /// A profile in the AWS configuration, those of `aws login` and SSO included [default: AWS_PROFILE]
     #[arg(global = true, value_name = "NAME", id = "aws_profile", long = "profile")]
     profile: Option<String>,
 }
@@ -43,6 +45,8 @@ pub struct Deployment {
     pub homes: Homes,
     /// The buckets that the functions may read; `None` if they may read all.
     pub data_buckets: Option<Vec<String>>,
+    /// The most workers that one job takes, if the deployment says.
+    pub job_workers: Option<i32>,
     aws: SdkConfig,
     audit_bucket: String,
     worker: Option<String>,
@@ -66,6 +70,10 @@ impl Deployment {
         let worker =
             self.worker.clone().context("the deployment names no worker function; deploy this release first")?;
         Ok(Jobs::new(self.catalog.clone(), self.aws.clone(), Some(worker)))
+    }
+
+    pub fn lambda(&self) -> aws_sdk_lambda::Client {
+        aws_sdk_lambda::Client::new(&self.aws)
     }
 
     pub fn audit_trail(&self) -> Result<Trail> {
@@ -117,6 +125,10 @@ impl Target {
             .context("no AWS region is set: pass --region, or run `. .local/env` for the local stack")?
             .to_string();
 
+        if sso::has_login_ended(&aws, self.profile.as_deref()).await {
+            bail!("the profile's SSO login has ended. Run `aws sso login`");
+        }
+
         let outputs = match (&self.stack, optional_setting("HEADGATE_CATALOG_TABLE")) {
             (None, Some(_)) => None,
             (stack, _) => Some(stack_outputs(&aws, stack.as_deref().unwrap_or(DEFAULT_STACK)).await?),
@@ -150,6 +162,7 @@ impl Target {
                 setting("IcebergFolders", "HEADGATE_ICEBERG_PREFIXES").ok(),
             )?,
             data_buckets: data_buckets.map(|names| names.split(',').map(str::to_owned).collect()),
+            job_workers: setting("WorkersPerJob", "HEADGATE_JOB_WORKERS").ok().and_then(|text| text.parse().ok()),
             audit_bucket: setting("AuditBucket", "HEADGATE_AUDIT_BUCKET")?,
             worker: setting("WorkerFunction", "HEADGATE_WORKER_FUNCTION").ok(),
             signing_key: setting("SigningKey", "HEADGATE_SIGNING_KEY_ARN").ok(),
@@ -167,7 +180,9 @@ async fn stack_outputs(aws: &SdkConfig, stack: &str) -> Result<HashMap<String, S
         let mut causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
         let why = describe_sdk_error(&error);
         match causes.any(|cause| cause.is::<CredentialsError>()) {
-            true => anyhow!("there are no valid AWS credentials. For an SSO profile, run `aws sso login`: {why}"),
+            true => anyhow!(
+                "there are no valid AWS credentials. Run `aws login`, or `aws sso login` for an SSO profile: {why}"
+            ),
             false => anyhow!("cannot read the stack {stack} (choose one with --stack and --region): {why}"),
         }
     })?;

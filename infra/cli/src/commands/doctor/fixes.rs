@@ -8,19 +8,35 @@ pub const STORAGE: &str = "Partners download from the bucket's own address. Chec
 pub const STREAMING: &str = "Deploy the template unchanged with a current SAM CLI, which knows ResponseTransferMode, and \
     put nothing that buffers or rewrites replies before the API.";
 pub const GZIP: &str = "Deploy with Gzip=false. One response then holds about 100,000 files.";
-pub const WORKER: &str = "Look in the stack's log group for \"the worker was not started\", and at the account's Lambda \
-    concurrency quota.";
+pub const WORKER: &str = "Lambda may be throttling the worker: see the check of the account's concurrency. Otherwise look \
+    in the stack's log group for \"the worker was not started\".";
+pub const CONCURRENCY: &str = "Ask for more of Lambda's concurrent executions in Service Quotas, or reserve fewer for other \
+    functions.";
+pub const LEAK: &str = "Share the table without DIRECTORY ACCESS and ICEBERG until this passes. Deploy this release's \
+    template and functions unchanged. With S3Endpoint, the store must enforce session policies.";
+pub const OWN_LISTING: &str = "The check finds an object outside the table with your own credentials. Allow yourself \
+    s3:ListBucket on the table's bucket and on the work bucket.";
 pub const CLOCK: &str = "Set the clock that is off by NTP. Tokens and signed URLs end by it.";
 const KMS: &str = "Add the bucket's KMS key to DataKeys. If another account owns the key, its key policy must allow \
     kms:Decrypt for this one.";
 const BUCKET: &str = "Add the bucket to DataBuckets. If another account owns it, its bucket policy must allow s3:GetObject \
-    and s3:ListBucket for this one.";
+    and s3:ListBucket for this one, and it must not be a Requester Pays bucket. Objects that another account wrote into a \
+    bucket with ACLs stay that account's: set the bucket's Object Ownership to \"Bucket owner enforced\".";
+const THROTTLED: &str = "AWS is throttling calls. Run this again; if it lasts, ask for a higher quota of the \
+    service that is named, or lower ThrottleRate.";
 
 pub fn for_gateway(status: StatusCode) -> &'static str {
     match status.as_u16() {
         403 => "A rule of the web ACL in WebAclArn blocks the request. Let it through.",
         404 => ENDPOINT,
-        429 => "Raise ThrottleRate and ThrottleBurst, or the account's Lambda concurrency quota.",
+        429 => {
+            "The request was throttled. Raise ThrottleRate and ThrottleBurst, or the account's Lambda concurrency quota."
+        }
+        500 => {
+            "The gateway answers 500 when Lambda throttles a function. See the check of the account's concurrency and \
+             the metric Throttles of AWS/Lambda, and raise the quota or lower JobWorkers. If nothing was throttled, read \
+             the stack's log group, and check that the functions were built for its Architecture."
+        }
         504 => "The first read of a large log goes on after the gateway gives up. Run this again in a few minutes.",
         _ => {
             "A function did not start. Read the stack's log group, and check that the functions were built for its Architecture."
@@ -32,6 +48,7 @@ pub fn for_gateway(status: StatusCode) -> &'static str {
 pub fn for_function(status: StatusCode, cause: &str, request_id: &str) -> String {
     let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
     let fix = match status.as_u16() {
+        _ if mentions(&["Throttl", "SlowDown", "TooManyRequests", "LimitExceeded", "ThroughputExceeded"]) => THROTTLED,
         _ if mentions(&["kms:", "KMS."]) => KMS,
         _ if mentions(&["S3Secret", "InvalidAccessKeyId", "SignatureDoesNotMatch"]) => {
             "Put the store's access key into the secret that S3Secret names."
@@ -63,6 +80,7 @@ pub fn for_function(status: StatusCode, cause: &str, request_id: &str) -> String
 pub fn for_download(cause: &str) -> &'static str {
     let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
     match () {
+        () if mentions(&["Throttl", "SlowDown"]) => THROTTLED,
         () if mentions(&["kms:", "KMS."]) => KMS,
         () if mentions(&["NoSuchKey"]) => {
             "The log names a file that is gone. Restore it, or repair the table with its writer."

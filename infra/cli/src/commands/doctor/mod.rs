@@ -1,8 +1,11 @@
 //! Checks a live deployment from outside, with a short-lived recipient of its own.
 
+mod account;
+mod credentials;
 mod fixes;
 mod gateway;
 mod partner;
+mod policies;
 mod report;
 mod tables;
 
@@ -21,7 +24,8 @@ const PREFIX: &str = "headgate-doctor-";
 const COMMENT: &str = "Made by headgate doctor, which drops it when it ends";
 const TOKEN_LIFETIME: TimeDelta = TimeDelta::hours(1);
 
-/// Check the deployment as a partner would: each table, a download, streaming, gzip, the worker and the clocks
+/// Check the deployment as a partner would: each table, a download, credentials, streaming, gzip, the worker, the
+/// clocks and the account's limits
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  headgate doctor\n  headgate doctor partners --json")]
 pub struct Arguments {
@@ -47,6 +51,7 @@ pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
     catalog.create_recipient(&name, &settings, &deployment.endpoint).await?;
     let mut report = Report::new(arguments.json);
     let examined = examine(&deployment, &name, &shares, &mut report).await;
+    let examined = examined.and(policies::check(&deployment, &shares, arguments.shares.is_empty(), &mut report).await);
     let dropped = catalog.drop_recipient(&name).await;
     examined?;
     dropped?;
@@ -59,6 +64,8 @@ pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
 async fn examine(deployment: &Deployment, name: &Name, shares: &[Share], report: &mut Report) -> Result<()> {
     let catalog = audited(deployment, name).await;
     let partner = Partner::new(deployment, catalog.redeem_activation(name, None, None).await?.token)?;
+    // This comes first, since a throttled API ends the run.
+    account::check(deployment, report).await?;
     if !gateway::check(&partner, report).await? {
         return Ok(());
     }

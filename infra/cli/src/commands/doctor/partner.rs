@@ -19,7 +19,7 @@ use crate::deployment::Deployment;
 const PATIENCE: Duration = Duration::from_secs(180);
 
 pub struct Partner<'a> {
-    deployment: &'a Deployment,
+    pub deployment: &'a Deployment,
     endpoint: Url,
     token: BearerToken,
     pub http: Client,

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::partner::{Answer, Partner, lines_of, send};
 use super::report::{Outcome, Problem, Report};
-use super::{fixes, gateway};
+use super::{credentials, fixes, gateway};
 
 const READS_EVERYTHING: &str = "responseformat=delta;readerfeatures=deletionvectors,columnmapping,timestampntz,\
     typewidening,varianttype,variantshredding";
@@ -42,11 +42,12 @@ impl<'a> Tables<'a> {
         if let Some(url) = url.and_then(|url| Url::parse(url).ok()) {
             self.check_download(&label, url, report).await?;
         }
+        // The reply names the table's location exactly when this recipient may have directory access.
+        if lines.iter().any(|line| line["metaData"]["location"].is_string()) {
+            self.check_directory_access(&label, shared, report).await?;
+        }
         if shared.options.iceberg {
-            let (schema, table) = (shared.name.schema.as_str(), shared.name.table.as_str());
-            let path = ["iceberg", "v1", "shares", shared.share.as_str(), "namespaces", schema, "tables", table];
-            let loaded = self.partner.ask(self.partner.request(Method::GET, &path)).await;
-            report.add(&format!("Iceberg {label}"), loaded.map(|_| "it loads".to_owned()))?;
+            self.check_iceberg(&label, shared, report).await?;
         }
         if !std::mem::replace(&mut self.has_checked_transport, true) {
             match answer.header("content-length") {
@@ -81,6 +82,29 @@ impl<'a> Tables<'a> {
         let answer = self.partner.ask(self.post(shared, &["query"], "")).await?;
         let lines = lines_of(&answer.body).filter(|lines| is_whole(lines));
         Ok((answer, lines.ok_or_else(|| Problem::new("its reply did not arrive whole", fixes::STREAMING))?))
+    }
+
+    async fn check_directory_access(&self, label: &str, shared: &SharedTable, report: &mut Report) -> Result<()> {
+        let name = format!("credentials {label}");
+        match self.partner.ask(self.post(shared, &["temporary-table-credentials"], "").body("{}")).await {
+            Ok(answer) => {
+                let vended = credentials::for_directory(&answer.json());
+                credentials::check(self.partner.deployment, &name, vended, report).await
+            }
+            Err(problem) => report.add(&name, Err(problem)).map(drop),
+        }
+    }
+
+    async fn check_iceberg(&self, label: &str, shared: &SharedTable, report: &mut Report) -> Result<()> {
+        let (schema, table) = (shared.name.schema.as_str(), shared.name.table.as_str());
+        let path = ["iceberg", "v1", "shares", shared.share.as_str(), "namespaces", schema, "tables", table];
+        let loaded = match self.partner.ask(self.partner.request(Method::GET, &path)).await {
+            Ok(answer) => answer.json(),
+            Err(problem) => return report.add(&format!("Iceberg {label}"), Err(problem)).map(drop),
+        };
+        report.add(&format!("Iceberg {label}"), Ok("it loads".to_owned()))?;
+        let name = format!("Iceberg credentials {label}");
+        credentials::check(self.partner.deployment, &name, credentials::for_iceberg(&loaded), report).await
     }
 
     async fn check_download(&mut self, label: &str, url: Url, report: &mut Report) -> Result<()> {
