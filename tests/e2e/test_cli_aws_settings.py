@@ -7,6 +7,8 @@ import subprocess
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from local.settings import ACCESS_KEY, RESOURCES, SECRET_KEY, binaries
 from support.backstage import records
@@ -44,6 +46,10 @@ sso_role_name = Operator
 [sso-session company]
 sso_start_url = https://company.invalid/start
 sso_region = eu-west-1
+
+[profile console]
+region = eu-south-1
+login_session = arn:aws:iam::111122223333:user/ada
 
 [profile legacy]
 region = ap-northeast-1
@@ -92,6 +98,32 @@ def identity_center(call):
         keys = {"accessKeyId": ACCESS_KEY, "secretAccessKey": SECRET_KEY, "sessionToken": "from-the-portal"}
         return json_reply(200, {"roleCredentials": keys | {"expiration": 4_102_444_800_000}})
     return json_reply(401, {"message": "No such session"}, "UnauthorizedException")
+
+
+def sign_in(call):
+    """AWS Sign-In, which renews the keys of `aws login` for the refresh token `renewable`."""
+    if json.loads(call.body)["refreshToken"] != "renewable" or "dpop" not in call.headers:
+        return json_reply(401, {"error": "TOKEN_EXPIRED", "message": "The session ended"}, "AccessDeniedException")
+    keys = {"accessKeyId": ACCESS_KEY, "secretAccessKey": SECRET_KEY, "sessionToken": "renewed"}
+    return json_reply(200, {"accessToken": keys, "tokenType": "aws_sigv4", "expiresIn": 900, "refreshToken": "next"})
+
+
+def log_in_by_console(home, expires_at, refresh_token):
+    """Leaves what `aws login` does."""
+    cache = home / ".aws" / "login" / "cache"
+    cache.mkdir(parents=True)
+    key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    )
+    keys = {"accessKeyId": ACCESS_KEY, "secretAccessKey": SECRET_KEY, "sessionToken": "cached"}
+    login = {
+        "accessToken": keys | {"accountId": "111122223333", "expiresAt": expires_at},
+        "refreshToken": refresh_token,
+        "clientId": "dummy",
+        "dpopKey": key.decode(),
+    }
+    name = hashlib.sha256(b"arn:aws:iam::111122223333:user/ada").hexdigest()
+    (cache / f"{name}.json").write_text(json.dumps(login))
 
 
 def json_reply(status, body, error=None):
@@ -219,6 +251,26 @@ def test_without_a_live_sso_login_the_error_says_to_log_in(run, aws, tmp_path, p
     done = run("--profile", profile, env=ENVIRONMENT_KEYS) if by_option else run(env={"AWS_PROFILE": profile})
     assert (done.returncode, aws.calls) == (1, []), done.stderr
     assert "aws sso login" in done.stderr and "--stack" not in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("by_option", [True, False], ids=["option", "variable"])
+@pytest.mark.parametrize(("expires_at", "token"), [(FUTURE, "cached"), (PAST, "renewed")])
+def test_a_profile_of_aws_login_gives_its_keys(run, aws, share, tmp_path, by_option, expires_at, token):
+    log_in_by_console(tmp_path, expires_at, "renewable")
+    with stand_in(sign_in) as service:
+        env = {"AWS_ENDPOINT_URL_SIGNIN": service.url}
+        done = run("--profile", "console", env=env) if by_option else run(env=env | {"AWS_PROFILE": "console"})
+    assert done.returncode == 0 and share in done.stdout, done.stderr
+    assert stack_reader(aws) == ((ACCESS_KEY, "eu-south-1"), token)
+
+
+@pytest.mark.parametrize("has_logged_in", [False, True], ids=["never", "ended"])
+def test_without_a_live_aws_login_the_error_says_to_log_in(run, aws, tmp_path, has_logged_in):
+    if has_logged_in:
+        log_in_by_console(tmp_path, PAST, "ended")
+    with stand_in(sign_in) as service:
+        done = run("--profile", "console", env={"AWS_ENDPOINT_URL_SIGNIN": service.url})
+    assert (done.returncode, aws.calls) == (1, []) and "`aws login`" in done.stderr, done.stderr
 
 
 def test_an_unknown_profile_is_an_error_and_no_other_identity_is_used(run, aws):
