@@ -2,21 +2,27 @@
 
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use headgate_catalog::records::{Share, SharedTable};
-use headgate_catalog::{Name, Page, PageRequest};
-use headgate_protocol::resources::{self, Listing, ShareDocument, TableDocument};
-use serde::Serialize;
+use headgate_catalog::{Name, Page};
+use headgate_protocol::resources::{self, ShareDocument, TableDocument};
 
 use crate::access::not_found;
-use crate::{ApiError, Binding, Call, Caller, ErrorKind, Purpose, Reply, Result, Service, ShareAccess};
+use crate::pager::Pager;
+use crate::{ApiError, Call, Caller, ErrorKind, Reply, Result, Service, ShareAccess};
 
-const LARGEST_PAGE: usize = 500;
+/// To describe a table with directory access takes a read of the catalog.
+const TABLES_IN_FLIGHT: usize = 16;
 
 pub async fn list_shares(service: &'static Service, call: Arc<Call>) -> Result<Reply> {
     let caller = call.caller()?;
     let pager = Pager::new(service, &call, &caller, &"shares").await?;
-    let Page { items, next } = service.catalog.shares_of(caller.recipient(), &pager.request).await?;
-    pager.reply(items.iter().map(describe_share).collect(), next).await
+    let recipient = caller.recipient();
+    let read = |request| async move {
+        let Page { items, next } = service.catalog.shares_of(recipient, &request).await?;
+        Ok(Page { items: items.iter().map(describe_share).collect(), next })
+    };
+    pager.reply(read).await
 }
 
 pub async fn get_share(_: &'static Service, call: Arc<Call>) -> Result<Reply> {
@@ -27,10 +33,14 @@ pub async fn list_schemas(service: &'static Service, call: Arc<Call>) -> Result<
     let access = call.share()?;
     let share = access.share();
     let pager = Pager::new(service, &call, access.caller(), &("schemas", share.id)).await?;
-    let Page { items, next } = service.catalog.schemas_in(share, &pager.request).await?;
-    let schemas =
-        items.iter().map(|schema| resources::Schema { name: schema.name.to_string(), share: share.name.to_string() });
-    pager.reply(schemas.collect(), next).await
+    let read = |request| async move {
+        let Page { items, next } = service.catalog.schemas_in(share, &request).await?;
+        let schemas = items
+            .iter()
+            .map(|schema| resources::Schema { name: schema.name.to_string(), share: share.name.to_string() });
+        Ok(Page { items: schemas.collect(), next })
+    };
+    pager.reply(read).await
 }
 
 pub async fn list_tables(service: &'static Service, call: Arc<Call>) -> Result<Reply> {
@@ -63,12 +73,12 @@ pub(crate) fn no_such_route() -> ApiError {
 async fn tables(service: &Service, call: &Call, access: &ShareAccess, schema: Option<&Name>) -> Result<Reply> {
     let listed = ("tables", access.share().id, schema.map(Name::folded));
     let pager = Pager::new(service, call, access.caller(), &listed).await?;
-    let Page { items, next } = service.catalog.tables_in(access.share(), schema, &pager.request).await?;
-    let mut tables = Vec::new();
-    for shared in &items {
-        tables.push(describe_table(service, access.caller(), shared).await?);
-    }
-    pager.reply(tables, next).await
+    let read = |request| async move {
+        let Page { items, next } = service.catalog.tables_in(access.share(), schema, &request).await?;
+        let tables = Vec::from_iter(items.iter().map(|shared| describe_table(service, access.caller(), shared)));
+        Ok(Page { items: stream::iter(tables).buffered(TABLES_IN_FLIGHT).try_collect().await?, next })
+    };
+    pager.reply(read).await
 }
 
 fn describe_share(share: &Share) -> resources::Share {
@@ -84,40 +94,4 @@ async fn describe_table(service: &Service, caller: &Caller, shared: &SharedTable
         id: shared.shown_id(),
         access: caller.listed_access_modes(&service.catalog, shared).await?,
     })
-}
-
-struct Pager<'a> {
-    service: &'a Service,
-    binding: Binding,
-    request: PageRequest,
-    /// `maxResults=0` asks for no items, only whether there are any.
-    wants_items: bool,
-}
-
-impl<'a> Pager<'a> {
-    async fn new(service: &'a Service, call: &Call, caller: &Caller, listed: &impl Serialize) -> Result<Self> {
-        let binding = Binding::new(&(caller.recipient().id, listed))?;
-        let asked = call.page_size("maxResults")?.and_then(|size| usize::try_from(size).ok()).unwrap_or(LARGEST_PAGE);
-        let after = match call.parameter("pageToken") {
-            Some(token) => service.sealer().await?.open(Purpose::Listing, &binding, token)?,
-            None => None,
-        };
-        let request = PageRequest { size: asked.clamp(1, LARGEST_PAGE), after };
-        Ok(Self { service, binding, request, wants_items: asked > 0 })
-    }
-
-    async fn reply<T: Serialize>(self, mut items: Vec<T>, next: Option<String>) -> Result<Reply> {
-        let resume_after = if self.wants_items {
-            next.map(Some)
-        } else {
-            let more = next.is_some() || !items.is_empty();
-            items.clear();
-            more.then_some(self.request.after)
-        };
-        let next_page_token = match resume_after {
-            Some(after) => Some(self.service.sealer().await?.seal(Purpose::Listing, &self.binding, &after)?),
-            None => None,
-        };
-        Reply::json(&Listing { items, next_page_token })
-    }
 }

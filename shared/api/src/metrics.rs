@@ -19,6 +19,8 @@ pub enum Metric {
     UnauthenticatedRequests,
     RateLimitedRequests,
     ServerErrors,
+    /// A panic or another fault of Headgate's own, in a request or in a job.
+    InternalErrors,
     /// A 400 for the client, and the provider's to mend.
     UnreadableTables,
     /// A 424, which the gateway does not count as a server error.

@@ -183,6 +183,9 @@ fn measure(result: &Result<Reply>, milliseconds: f64, is_stranger: bool) {
         Err(error) if error.kind == ErrorKind::RateLimited => values.push((Metric::RateLimitedRequests, 1.0)),
         Err(error) if error.kind == ErrorKind::TableUnreadable => values.push((Metric::UnreadableTables, 1.0)),
         Err(error) if error.kind == ErrorKind::Misconfigured => values.push((Metric::DeploymentFaults, 1.0)),
+        Err(error) if error.kind == ErrorKind::Internal => {
+            values.extend([(Metric::ServerErrors, 1.0), (Metric::InternalErrors, 1.0)]);
+        }
         Err(error) if error.kind.is_denial() && !is_stranger => values.push((Metric::Denials, 1.0)),
         Err(error) => values.extend(error.status().is_server_error().then_some((Metric::ServerErrors, 1.0))),
     }
