@@ -953,21 +953,13 @@ Resources:
             Action: dynamodb:Query
             Resource: !GetAtt CatalogTable.Arn
 
-  # Only the worker reads data files.
+  # What every function that reads a log needs. ReadLogFilesPolicy or ReadFootersPolicy adds the objects themselves.
   ReadLogsPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - !If
-            - InS3
-            - Effect: Allow
-              Action: s3:GetObject
-              Resource: !Split
-                - ","
-                - !Sub ["arn:*:s3:::${Names}/*_delta_log/*", { Names: !Join ["/*_delta_log/*,arn:*:s3:::", !Ref DataBuckets] }]
-            - !Ref AWS::NoValue
           - !If
             - InS3
             - Effect: Allow
@@ -987,7 +979,22 @@ Resources:
               Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${S3Secret}-??????
             - !Ref AWS::NoValue
 
-  # These functions choose a response format by the footers of a few data files.
+  ReadLogFilesPolicy:
+    Type: AWS::IAM::Policy
+    Condition: InS3
+    Properties:
+      PolicyName: ReadLogFiles
+      Roles: [!Ref TableVersionFunctionRole, !Ref TableChangesFunctionRole, !Ref IcebergLoadTableFunctionRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: !Split
+              - ","
+              - !Sub ["arn:*:s3:::${Names}/*_delta_log/*", { Names: !Join ["/*_delta_log/*,arn:*:s3:::", !Ref DataBuckets] }]
+
+  # Beside the log, these functions read the footers of a few data files, by which they choose a response format.
   ReadFootersPolicy:
     Type: AWS::IAM::Policy
     Condition: InS3

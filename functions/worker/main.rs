@@ -2,9 +2,10 @@
 
 use chrono::{TimeDelta, Utc};
 use headgate_api::{ApiError, Error, Result, Service, serve_jobs, setting};
-use headgate_audit::Trail;
+use headgate_audit::{RECORDS_PER_COMMIT, Trail};
 use headgate_core::copies::collect_copies;
 use headgate_core::jobs::{JobEvent, run_job};
+use headgate_core::memory::MEMORY;
 use headgate_core::warm::{ObjectCreated, after_commit};
 use headgate_core::{Tables, scratch};
 use serde::Deserialize;
@@ -39,7 +40,7 @@ async fn run(tables: &'static Tables, event: Event) -> Result<()> {
 async fn roll_audit(service: &Service, age: TimeDelta) -> Result<()> {
     let bucket = setting("HEADGATE_AUDIT_BUCKET")?;
     let trail = Trail::new(service.catalog.clone(), &service.aws, &bucket).map_err(ApiError::internal)?;
-    trail.roll(Utc::now() - age).await.map_err(ApiError::internal)?;
+    trail.roll(Utc::now() - age, MEMORY.working_set(RECORDS_PER_COMMIT)).await.map_err(ApiError::internal)?;
     match setting("HEADGATE_AUDIT_RETENTION_DAYS")?.parse::<u16>().map_err(ApiError::internal)? {
         0 => Ok(()),
         days => {

@@ -23,6 +23,7 @@ from support.answers import (
 )
 from support.handwritten import Handwritten, inline_vector, protocol, remove
 from support.partner import error
+from support.slices import cause_of
 from support.tables import add
 
 # Nothing answers to this name, as when Lambda loses or throttles an invocation.
@@ -137,7 +138,7 @@ def test_a_job_that_never_finishes_is_given_up(server, lake, new_functions):
     table = server.share(new_log(lake).location)
     query = query_id(submit(table.via(new_functions(LOST_WORKER))))
     lapse_lease(server, table, starts={"N": "5"})
-    assert "never finished" in error(result(table, query), 400)
+    assert "never finished" in cause_of(server, result(table, query), 500)
 
 
 def test_a_job_past_its_time_to_live_is_gone_before_dynamodb_deletes_it(server, lake):

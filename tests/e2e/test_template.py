@@ -88,10 +88,11 @@ def test_without_iceberg_prefixes_no_statement_about_them_is_left():
     assert in_s3 == {"lake", "lake/*", "lake/*_delta_log/*"}
 
 
-def test_only_the_worker_writes_copies_and_ledgers_or_reads_a_data_file():
+def test_only_the_worker_writes_copies_and_ledgers_and_only_three_more_functions_read_a_data_file():
+    choosing_a_format = ("table-metadata", "query-table", "query-status")
     for function, role in function_roles().items():
         for action, resource in permissions(role) if function != "worker" else []:
-            if action == "s3:GetObject" and ":s3:::" in resource:
+            if action == "s3:GetObject" and ":s3:::" in resource and function not in choosing_a_format:
                 assert resource.endswith(("_delta_log/*", ".metadata.json")), function
             if action in ("s3:PutObject", "s3:DeleteObject"):
                 assert resource == "${WorkBucket.Arn}/snapshots/*", function

@@ -14,16 +14,17 @@ use headgate_catalog::audit::{AuditRecord, TimeRange};
 
 use crate::{Result, Trail, columns, ids};
 
-const RECORDS_PER_COMMIT: usize = 100_000;
+/// The most records that one commit takes in a worker of the full size. They are in memory together.
+pub const RECORDS_PER_COMMIT: usize = 100_000;
 
 impl Trail {
     /// Rolls the records up to `until`, and returns how many it added to the table. It can be
     /// stopped anywhere and run again, also beside another run.
-    pub async fn roll(&self, until: DateTime<Utc>) -> Result<usize> {
+    pub async fn roll(&self, until: DateTime<Utc>, records_per_commit: usize) -> Result<usize> {
         let mut added = 0;
         loop {
             let records =
-                self.catalog.find_audit_records(TimeRange { from: None, to: Some(until) }, RECORDS_PER_COMMIT).await?;
+                self.catalog.find_audit_records(TimeRange { from: None, to: Some(until) }, records_per_commit).await?;
             if records.is_empty() {
                 return Ok(added);
             }

@@ -128,7 +128,7 @@ impl Bucket {
     /// Each key under the prefix, and when it was written.
     pub fn list(&self, prefix: &str) -> impl Stream<Item = Result<(String, DateTime<Utc>)>> + use<> {
         let pages = self.client.list_objects_v2().bucket(&self.name).prefix(prefix).into_paginator().send();
-        let pages = stream::unfold(pages, |mut pages| async { Some((pages.next().await?, pages)) });
+        let pages = stream::unfold(pages, |mut pages| async { Some((pages.next().await?, pages)) }).fuse();
         let objects =
             pages.map_err(|error| read_failure(&error)).map_ok(|page| {
                 let objects = page.contents.into_iter().flatten();

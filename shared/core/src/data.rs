@@ -1,18 +1,32 @@
 //! Reading a table's data files and deletion vectors, from its own locations only.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use bytes::{Buf, Bytes};
 use deltalake::parquet::file::metadata::ParquetMetaData;
 use headgate_api::{ApiError, Result};
 use roaring::RoaringTreemap;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::bucket::Bucket;
+use crate::memory::MEMORY;
 use crate::s3::Buckets;
 use crate::sign::outside_roots;
-use crate::table::{Roots, Vector, unreadable};
+use crate::table::{DataFile, Roots, Vector, unreadable};
 
 const PORTABLE_BITMAP: u32 = 1_681_511_377;
+/// The most of a file that its download holds in memory: a few ranges at a time.
+const DOWNLOAD_BYTES: u64 = 64 << 20;
+/// What all reads of data files may hold together.
+const READ_MEGABYTES: usize = 1024;
+
+/// Waits until this many bytes of a data file fit into memory. They count as taken until the permit is dropped.
+pub async fn reserve_memory(bytes: u64) -> Result<SemaphorePermit<'static>> {
+    static FREE: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(MEMORY.working_set(READ_MEGABYTES)));
+    let megabytes = bytes.div_ceil(1 << 20).min(MEMORY.working_set(READ_MEGABYTES) as u64);
+    FREE.acquire_many(megabytes as u32).await.map_err(ApiError::internal)
+}
 
 #[derive(Clone, Copy)]
 pub struct Data<'a> {
@@ -27,8 +41,9 @@ impl Data<'_> {
         Ok((self.buckets.bucket(object.location()), object.key().to_owned()))
     }
 
-    pub async fn download(self, log_path: &str, to: &Path) -> Result<()> {
-        let (bucket, key) = self.locate(log_path)?;
+    pub async fn download(self, file: &DataFile, to: &Path) -> Result<()> {
+        let (bucket, key) = self.locate(&file.path)?;
+        let _room = reserve_memory(file.size.min(DOWNLOAD_BYTES)).await?;
         bucket.download(&key, to).await?.then_some(()).ok_or_else(|| missing(&key))
     }
 

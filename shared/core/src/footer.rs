@@ -7,7 +7,7 @@ use headgate_api::{ApiError, Result};
 use serde_json::{Map, Value, json};
 
 use crate::bucket::{Bucket, Fetched};
-use crate::soundness::{decode_footer, footer_length};
+use crate::soundness::{Defect, decode_footer, footer_length};
 use crate::table::{Field, unreadable};
 
 const FIRST_READ: usize = 32 << 10;
@@ -23,12 +23,13 @@ impl Bucket {
 
     /// Lengthens `tail` if it does not hold all of the footer.
     pub async fn footer(&self, key: &str, tail: &mut Fetched) -> Result<ParquetMetaData> {
-        let length = footer_length(&tail.bytes, tail.size).map_err(|cause| damaged(key, cause))?;
+        let refusal = |defect: Defect| defect.into_error(|cause| damaged(key, cause));
+        let length = footer_length(&tail.bytes, tail.size).map_err(refusal)?;
         if length > tail.bytes.len() {
             let longer = self.get(key, Some(format!("bytes=-{length}"))).await?;
             *tail = longer.ok_or_else(|| ApiError::unavailable("a file was deleted while it was read"))?;
         }
-        decode_footer(&tail.bytes, tail.size).map_err(|cause| damaged(key, cause))
+        decode_footer(&tail.bytes, tail.size).map_err(refusal)
     }
 }
 

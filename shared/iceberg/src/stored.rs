@@ -48,11 +48,6 @@ impl Stored {
         schema.partition_fields().all(|(field, _)| self.holds(field))
     }
 
-    /// Whether some column holds times in Spark's old form.
-    pub fn has_int96(&self) -> bool {
-        self.any(&|stored| stored.is_int96)
-    }
-
     pub(crate) fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         self.children.iter().any(|child| test(child) || child.any(test))
     }

@@ -11,7 +11,7 @@ pub const FILE_ID_HEADER: &str = "fileidhash";
 pub const VERSION_HEADER: &str = "delta-table-version";
 
 /// A response format, or the file id scheme that is named after one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Parquet,
@@ -23,6 +23,13 @@ impl Format {
         match self {
             Self::Parquet => "parquet",
             Self::Delta => "delta",
+        }
+    }
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::Parquet => Self::Delta,
+            Self::Delta => Self::Parquet,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The lines of an NDJSON response, in both formats.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
@@ -76,11 +77,11 @@ pub struct Provider<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct PartitionValues<'a>(pub &'a [(&'a str, Option<&'a str>)]);
+pub struct PartitionValues<'a>(pub &'a [(&'a str, Option<Cow<'a, str>>)]);
 
 impl Serialize for PartitionValues<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(self.0.iter().copied())
+        out.collect_map(self.0.iter().map(|(name, value)| (name, value)))
     }
 }
 

@@ -159,7 +159,7 @@ impl Plan for FilePlan {
                 Result::Ok(())
             });
             let written = write_all(batches, output);
-            reader.join().map_err(|_| crate::read::damaged("the reader panicked"))?.and(written)
+            reader.join().map_err(|_| ApiError::internal("the reader of a data file panicked"))?.and(written)
         })
     }
 }

@@ -10,7 +10,7 @@ use datafusion::arrow::compute::{filter_record_batch, take};
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, FieldRef, Schema, SchemaRef, TimeUnit};
 use headgate_api::{ApiError, Result};
 use headgate_core::copies::engine::{Input, Rows};
-use headgate_core::table::{DataFile, DataType, Field, Header, unreadable, without_exponent};
+use headgate_core::table::{DataFile, DataType, Field, Header, Kind, canonical_partition_value, unreadable};
 use headgate_core::{check_vector, soundness};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -54,10 +54,10 @@ impl Columns {
         let value = |(field, target): (&Field, &FieldRef)| {
             let text = file.partition_value(field.physical_name(self.header.metadata.maps_columns()));
             match text.filter(|_| self.header.is_partition_column(&field.name)) {
-                Some(text) if field.data_type.decimal().is_some() => {
-                    cast(&StringArray::from(vec![&*without_exponent(text)]), target.data_type())
+                Some(text) => {
+                    let kind = field.data_type.primitive().map_or(Kind::Other, Kind::named);
+                    cast(&StringArray::from(vec![&*canonical_partition_value(&kind, text)]), target.data_type())
                 }
-                Some(text) => cast(&StringArray::from(vec![text]), target.data_type()),
                 None => Ok(new_null_array(target.data_type(), 1)),
             }
         };
@@ -135,7 +135,7 @@ impl Columns {
                 }
             };
             let all = batch(&schema, columns, stored.num_rows())?;
-            wanted.map_or(Ok(all.clone()), |wanted| filter_record_batch(&all, &wanted)).map_err(damaged)
+            wanted.map_or(Ok(all.clone()), |wanted| filter_record_batch(&all, &wanted)).map_err(ApiError::internal)
         }))
     }
 }
@@ -160,13 +160,13 @@ pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<
         columns,
         &RecordBatchOptions::new().with_row_count(Some(rows)),
     )
-    .map_err(damaged)
+    .map_err(ApiError::internal)
 }
 
 pub fn open(Input { path, rows, .. }: &Input) -> Result<ArrowReaderMetadata> {
     let (file, options) =
         (File::open(path).map_err(ApiError::internal)?, ArrowReaderOptions::new().with_skip_arrow_metadata(true));
-    let footer = Arc::new(soundness::check_file(&file).map_err(damaged)?);
+    let footer = Arc::new(soundness::check_file(&file).map_err(|defect| defect.into_error(damaged))?);
     let vectors = match rows {
         Rows::Live(deleted) => vec![deleted],
         Rows::Recorded => Vec::new(),
@@ -203,10 +203,10 @@ fn in_microseconds(field: &FieldRef, is_old_time: &mut impl Iterator<Item = bool
 pub fn read_written(paths: &[std::path::PathBuf], mut rows: usize) -> Result<Vec<RecordBatch>> {
     let mut batches = Vec::new();
     for path in paths {
-        let reader =
-            ParquetRecordBatchReaderBuilder::try_new(File::open(path).map_err(ApiError::internal)?).map_err(damaged)?;
-        for batch in reader.with_limit(rows).build().map_err(damaged)? {
-            let batch = batch.map_err(damaged)?;
+        let file = File::open(path).map_err(ApiError::internal)?;
+        let reader = ParquetRecordBatchReaderBuilder::try_new(file).map_err(ApiError::internal)?;
+        for batch in reader.with_limit(rows).build().map_err(ApiError::internal)? {
+            let batch = batch.map_err(ApiError::internal)?;
             rows = rows.saturating_sub(batch.num_rows());
             batches.push(batch);
         }

@@ -16,7 +16,7 @@ use futures::TryStreamExt;
 use headgate_api::Result;
 use headgate_core::copies::engine::{Input, Staged, ViewRows};
 use headgate_core::copies::too_large;
-use headgate_core::policy::{BoundView, refusal};
+use headgate_core::policy::{BoundView, excerpt, refusal};
 use headgate_core::table::{DataType, Field};
 
 use crate::conform::{Naming, conform};
@@ -27,7 +27,8 @@ use crate::spark::{Session, aliases_in};
 use crate::types::{arrow_field, arrow_type, delta_type};
 use crate::write::Writer;
 
-const FILE_BYTES: u64 = 256 << 20;
+/// A result of the largest size is cut into this many files, which by default have 256 MiB each.
+const MOST_FILES: u64 = 8;
 
 pub async fn run(view: &BoundView, sources: Vec<Staged>, folder: &Path, most_bytes: u64) -> Result<ViewRows> {
     let (frame, columns) = plan(view, sources).await?;
@@ -65,7 +66,7 @@ pub async fn run(view: &BoundView, sources: Vec<Staged>, folder: &Path, most_byt
         if finished_bytes + current.bytes() > most_bytes {
             return Err(too_large(format!("its rows have more than {most_bytes} bytes")));
         }
-        if current.bytes() < FILE_BYTES {
+        if current.bytes() < most_bytes / MOST_FILES {
             writer = Some(current);
         } else {
             finished_bytes += current.bytes();
@@ -87,6 +88,7 @@ fn may_lose_digits(own: &Arrow, declared: &DataType) -> Result<bool> {
 
 /// With the view's columns, each by its place in the result.
 pub async fn plan(view: &BoundView, sources: Vec<Staged>) -> Result<(DataFrame, Vec<(usize, Field)>)> {
+    view.check_for_slips(&Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.shape.source))))?;
     let session = Session::new()?;
     let mut known: HashMap<String, Field> = HashMap::new();
     for (source, Staged { shape, inputs }) in view.sources.iter().zip(sources) {
@@ -118,7 +120,9 @@ pub async fn plan(view: &BoundView, sources: Vec<Staged>) -> Result<(DataFrame, 
     let spelled = |result: &str| {
         let spelling =
             aliases.iter().find(|alias| alias.to_lowercase() == result).or(known.get(result).map(|field| &field.name));
-        spelling.cloned().ok_or_else(|| refusal(format!("the column {result} needs a name; give it one with AS")))
+        spelling
+            .cloned()
+            .ok_or_else(|| refusal(format!("the column {} needs a name; give it one with AS", excerpt(result))))
     };
     let names = match view.view.columns.is_empty() {
         true => results.iter().map(|result| spelled(result.name())).collect::<Result<_>>()?,

@@ -12,7 +12,7 @@ import requests
 from local import stack, template
 from local.settings import ACCESS_KEY, HOST, REGION, SECRET_KEY, SIGNING_KEY
 from support import iceberg_rest
-from support.answers import download, files, query_id, result, submit
+from support.answers import BOTH, download, files, query_id, result, submit
 from support.backstage import eventually
 from support.deployment import deployment
 from support.handwritten import FEED, Handwritten, remove
@@ -79,6 +79,7 @@ class Tour:
         self.activate()
         self.ask_every_route()
         self.fill_and_use_the_cache()
+        self.choose_a_format()
         self.read_copies()
         self.read_a_view()
         self.read_iceberg()
@@ -130,6 +131,13 @@ class Tour:
                 move_forward()
         table = self._shared(self._long_log(), EVERYTHING)
         self._poll(table, meanwhile=lambda: self._forget_snapshots(table))
+
+    def choose_a_format(self):
+        """For a client that offers both formats, each function reads footers."""
+        table = self._shared(self._log(1), "")
+        ok(table.get("/metadata", BOTH))
+        ok(table.query(BOTH))
+        ok(result(table, query_id(submit(table, "responseformat=delta,parquet"))))
 
     def read_copies(self):
         """The function that asks first starts the worker."""

@@ -17,10 +17,11 @@ use uuid::Uuid;
 
 use super::LAYOUT;
 use crate::bucket::{Bucket, Precondition};
+use crate::memory::MEMORY;
 use crate::packing::{pack, unpack};
 
-const PACKED_BYTES: u64 = 80 << 20;
-const UNPACKED_BYTES: u64 = 48 << 20;
+const PACKED_BYTES: usize = 80 << 20;
+const UNPACKED_BYTES: usize = 48 << 20;
 
 type Name = [u8; 32];
 
@@ -52,7 +53,8 @@ impl<V> Weighter<Name, (V, usize)> for AsStated {
 type Memory<V> = Cache<Name, (V, usize), AsStated>;
 
 /// One shard, since a value must fit a shard to be kept.
-pub fn memory<K: Eq + Hash, V: Clone, W: Weighter<K, V> + Clone>(bytes: u64, weighter: W) -> Result<Cache<K, V, W>> {
+pub fn memory<K: Eq + Hash, V: Clone, W: Weighter<K, V> + Clone>(bytes: usize, weighter: W) -> Result<Cache<K, V, W>> {
+    let bytes = MEMORY.buffer(bytes) as u64;
     let options = OptionsBuilder::new().shards(1).estimated_items_capacity(2048).weight_capacity(bytes).build();
     let options = options.map_err(ApiError::internal)?;
     Ok(Cache::with_options(options, weighter, DefaultHashBuilder::default(), DefaultLifecycle::default()))

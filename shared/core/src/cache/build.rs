@@ -13,13 +13,14 @@ use super::file_list::{FileList, Patch, write_segments};
 use super::update::Changes;
 use crate::compute;
 use crate::log::{LogFile, Operation, Replayed};
+use crate::memory::MEMORY;
 use crate::source::Source;
 use crate::table::{DataFile, Header, Order, Roots, Sorted, Totals};
 
 /// Past this, a checkpoint is the shorter way.
 const LONGEST_TAIL: usize = 256;
 /// A tail is applied in memory. A replay sorts on disk.
-const LARGEST_TAIL: u64 = 48 << 20;
+const LARGEST_TAIL: usize = 48 << 20;
 
 pub async fn from_log(shelf: Shelf, source: &Source, anchor: LogFile) -> Result<Snapshot> {
     let Replayed { header, committed_at, files } = source.log.replay(&anchor).await?;
@@ -35,32 +36,52 @@ impl Snapshot {
         roots: &Roots,
         files: Sorted,
     ) -> Result<Self> {
-        let (file_list, totals) = list_of(shelf, &header, roots, files).await?;
-        Ok(Self { header, anchor, committed_at, totals, file_list, build: Uuid::new_v4() })
+        let mut totals = Totals::default();
+        let mut empty_files = Totals::default();
+        let count = |file: &DataFile| {
+            totals.add(file, roots);
+            if file.is_empty() {
+                empty_files.add(file, roots);
+            }
+        };
+        let file_list = list_of(shelf, &header, files, count).await?;
+        Ok(Self { header, anchor, committed_at, totals, empty_files, file_list, build: Uuid::new_v4() })
     }
 
     pub async fn changed(mut self, shelf: Shelf, roots: &Roots, changes: Changes) -> Result<Self> {
-        changes.values().flatten().for_each(|file| self.totals.add(file, roots));
+        for file in changes.values().flatten() {
+            self.totals.add(file, roots);
+            if file.is_empty() {
+                self.empty_files.add(file, roots);
+            }
+        }
         let mut list = FileList::clone(&*shelf.load(&self.file_list).await?);
         for file in list.apply(shelf, &Order::of(&self.header.schema), changes).await? {
             self.totals.subtract(&file, roots);
+            if file.is_empty() {
+                self.empty_files.subtract(&file, roots);
+            }
         }
         self.file_list = list.folded(shelf, &self.header).await?.keep(shelf).await?;
         Ok(self)
     }
 }
 
-/// Holds a few segments in memory, never the list.
-async fn list_of(shelf: Shelf, header: &Arc<Header>, roots: &Roots, files: Sorted) -> Result<(Blob, Totals)> {
+/// Holds a few segments in memory, never the list. `count` is shown each file.
+async fn list_of(
+    shelf: Shelf,
+    header: &Arc<Header>,
+    files: Sorted,
+    mut count: impl FnMut(&DataFile) + Send,
+) -> Result<Blob> {
     let next_batch = move |mut files: Sorted| {
         compute(move || {
             let batch: Vec<DataFile> = files.by_ref().take(shelf.segment_files).collect::<Result<_>>()?;
             Ok((!batch.is_empty()).then_some((batch, files)))
         })
     };
-    let mut totals = Totals::default();
     let batches = stream::try_unfold(files, next_batch);
-    let mut batches = batches.inspect_ok(|batch| batch.iter().for_each(|file| totals.add(file, roots))).fuse().boxed();
+    let mut batches = batches.inspect_ok(|batch| batch.iter().for_each(&mut count)).fuse().boxed();
     let (first, second) = (batches.try_next().await?.unwrap_or_default(), batches.try_next().await?);
     let list = match second {
         None => {
@@ -73,7 +94,7 @@ async fn list_of(shelf: Shelf, header: &Arc<Header>, roots: &Roots, files: Sorte
             FileList::new(shelf, segments, BTreeMap::new()).await?
         }
     };
-    Ok((list.keep(shelf).await?, totals))
+    list.keep(shelf).await
 }
 
 /// What some commits did.
@@ -86,11 +107,12 @@ pub struct Tail {
 impl Tail {
     /// `None` where the kernel must judge: a long tail, a new protocol or schema, or a file named twice in a commit.
     pub async fn read(source: &Source, commits: Vec<LogFile>) -> Result<Option<Self>> {
-        if commits.len() > LONGEST_TAIL || commits.iter().map(|commit| commit.size).sum::<u64>() > LARGEST_TAIL {
+        let bytes: u64 = commits.iter().map(|commit| commit.size).sum();
+        if commits.len() > LONGEST_TAIL || bytes > MEMORY.buffer(LARGEST_TAIL) as u64 {
             return Ok(None);
         }
         let mut tail = Self { changes: Changes::new(), last: None };
-        let mut commits = std::pin::pin!(source.log.read_commits(commits));
+        let mut commits = std::pin::pin!(source.log.read_commits(commits, usize::MAX));
         while let Some((anchor, commit)) = commits.try_next().await? {
             if commit.changes_header() {
                 return Ok(None);

@@ -29,22 +29,32 @@ struct Head {
     anchor: LogFile,
     committed_at: i64,
     totals: Totals,
+    empty_files: Totals,
     file_list: Blob,
     build: Uuid,
 }
 
 impl Snapshot {
     pub fn pack(&self, table: Uuid) -> Result<Bytes> {
-        let Self { header, anchor, committed_at, totals, file_list, build } = self.clone();
-        pack(&Head { table, header: header.to_text()?, anchor, committed_at, totals, file_list, build })
+        let Self { header, anchor, committed_at, totals, empty_files, file_list, build } = self.clone();
+        pack(&Head { table, header: header.to_text()?, anchor, committed_at, totals, empty_files, file_list, build })
     }
 
     pub fn unpack(table: Uuid, packed: &[u8]) -> Result<Self> {
-        let (Head { table: own, header, anchor, committed_at, totals, file_list, build }, _) = unpack(packed)?;
+        let (Head { table: own, header, anchor, committed_at, totals, empty_files, file_list, build }, _) =
+            unpack(packed)?;
         if own != table {
             return Err(ApiError::internal("it is another table's"));
         }
-        Ok(Self { header: Arc::new(Header::from_text(&header)?), anchor, committed_at, totals, file_list, build })
+        Ok(Self {
+            header: Arc::new(Header::from_text(&header)?),
+            anchor,
+            committed_at,
+            totals,
+            empty_files,
+            file_list,
+            build,
+        })
     }
 }
 

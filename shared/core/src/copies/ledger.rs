@@ -23,6 +23,9 @@ use crate::policy::Layout;
 
 pub const LEDGERS: &str = "ledgers/";
 pub const RECORD: &str = "record-";
+/// Part of the name of every stored value but a snapshot, Iceberg's included. Change it with the type of any of them,
+/// which makes each Iceberg table begin its history anew.
+pub const VALUE_LAYOUT: &str = "v2";
 /// An epoch whose times lie further ahead is damaged, and would hold up its workers or its sweeps.
 const FURTHEST_AHEAD: TimeDelta = TimeDelta::minutes(5);
 
@@ -158,11 +161,15 @@ impl Book {
 
     /// What is damaged counts as missing.
     pub async fn read<T: DeserializeOwned>(self, name: &str) -> Result<Option<T>> {
-        Ok(self.get(&format!("{LAYOUT}-{name}")).await?.and_then(|packed| unpack(&packed).ok()).map(|(value, _)| value))
+        Ok(self
+            .get(&format!("{VALUE_LAYOUT}-{name}"))
+            .await?
+            .and_then(|packed| unpack(&packed).ok())
+            .map(|(value, _)| value))
     }
 
     pub async fn write(self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.put(&format!("{LAYOUT}-{name}"), pack(value)?).await
+        self.put(&format!("{VALUE_LAYOUT}-{name}"), pack(value)?).await
     }
 
     /// Keeps these copies until the epoch after this one ends.

@@ -17,7 +17,7 @@ use crate::digest::Digest;
 use crate::footer::statistics;
 use crate::policy::{Layout, Shape};
 use crate::sign::outside_roots;
-use crate::table::{DataFile, Roots, Vector, unreadable};
+use crate::table::{DataFile, Roots, Vector, past_limit};
 use crate::{compute, cores, scratch};
 
 /// These stand in a copy's place, so that the source file is not read again to learn the same.
@@ -131,7 +131,7 @@ impl Translator {
     async fn write_copy(&self, plan: &Arc<dyn Plan>, unit: &Unit, key: &str) -> Result<()> {
         let megabytes = u32::try_from(unit.file.size >> 20).ok().filter(|megabytes| *megabytes < DISK_MEGABYTES);
         let megabytes =
-            megabytes.ok_or_else(|| unreadable("one of its files has 4 GiB or more, too much to rewrite"))?;
+            megabytes.ok_or_else(|| past_limit("one of its files has 4 GiB or more, too much to rewrite"))?;
         let _room = DISK.acquire_many(megabytes + 1).await.map_err(ApiError::internal)?;
         let folder = scratch::folder()?;
         let input = stage(self.data(), &unit.file, &unit.rows, &folder.path().join("source")).await?;
@@ -168,7 +168,7 @@ pub async fn stage(data: Data<'_>, file: &DataFile, rows: &Rows<Option<Arc<Vecto
         Rows::Recorded => Rows::Recorded,
         Rows::Changed { before, after } => Rows::Changed { before: side(before).await?, after: side(after).await? },
     };
-    data.download(&file.path, path).await?;
+    data.download(file, path).await?;
     Ok(Input { path: path.to_owned(), file: file.clone(), rows })
 }
 

@@ -8,8 +8,7 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use crate::bucket::Precondition;
-use crate::cache::LAYOUT;
-use crate::copies::Ledger;
+use crate::copies::{Ledger, VALUE_LAYOUT};
 use crate::digest::Digest;
 use crate::packing::{pack, unpack};
 
@@ -42,12 +41,14 @@ impl Ledger {
 
     /// What the next conversion needs to know about an object, beside it.
     pub(super) async fn put_note(self, name: Digest, topic: &str, note: &impl Serialize) -> Result<()> {
-        self.put(name, &format!("{topic}-{LAYOUT}"), pack(note)?).await.map(drop)
+        self.put(name, &format!("{topic}-{VALUE_LAYOUT}"), pack(note)?).await.map(drop)
     }
 
     /// Where one is gone, others may be too, so that nothing in the folder is relied on any longer.
     pub(super) async fn note<T: DeserializeOwned>(self, name: Digest, topic: &str) -> Result<T> {
-        if let Some(Ok((note, _))) = self.get(name, &format!("{topic}-{LAYOUT}")).await?.map(|packed| unpack(&packed)) {
+        if let Some(Ok((note, _))) =
+            self.get(name, &format!("{topic}-{VALUE_LAYOUT}")).await?.map(|packed| unpack(&packed))
+        {
             return Ok(note);
         }
         self.start_anew().await?;

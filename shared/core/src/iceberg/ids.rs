@@ -1,5 +1,6 @@
 //! Field ids: a mapped table's own, and otherwise those that the catalog keeps for it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use headgate_api::{ApiError, ErrorKind, Result};
@@ -10,7 +11,7 @@ use serde_json::Value;
 use crate::digest::Digest;
 use crate::offer::{Content, Offer};
 use crate::policy::{Layout, Shape};
-use crate::table::{DataType, Field, Header, same_name, unreadable};
+use crate::table::{DataType, Field, Header, past_limit, same_name, unreadable};
 
 /// In a field's metadata: its id, then those of the lists' and maps' members in it, depth first.
 pub const IDS: &str = "headgate.ids";
@@ -18,6 +19,8 @@ pub const IDS: &str = "headgate.ids";
 const NESTED_IDS: &str = "delta.columnMapping.nested.ids";
 /// Out of the way of the ids that a mapped table has or will have.
 const FIRST_BESIDE_OWN: i32 = 1_000_000;
+/// The keys of a table's fields are one item in the catalog, which holds 400 KB.
+const MOST_NUMBERED_FIELDS: usize = 10_000;
 
 /// The fields and members of a schema, in the order in which they are numbered.
 pub struct Slots {
@@ -38,11 +41,16 @@ impl Slots {
         let mut fields = source.schema.fields.clone();
         fields.retain(|field| shown.is_none_or(|shown| shown.field(&field.name).is_some()));
         let mut slots = Vec::new();
-        collect(&fields, "", source.metadata.maps_columns(), &mut slots)?;
+        collect(&fields, "", source.metadata.maps_columns(), &mut slots, &mut HashSet::new())?;
         let uses_own = shown.is_none()
             && source.metadata.maps_columns()
             && slots.iter().filter_map(|slot| slot.own).all(|id| (1..FIRST_BESIDE_OWN).contains(&id));
         slots.iter_mut().for_each(|slot| slot.own = slot.own.filter(|_| uses_own));
+        if slots.iter().filter(|slot| slot.own.is_none()).count() > MOST_NUMBERED_FIELDS {
+            return Err(past_limit(&format!(
+                "as Iceberg, it can have {MOST_NUMBERED_FIELDS} fields, nested ones included"
+            )));
+        }
         Ok(Self { fields, slots, uses_own })
     }
 
@@ -76,7 +84,13 @@ fn members<'a>(data_type: &'a DataType, path: &str) -> Vec<(String, &'a DataType
 }
 
 /// In the order of [`Field::visit`].
-fn collect(fields: &[Field], parent: &str, mapped: bool, slots: &mut Vec<Slot>) -> Result<()> {
+fn collect(
+    fields: &[Field],
+    parent: &str,
+    mapped: bool,
+    slots: &mut Vec<Slot>,
+    taken: &mut HashSet<String>,
+) -> Result<()> {
     for field in fields {
         let name = field.physical_name(mapped);
         let inside = members(&field.data_type, name);
@@ -91,18 +105,22 @@ fn collect(fields: &[Field], parent: &str, mapped: bool, slots: &mut Vec<Slot>) 
                 Kind::Decimal { scale, .. } => Kind::Decimal { precision: 38, scale },
                 same => same,
             };
-            let key = Digest::of(&(parent, path.to_lowercase(), family.to_string()))?.to_string();
+            let mut key = Digest::of(&(parent, path.to_lowercase(), family.to_string()))?.to_string();
+            // A column named `a.element` has the same path as the element of the list `a`.
+            while !taken.insert(key.clone()) {
+                key = Digest::of(&key)?.to_string();
+            }
             if let DataType::Struct { fields } = data_type {
                 structs.push((key.clone(), fields));
             }
             slots.push(Slot { key, own });
         }
-        structs.into_iter().try_for_each(|(key, fields)| collect(fields, &key, mapped, slots))?;
+        structs.into_iter().try_for_each(|(key, fields)| collect(fields, &key, mapped, slots, taken))?;
     }
     Ok(())
 }
 
-fn kind_of(data_type: &DataType, column: &str) -> Result<Kind> {
+pub fn kind_of(data_type: &DataType, column: &str) -> Result<Kind> {
     let name = match data_type {
         DataType::Struct { fields } if fields.is_empty() => "empty struct",
         DataType::Struct { .. } => return Ok(Kind::Struct),
@@ -137,7 +155,7 @@ pub fn schema_of(header: &Header) -> Result<Schema> {
     let id_of = |name: &String| Some(fields.iter().find(|field| same_name(&field.name, name))?.id);
     let partition = header.metadata.partition_columns.iter().filter_map(id_of).collect();
     let schema = Schema { id: 0, fields, partition };
-    let mut ids = std::collections::HashSet::new();
+    let mut ids = HashSet::new();
     if !schema.all_fields().all(|field| ids.insert(field.id)) {
         return Err(unreadable("two of its columns have the same column mapping id"));
     }

@@ -12,14 +12,15 @@ use deltalake::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use deltalake::parquet::file::serialized_reader::SerializedPageReader;
 use headgate_api::Result;
 
-use crate::data::Data;
+use crate::data::{Data, reserve_memory};
+use crate::memory::MEMORY;
 use crate::prune::{Bounds, Facts, Scalar};
 use crate::soundness::Chunk;
 use crate::table::{DataFile, Header};
 use crate::{compute, footer};
 
 const FURTHEST_MICROS: u128 = i64::MAX as u128 / 1000;
-const LARGEST_CHUNK: u64 = 256 << 20;
+const LARGEST_CHUNK: usize = 256 << 20;
 const ROWS_AT_ONCE: usize = 8192;
 
 /// Reads only the columns whose statistics do not tell.
@@ -41,12 +42,13 @@ pub async fn has_far_time(data: Data<'_>, header: &Header, file: &DataFile, foot
     for (chunk, rows) in in_doubt {
         let Some(pages) = Chunk::of(&chunk) else { return Ok(true) };
         let (start, length) = (pages.bytes.start, pages.bytes.end - pages.bytes.start);
-        if length > LARGEST_CHUNK {
+        if length > MEMORY.working_set(LARGEST_CHUNK) as u64 {
             return Ok(true);
         }
         if rows == 0 || length == 0 {
             continue;
         }
+        let _room = reserve_memory(length).await?;
         let bytes = data.part(&file.path, start, length).await?;
         pages.check_pages(&mut Cursor::new(&bytes), start).map_err(|cause| footer::damaged(&file.path, cause))?;
         let path = file.path.clone();

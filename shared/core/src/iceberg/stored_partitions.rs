@@ -4,22 +4,21 @@
 use deltalake::parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use deltalake::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use deltalake::parquet::file::statistics::{Statistics, ValueStatistics};
-use headgate_iceberg::{Datum, Field, Kind};
+use headgate_iceberg::{Datum, Kind};
 
 use crate::table::same_name;
 
 /// An empty text is null only in the log, and a time there can be in the writer's zone.
-pub fn contradicts(footer: &ParquetMetaData, partition: &Field, value: Option<&Datum>) -> bool {
+pub fn contradicts(footer: &ParquetMetaData, stored_as: &str, kind: Kind, value: Option<&Datum>) -> bool {
     footer.row_groups().iter().filter(|group| group.num_rows() > 0).any(|group| {
-        let is_own = |chunk: &&ColumnChunkMetaData| {
-            matches!(chunk.column_path().parts(), [name] if same_name(name, &partition.stored_as))
-        };
+        let is_own =
+            |chunk: &&ColumnChunkMetaData| matches!(chunk.column_path().parts(), [name] if same_name(name, stored_as));
         let Some(chunk) = group.columns().iter().find(is_own) else { return false };
         let nulls = chunk.statistics().and_then(Statistics::null_count_opt);
         match value {
             None => nulls.is_some_and(|nulls| nulls != group.num_rows().cast_unsigned()),
             Some(value) => {
-                let may_be_zoned = partition.kind == Kind::TimestampTz;
+                let may_be_zoned = kind == Kind::TimestampTz;
                 nulls.is_some_and(|nulls| nulls > 0) || !holds_only(chunk, value).unwrap_or(!may_be_zoned)
             }
         }

@@ -15,10 +15,12 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::kernel_engine::Confined;
+use super::kernel_errors::explain;
 use super::kernel_store::KernelStore;
 use super::scan_rows::ScanRows;
+use super::spark_forms::without_stand_in;
 use super::{Log, LogFile, changed_while_reading};
-use crate::table::{Header, Order, Sorted, Sorter, unreadable};
+use crate::table::{Header, Order, Sorted, Sorter};
 
 /// [`KernelStore`] knows the real location, which therefore needs no URL encoding.
 const ROOT: &str = "s3://table/";
@@ -108,7 +110,7 @@ impl Log {
         if let Some(failure) = store.failure() {
             return Err(failure);
         }
-        outcome.map_err(|panic| unreadable("its Delta log is damaged").because(panic))?.map_err(explain)
+        outcome.map_err(ApiError::internal)?.map_err(explain)
     }
 }
 
@@ -118,7 +120,8 @@ fn open(engine: &dyn Engine, version: u64) -> DeltaResult<SnapshotRef> {
 
 fn header_of(snapshot: &SnapshotRef) -> DeltaResult<Result<Header>> {
     let configuration = snapshot.table_configuration();
-    Ok(Header::new(convert(configuration.protocol())?, convert(configuration.metadata())?))
+    let metadata = without_stand_in(convert(configuration.metadata())?);
+    Ok(Header::new(convert(configuration.protocol())?, metadata))
 }
 
 /// The outer error is the log's, the inner one this machine's.
@@ -148,28 +151,11 @@ fn convert<T: DeserializeOwned>(action: &impl Serialize) -> DeltaResult<T> {
     Ok(serde_json::from_value(serde_json::to_value(action)?)?)
 }
 
-/// The kernel's own words can quote the log, so the recipient gets them only for a feature's name.
-fn explain(error: Error) -> ApiError {
-    let unsupported =
-        |what: &str| ApiError::new(ErrorKind::Unsupported, format!("The table cannot be shared: {what}."));
-    let text = error.to_string();
-    let explained = match error {
-        Error::Backtraced { source, .. } => return explain(*source),
-        Error::Unsupported(feature) => unsupported(&feature),
-        Error::MaxCatalogVersion(_) => unsupported("it is catalog-managed, so its log in storage may lack commits"),
-        Error::MissingMetadata => unreadable("its Delta log has no metadata"),
-        Error::MissingProtocol => unreadable("its Delta log has no protocol"),
-        Error::MissingMetadataAndProtocol => unreadable("its Delta log has no protocol and no metadata"),
-        Error::InvalidProtocol(_) => unreadable("its Delta log has an invalid protocol"),
-        Error::FileNotFound(_) => unreadable("a file of its Delta log is missing"),
-        _ if let Some((_, rest)) = text.split_once("Unsupported Delta table type: '") => {
-            let name: String = rest.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
-            unsupported(&format!("it has a column of type {name}, which is not supported"))
-        }
-        _ if text.contains("contiguous") || text.contains("Gap") => {
-            unreadable("versions are missing from its Delta log")
-        }
-        _ => unreadable("its Delta log is damaged"),
-    };
-    explained.because(text)
+#[tokio::test(flavor = "multi_thread")]
+async fn a_panic_in_the_kernel_is_an_internal_error_and_not_damage() {
+    // The work reads nothing, so the client needs no address.
+    let config = aws_sdk_s3::Config::builder().behavior_version_latest().build();
+    let log = Log::new(aws_sdk_s3::Client::from_conf(config), &headgate_catalog::Prefix::parse("s3://lake/t").unwrap());
+    let error = log.with_engine::<()>(|_| panic!("a fault of the kernel's")).await.unwrap_err();
+    assert_eq!(error.kind, ErrorKind::Internal);
 }

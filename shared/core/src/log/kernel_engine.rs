@@ -13,7 +13,10 @@ use delta_kernel::{
 use headgate_catalog::Prefix;
 use url::Url;
 
-const JSON_BYTES_AT_ONCE: u64 = 32 << 20;
+use super::spark_forms::{with_optional_fields, with_standard_metadata};
+use crate::memory::MEMORY;
+
+const JSON_BYTES_AT_ONCE: usize = 32 << 20;
 /// Each takes a socket, and Lambda allows 1,024 open files.
 const FILES_AT_ONCE: usize = 64;
 
@@ -49,12 +52,14 @@ impl JsonHandler for Confined {
         schema: SchemaRef,
         predicate: Option<PredicateRef>,
     ) -> DeltaResult<FileDataReadResultIterator> {
+        let schema = with_optional_fields(&schema)?;
+        let most_bytes = MEMORY.buffer(JSON_BYTES_AT_ONCE) as u64;
         let mut bytes = 0_u64;
         let groups = Vec::from_iter(
             files
                 .chunk_by(|one, _| {
                     bytes = bytes.saturating_add(one.size);
-                    let has_room = bytes < JSON_BYTES_AT_ONCE;
+                    let has_room = bytes < most_bytes;
                     bytes = if has_room { bytes } else { 0 };
                     has_room
                 })
@@ -104,7 +109,7 @@ fn in_turn(
 ) -> FileDataReadResultIterator {
     let batches_of =
         move |files: Vec<FileMeta>| read(&files).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
-    Box::new(groups.into_iter().flat_map(batches_of))
+    Box::new(groups.into_iter().flat_map(batches_of).map(|batch| with_standard_metadata(batch?)))
 }
 
 fn check(file: &FileMeta) -> DeltaResult<()> {

@@ -19,11 +19,12 @@ use headgate_api::ApiError;
 use super::Log;
 use super::checkpoints::Checkpoints;
 use crate::bucket::Fetched;
+use crate::memory::MEMORY;
 use crate::s3::{read_failure, start_and_size, status};
 
 const FOLDER: &str = "_delta_log";
 /// The kernel opens many files before it reads one. A small one is read at once, to free its connection.
-const LARGEST_BUFFERED: u64 = 16 << 20;
+const LARGEST_BUFFERED: usize = 16 << 20;
 
 #[derive(Clone)]
 pub struct KernelStore {
@@ -103,10 +104,11 @@ impl ObjectStore for KernelStore {
             Err(error) => return Err(self.failed(read_failure(&error))),
         };
         let store = self.clone();
-        let body = stream::unfold(reply.body, |mut body| async { Some((body.next().await?, body)) });
+        // The kernel polls a body again after its end, on which `unfold` alone would panic.
+        let body = stream::unfold(reply.body, |mut body| async { Some((body.next().await?, body)) }).fuse();
         let mut body = body.map_err(move |error| store.failed(ApiError::unavailable(error))).boxed();
         let mut length = reply.content_length.and_then(|length| u64::try_from(length).ok()).unwrap_or_default();
-        if length <= LARGEST_BUFFERED {
+        if length <= MEMORY.buffer(LARGEST_BUFFERED) as u64 {
             let chunks: Vec<_> = body.try_collect().await?;
             length = chunks.iter().map(|chunk| chunk.len() as u64).sum();
             body = stream::iter(chunks).map(Ok).boxed();

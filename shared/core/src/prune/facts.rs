@@ -28,7 +28,12 @@ impl<'a> Facts<'a> {
             return self.bounds_in_stats(column);
         }
         match column.physical_path.first().and_then(|name| self.file.partition_value(name)) {
-            Some(value) => text::parse(&column.kind, value).unwrap_or(Bounds::UNKNOWN),
+            Some(value) => {
+                let mut bounds = text::parse(&column.kind, value).unwrap_or(Bounds::UNKNOWN);
+                // A timestamp goes out as a time in UTC, so the reader does not take it in a zone of its own.
+                bounds.wall_clock &= column.kind != Kind::Timestamp;
+                bounds
+            }
             None => Bounds::NULL,
         }
     }

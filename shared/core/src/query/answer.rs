@@ -11,6 +11,7 @@ use super::files::Files;
 use super::tokens::Hold;
 use super::{select, window};
 use crate::cache::Snapshot;
+use crate::clients::Client;
 use crate::digest::Digest;
 use crate::log::{LogFile, Operation};
 use crate::offer::Offer;
@@ -26,6 +27,8 @@ pub struct Query {
     /// Those of the first page, which chose between the table's own files and copies.
     #[serde(default)]
     pub first_capabilities: Option<Capabilities>,
+    #[serde(default)]
+    pub client: Client,
     pub file_ids: Option<Format>,
     pub wants_refresh_token: bool,
 }
@@ -115,8 +118,11 @@ pub enum Notice {
 }
 
 impl Notice {
+    /// `version` is that of a time travel. The latest snapshot is counted as it is listed, without its empty files.
     pub fn head(snapshot: &Snapshot, version: Option<u64>) -> [Self; 2] {
-        [Self::Protocol { header: Arc::clone(&snapshot.header), version: None }, Self::metadata(snapshot, version)]
+        let header = || Arc::clone(&snapshot.header);
+        let totals = snapshot.listed_totals(version.is_some());
+        [Self::Protocol { header: header(), version: None }, Self::Metadata { header: header(), totals, version }]
     }
 
     pub fn metadata(snapshot: &Snapshot, version: Option<u64>) -> Self {

@@ -12,6 +12,7 @@ use super::answer::{Batch, Cursor, Notice, Page, Stamp, WindowStyle};
 use crate::Tables;
 use crate::cache::{Listed, Scan, Snapshot, cleaned_up};
 use crate::log::{FileAction, LogFile, Operation, are_commits_from, changed_while_reading};
+use crate::memory::MEMORY;
 use crate::offer::Offer;
 use crate::source::Source;
 use crate::table::{Detail, Header, Totals, unreadable};
@@ -57,22 +58,28 @@ impl Window {
         let mut room = page.max_files.unwrap_or(usize::MAX);
         let (files, times) = self.list_commits(from).await?;
         let mut in_force = self.snapshot(from).await?;
-        let mut commits = std::pin::pin!(self.source.log.read_commits(files));
+        let most_files = MEMORY.working_set(MOST_FILES);
+        let most_stats_bytes = MEMORY.working_set(MOST_STATS_BYTES);
+        let mut commits = std::pin::pin!(self.source.log.read_commits(files, most_stats_bytes));
         let (first, last) = (Arc::clone(&self.first.header), Arc::clone(&self.last.header));
         let mut read =
             Commits { first, last, totals: self.first.totals, batches: Vec::new(), reshaping: Vec::new(), next: None };
         let (mut held_files, mut held_stats) = (0, 0);
-        while let Some((LogFile { version, modified, .. }, commit)) = commits.try_next().await? {
+        while let Some((LogFile { version, modified, .. }, mut commit)) = commits.try_next().await? {
             if commit.changes_header() {
                 in_force = self.snapshot(version).await?;
-                read.reshaping.extend(commit.metadata.as_ref().map(|_| version));
+                read.reshaping.extend(commit.has_metadata.then_some(version));
             }
             let header = Arc::clone(&in_force.header);
             if self.style.change_feed && !header.records_changes() {
                 return Err(self.no_change_feed_at(version).await);
             }
+            // Such a MERGE writes no change files, and the files that it rewrote hold the same rows as before.
+            if self.style.change_feed && commit.is_empty_merge {
+                commit.files.retain(|action| action.operation == Operation::Change);
+            }
             let mut actions = self.served_actions(version, &header, commit.files)?;
-            if self.style.change_feed && commit.metadata.is_some() {
+            if self.style.change_feed && commit.has_metadata {
                 self.check_removed_rows_fit(version, &header, &actions).await?;
             }
             actions.drain(..skip.min(actions.len()));
@@ -82,9 +89,9 @@ impl Window {
                 break;
             }
             held_files += taken;
-            if held_files > MOST_FILES {
+            if held_files > most_files {
                 return Err(ApiError::invalid(format!(
-                    "The range has more than {MOST_FILES} files. Ask for a shorter one, or page with maxFiles."
+                    "The range has more than the limit of {most_files} files. Ask for a shorter one, or page with maxFiles."
                 )));
             }
             actions.truncate(taken);
@@ -93,15 +100,17 @@ impl Window {
             let mut notices = Vec::new();
             if version > self.first.version() && skip == 0 {
                 notices.extend(
-                    commit.protocol.map(|_| Notice::Protocol { header: Arc::clone(&header), version: Some(version) }),
+                    commit
+                        .has_protocol
+                        .then(|| Notice::Protocol { header: Arc::clone(&header), version: Some(version) }),
                 );
-                notices.extend(commit.metadata.map(|_| Notice::metadata(&in_force, Some(version))));
+                notices.extend(commit.has_metadata.then(|| Notice::metadata(&in_force, Some(version))));
             }
             let stamp = commit.in_commit_timestamp.filter(|_| header.stamps_commits());
             let time = stamp.or(times.get(&version).copied()).unwrap_or(modified);
             let files = actions.into_iter().map(|FileAction { operation, file, .. }| {
                 held_stats += file.stats_bytes;
-                (Some(operation), if held_stats > MOST_STATS_BYTES { file.with_row_count_only() } else { file })
+                (Some(operation), if held_stats > most_stats_bytes { file.with_row_count_only() } else { file })
             });
             read.batches.push(Batch { header, stamp: Some(Stamp { version, time }), notices, files: files.collect() });
             if read.next.is_some() {
@@ -224,9 +233,9 @@ impl Window {
         }
         let mut files = self.source.log.versions(after + 1, None).await?;
         files.retain(LogFile::is_commit);
-        let mut commits = std::pin::pin!(self.source.log.read_commits(files));
+        let mut commits = std::pin::pin!(self.source.log.read_commits(files, 0));
         while let Some((file, commit)) = commits.try_next().await? {
-            if commit.metadata.is_some_and(|metadata| metadata.is_enabled(Metadata::CHANGE_DATA_FEED)) {
+            if commit.enables_change_feed {
                 return Ok(Some(file.version));
             }
         }

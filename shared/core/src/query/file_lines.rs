@@ -1,4 +1,6 @@
-//! Files as NDJSON lines, in either format. Only a deletion vector makes a line allocate.
+//! Files as NDJSON lines, in either format. Only a deletion vector or a new partition makes a line allocate.
+
+use std::borrow::Cow;
 
 use headgate_api::{ApiError, Result};
 use headgate_protocol::capabilities::Format;
@@ -11,7 +13,7 @@ use super::answer::Batch;
 use super::encode::write;
 use crate::log::Operation;
 use crate::sign::{Signer, UrlBuffer, outside_roots};
-use crate::table::{DataFile, Detail, Header, same_name};
+use crate::table::{DataFile, Detail, Header, canonical_partition_value, same_name};
 
 pub struct FileEncoder {
     pub format: Format,
@@ -26,7 +28,9 @@ struct Scratch<'a> {
     vector: Link,
     row_count: String,
     stats: Vec<u8>,
-    values: Vec<(&'a str, Option<&'a str>)>,
+    values: Vec<(&'a str, Option<Cow<'a, str>>)>,
+    /// The action that `values` were listed for. Its neighbours are mostly in the same partition.
+    listed_for: Option<(Option<Operation>, &'a DataFile)>,
 }
 
 #[derive(Default)]
@@ -52,7 +56,13 @@ impl FileEncoder {
     ) -> Result<()> {
         let (url, id) = self.link(&file.path, &mut scratch.file)?;
         let (url, id) = (Verbatim(url), Verbatim(id));
-        list_partition_values(&batch.header, file, operation, &mut scratch.values);
+        let is_listed = scratch.listed_for.is_some_and(|(last_operation, last)| {
+            last_operation == operation && last.partition_values == file.partition_values
+        });
+        if !is_listed {
+            list_partition_values(&batch.header, file, operation, &mut scratch.values);
+            scratch.listed_for = Some((operation, file));
+        }
         let partition_values = PartitionValues(&scratch.values);
         let (version, timestamp) = batch.stamp.map(|stamp| (stamp.version, stamp.time)).unzip();
         let expiration_timestamp = self.signer.expires_at;
@@ -125,21 +135,25 @@ impl FileEncoder {
     }
 }
 
-/// A key for every partition column, spelled as in the schema.
+/// A key for every partition column, spelled as in the schema, with its value in the canonical spelling.
 fn list_partition_values<'a>(
     header: &'a Header,
     file: &'a DataFile,
     operation: Option<Operation>,
-    values: &mut Vec<(&'a str, Option<&'a str>)>,
+    values: &mut Vec<(&'a str, Option<Cow<'a, str>>)>,
 ) {
     let columns = &header.schema.partition_columns;
     values.clear();
-    values.extend(columns.iter().map(|name| (name.as_str(), file.partition_value(name))));
+    for (name, kind) in columns.iter().zip(&header.schema.partition_kinds) {
+        values.push((name, file.partition_value(name).map(|text| canonical_partition_value(kind, text))));
+    }
     // A commit that changes the partitioning removes files of the old one.
     if operation == Some(Operation::Remove) {
         let is_current = |name: &str| columns.iter().any(|column| same_name(column, name));
         values.extend(
-            file.partition_values().filter(|(name, _)| !is_current(name)).map(|(name, value)| (name, Some(value))),
+            file.partition_values()
+                .filter(|(name, _)| !is_current(name))
+                .map(|(name, value)| (name, Some(value.into()))),
         );
     }
 }

@@ -16,7 +16,7 @@ const STRETCHES: u64 = 8;
 const STRETCH_FILES: u64 = 128;
 
 pub enum Files {
-    OfSnapshot { listing: Arc<Listing>, numbers: RoaringBitmap, stamp: Option<Stamp> },
+    OfSnapshot { listing: Arc<Listing>, numbers: RoaringBitmap, stamp: Option<Stamp>, with_empty_files: bool },
     InMemory(Vec<Batch>),
 }
 
@@ -25,16 +25,17 @@ pub type Batches = BoxStream<'static, Result<Batch>>;
 impl Files {
     /// The first batch is read ahead, so that a failure there still gets its proper status.
     pub async fn into_batches(self, detail: Detail) -> Result<Batches> {
-        let (listing, numbers, stamp) = match self {
+        let (listing, numbers, stamp, with_empty_files) = match self {
             Self::InMemory(batches) => return Ok(stream::iter(batches).map(Ok).boxed()),
-            Self::OfSnapshot { listing, numbers, stamp } => (listing, numbers, stamp),
+            Self::OfSnapshot { listing, numbers, stamp, with_empty_files } => {
+                (listing, numbers, stamp, with_empty_files)
+            }
         };
         let header = Arc::clone(&listing.snapshot().header);
-        let batch = move |listed: Vec<Listed>| Batch {
-            header: Arc::clone(&header),
-            stamp,
-            notices: Vec::new(),
-            files: listed.into_iter().map(|listed| (None, listed.file)).collect(),
+        let batch = move |mut listed: Vec<Listed>| {
+            listed.retain(|listed| with_empty_files || !listed.file.is_empty());
+            let files = listed.into_iter().map(|listed| (None, listed.file)).collect();
+            Batch { header: Arc::clone(&header), stamp, notices: Vec::new(), files }
         };
         let mut batches = listing.scan(Scan { numbers, filter: None, detail }).map_ok(batch).fuse().boxed();
         let first = batches.try_next().await?;
@@ -61,9 +62,14 @@ impl Files {
         let mut positions = 0..;
         let mut takes_next = move || positions.next().is_some_and(|position: u64| position % step < STRETCH_FILES);
         match self {
-            Self::OfSnapshot { listing, numbers, stamp } => {
+            Self::OfSnapshot { listing, numbers, stamp, with_empty_files } => {
                 let numbers = numbers.iter().filter(|_| takes_next()).collect();
-                let sample = Self::OfSnapshot { listing: Arc::clone(listing), numbers, stamp: *stamp };
+                let sample = Self::OfSnapshot {
+                    listing: Arc::clone(listing),
+                    numbers,
+                    stamp: *stamp,
+                    with_empty_files: *with_empty_files,
+                };
                 sample.into_batches(Detail::Columns).await?.try_collect().await
             }
             Self::InMemory(batches) => {

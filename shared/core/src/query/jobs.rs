@@ -62,10 +62,7 @@ pub async fn query_status(tables: &'static Tables, call: Arc<Call>) -> Result<Re
     match job.state {
         JobState::Pending { .. } => pending(&query_id, &query, None),
         JobState::Failed { error } => Err(serde_json::from_str(&error).map_err(ApiError::internal)?),
-        JobState::Abandoned => Err(ApiError::new(
-            ErrorKind::TableUnreadable,
-            "The query was started several times and never finished. Give the request id to the provider.",
-        )),
+        JobState::Abandoned => Err(ApiError::internal("the query was started several times and never finished")),
         JobState::Done => {
             query.capabilities.end_stream_action = capabilities(&call)?.end_stream_action;
             let binding = offer.binding()?.and(&id)?;

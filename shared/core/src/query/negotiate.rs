@@ -103,6 +103,13 @@ impl Usage {
         self.format_for(client).err()
     }
 
+    /// Whether the client offers both formats, and both can represent the table.
+    pub fn fits_both_formats(&self, client: &Capabilities) -> bool {
+        let fits = |format| self.format_for(&Capabilities { formats: [format].into(), ..client.clone() }).is_ok();
+        client.formats.len() == 2 && fits(Format::Parquet) && fits(Format::Delta)
+    }
+
+    /// The format by the table's features alone. For a snapshot, [`crate::clients`] may then choose the other.
     pub fn choose_format(&self, client: &Capabilities) -> Result<Format> {
         self.format_for(client).map_err(|problem| {
             let needed = self.names_of_used(|_| true).join(",").to_lowercase();

@@ -16,6 +16,7 @@ use super::pieces::Encoders;
 use super::stream::Body;
 use super::tokens::{self, NextPage};
 use crate::Tables;
+use crate::clients::Client;
 use crate::offer::Offer;
 use crate::sign::Signer;
 
@@ -63,7 +64,7 @@ pub async fn respond(offer: &Arc<Offer>, call: &Call, mut query: Query, paging: 
         ..EndStream::default()
     };
     let gzip = tables.limits.gzip && call.header("accept-encoding").is_some_and(accepts_gzip);
-    let is_spark = call.header("user-agent").is_some_and(|agent| agent.starts_with("Delta-Sharing-Spark"));
+    let is_spark = Client::of(call) == Client::Spark;
     let encoders = Arc::new(Encoders {
         notices: NoticeEncoder::new(tables, access, outline.format).await?,
         files: FileEncoder { format: outline.format, ids: query.file_ids.unwrap_or(outline.format), signer },

@@ -8,7 +8,6 @@ use roaring::RoaringBitmap;
 
 use super::answer::{Answer, Cursor, Notice, Outline, Page, Query, Span, Stamp};
 use super::files::Files;
-use super::negotiate::Usage;
 use crate::cache::{Listed, Listing, Scan};
 use crate::offer::Offer;
 use crate::prune::{Filter, Matches};
@@ -25,24 +24,32 @@ struct Chosen {
 pub async fn answer(offer: &Arc<Offer>, query: &Query, page: Page) -> Result<Answer> {
     let listing = offer.snapshot(query.span.first_version(), query.held_mark(), query.reader()).await?;
     let snapshot = listing.snapshot();
-    // Judged on the whole snapshot, so that /metadata and every page come out the same.
-    let format = Usage::of(&snapshot).choose_format(&query.capabilities)?;
+    let format = offer.tables.formats.choose(offer, &listing, &query.capabilities, query.client).await?;
     if snapshot.totals.files_outside > 0 {
         return Err(outside_roots());
     }
 
-    let Chosen { numbers, totals, next } = choose(&listing, &offer.roots, query, page).await?;
-    let stamp = matches!(query.span, Span::TimeTravel(_))
-        .then(|| Stamp { version: snapshot.version(), time: snapshot.committed_at });
+    let is_time_travel = matches!(query.span, Span::TimeTravel(_));
+    // Some clients fail on a file without rows. A version that is asked for by number keeps them all the same,
+    // because a stream begins with one, and its checkpoint is a position among that version's files.
+    let with_empty_files = is_time_travel;
+    let Chosen { numbers, totals, next } = choose(&listing, &offer.roots, query, page, with_empty_files).await?;
+    let stamp = is_time_travel.then(|| Stamp { version: snapshot.version(), time: snapshot.committed_at });
     Ok(Answer {
         outline: Outline { version: snapshot.version(), anchor: snapshot.anchor.clone(), format, totals, next },
         head: Notice::head(&snapshot, stamp.map(|stamp| stamp.version)),
-        files: Files::OfSnapshot { listing, numbers, stamp },
+        files: Files::OfSnapshot { listing, numbers, stamp, with_empty_files },
     })
 }
 
 /// Keeps the files' positions and not the files, so that a large selection takes no memory.
-async fn choose(listing: &Arc<Listing>, roots: &Roots, query: &Query, page: Page) -> Result<Chosen> {
+async fn choose(
+    listing: &Arc<Listing>,
+    roots: &Roots,
+    query: &Query,
+    page: Page,
+    with_empty_files: bool,
+) -> Result<Chosen> {
     let snapshot = listing.snapshot();
     let fingerprint = snapshot.totals.fingerprint;
     let (first, mut rows_wanted) = match page.cursor {
@@ -55,12 +62,15 @@ async fn choose(listing: &Arc<Listing>, roots: &Roots, query: &Query, page: Page
     let filter = Filter::of(&query.hints, &snapshot.header).map(Arc::new);
     let scan = Scan { filter, ..Scan::starting_at(first, &snapshot, Detail::RowCount) };
     if scan.filter.is_none() && first == 0 && rows_wanted.is_none() && page.max_files.is_none() {
-        return Ok(Chosen { numbers: scan.numbers, totals: snapshot.totals, next: None });
+        return Ok(Chosen { numbers: scan.numbers, totals: snapshot.listed_totals(with_empty_files), next: None });
     }
 
     let (mut chosen, mut batches) = (Chosen::default(), listing.scan(scan));
     while let Some(batch) = batches.try_next().await? {
         for Listed { number, matches, file } in batch {
+            if file.is_empty() && !with_empty_files {
+                continue;
+            }
             if rows_wanted == Some(0) {
                 return Ok(chosen);
             }

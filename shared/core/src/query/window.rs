@@ -29,6 +29,7 @@ pub async fn answer(
     at_ends.note_vectors(window.first.totals.files_with_vectors);
     at_ends.assume_declared_vectors();
     let (least, (source, slice)) = (offer.least_layout(&at_ends, query.reader()), offer.table()?);
+    slice.check_for_slips(&window.last.header)?;
     let (mut commits, roots) = match slice.is_whole() && least == Layout::Selected {
         true => (window.read(page).await?, &source.roots),
         false => (offer.prepared_window(&window, least, page).await?, &offer.roots),

@@ -160,6 +160,11 @@ impl DataFile {
         self.records
     }
 
+    /// Whether the log says that it has no rows, or that its vector deletes them all.
+    pub fn is_empty(&self) -> bool {
+        self.live_rows() == Some(0)
+    }
+
     pub fn live_rows(&self) -> Option<u64> {
         self.records?.checked_sub(self.vector.as_ref().map_or(0, |vector| vector.cardinality))
     }

@@ -9,6 +9,7 @@ use std::thread::JoinHandle;
 use headgate_api::{ApiError, Result};
 
 use super::{DataFile, Order, Place};
+use crate::memory::MEMORY;
 use crate::packing::{pack, unpack};
 
 const RUN_BYTES: usize = 24 << 20;
@@ -28,7 +29,8 @@ pub struct Sorter {
 
 impl Sorter {
     pub fn new(order: Order) -> Self {
-        Self { order, run_bytes: RUN_BYTES, files: Vec::new(), held_bytes: 0, runs: Vec::new(), writing: None }
+        let run_bytes = MEMORY.buffer(RUN_BYTES);
+        Self { order, run_bytes, files: Vec::new(), held_bytes: 0, runs: Vec::new(), writing: None }
     }
 
     pub fn push(&mut self, file: DataFile) -> Result<()> {

@@ -48,6 +48,21 @@ impl Totals {
         self.fingerprint = step(self.fingerprint, fingerprint(file));
     }
 
+    /// The totals of these files without `part`, which must be some of them.
+    pub fn without(self, part: &Self) -> Self {
+        Self {
+            files: self.files.wrapping_sub(part.files),
+            bytes: self.bytes.wrapping_sub(part.bytes),
+            counted_rows: self.counted_rows.wrapping_sub(part.counted_rows),
+            files_uncounted: self.files_uncounted.wrapping_sub(part.files_uncounted),
+            files_with_vectors: self.files_with_vectors.wrapping_sub(part.files_with_vectors),
+            files_outside: self.files_outside.wrapping_sub(part.files_outside),
+            text_bytes: self.text_bytes.wrapping_sub(part.text_bytes),
+            stats_bytes: self.stats_bytes.wrapping_sub(part.stats_bytes),
+            fingerprint: self.fingerprint.wrapping_sub(part.fingerprint),
+        }
+    }
+
     pub fn rows(&self) -> Option<u64> {
         (self.files_uncounted == 0).then_some(self.counted_rows)
     }

@@ -4,7 +4,7 @@ use headgate_api::{ApiError, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::unreadable;
+use super::{schema_too_deep, unreadable};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
@@ -54,6 +54,8 @@ impl Field {
         match serde_json::from_str(text) {
             Ok(DataType::Struct { fields }) => Ok(fields),
             Ok(_) => Err(unreadable("its schema is malformed")),
+            // The parser has no typed error for its limit.
+            Err(cause) if cause.to_string().starts_with("recursion limit") => Err(schema_too_deep()),
             Err(cause) => Err(unreadable("its schema is malformed").because(cause)),
         }
     }
