@@ -43,14 +43,17 @@ CHECKPOINT = pa.schema(
 )
 
 
-def generated(cache, files, columns):
-    """A folder with `_delta_log`, and with `sample.json`: some of the table's add actions."""
-    folder = cache / f"logs-{EDITION}" / f"{files}x{columns}"
+def generated(cache, files, columns, is_backfill=False):
+    """A folder with `_delta_log`, and with `sample.json`: some of the table's add actions.
+
+    A backfill's checkpoint has a few of the files, and its one JSON commit all the others.
+    """
+    folder = cache / f"logs-{EDITION}" / f"{files}x{columns}{'-backfill' if is_backfill else ''}"
     if not folder.exists():
         progress(f"Generating a log of {files:,} files with {columns} statistics columns, once")
         unfinished = folder.with_suffix(".part")
         shutil.rmtree(unfinished, ignore_errors=True)
-        _write(unfinished, files, columns)
+        _write(unfinished, files, columns, FILES_IN_COMMIT if is_backfill else files - FILES_IN_COMMIT)
         unfinished.rename(folder)
     return folder
 
@@ -82,11 +85,11 @@ def empty_table(columns):
     return commit_text("CREATE TABLE", _header(np.random.default_rng(0), columns))
 
 
-def _write(folder, files, columns):
+def _write(folder, files, columns, older):
+    """`older` is the number of files in the checkpoint."""
     log = folder / "_delta_log"
     log.mkdir(parents=True)
     random = np.random.default_rng([files, columns])
-    older = files - FILES_IN_COMMIT
     shuffled = random.permutation(older)
     group_rows = _rows_in_a_group(random, columns)
     with pq.ParquetWriter(log / f"{CHECKPOINT_VERSION:020}.checkpoint.parquet", CHECKPOINT) as writer:

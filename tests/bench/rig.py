@@ -72,6 +72,7 @@ class Rig:
         self.peak_memory = {}
         self.timings = {}
         self._tables = {}
+        self._memory = None
 
     def __enter__(self):
         with ExitStack() as started:
@@ -157,6 +158,15 @@ class Rig:
             function.stop()
 
     @contextmanager
+    def with_memory(self, megabytes):
+        """The functions that start meanwhile are told that they have this much memory."""
+        self._memory = megabytes
+        try:
+            yield
+        finally:
+            self._memory = None
+
+    @contextmanager
     def with_workers(self, name):
         """A new process, and the workers that its jobs reach. One of them has started."""
         workers = Workers(lambda: self._spawn(WORKER, True, ports))
@@ -187,7 +197,7 @@ class Rig:
             "AWS_ENDPOINT_URL_STS": f"http://{HOST}:{self.sts.port}",
             "AWS_LAMBDA_FUNCTION_NAME": name,
             "AWS_LAMBDA_FUNCTION_VERSION": "1",
-            "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(properties["MemorySize"]),
+            "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(self._memory or properties["MemorySize"]),
             # A killed process leaves its temporary files behind.
             "TMPDIR": str(self.folder),
         }

@@ -42,9 +42,9 @@ class Shared:
 
 
 class Table(Shared):
-    def __init__(self, rig, files, columns, prefix="files", options=""):
+    def __init__(self, rig, files, columns, prefix="files", options="", is_backfill=False):
         self.files, self.columns = files, columns
-        folder = logs.generated(rig.cache, files, columns)
+        folder = logs.generated(rig.cache, files, columns, is_backfill)
         self._log, self._sample = folder / "_delta_log", json.loads((folder / "sample.json").read_text())
         super().__init__(rig, f"{prefix}_{files}_columns_{columns}", logs.empty_table(columns), options)
         self._id = table_id(rig, self)
@@ -52,6 +52,7 @@ class Table(Shared):
         for path in sorted(self._log.iterdir()):
             rig.store(path, BUCKET, [self.log_key(path.name)])
         self.version = logs.LAST_VERSION
+        self.commit_bytes = (self._log / logs.commit_name(logs.LAST_VERSION)).stat().st_size
 
     def paths(self):
         """Of the generated log's files."""

@@ -1,6 +1,7 @@
 """A section is a generator that takes the `Rig` and yields the types in `bench.results`. Add one to `SECTIONS`."""
 
 from bench.sections import (
+    backfill,
     calls,
     commit,
     compression,
@@ -13,6 +14,7 @@ from bench.sections import (
     scaling,
     selection,
     signing,
+    smallest,
     startup,
 )
 
@@ -23,12 +25,14 @@ SECTIONS = {
     "million": million.run,
     "selection": selection.run,
     "commit": commit.run,
+    "backfill": backfill.run,
     "calls": calls.run,
     "metadata": metadata.run,
     "startup": startup.run,
     "scaling": scaling.run,
     "rewriting": rewriting.run,
     "restricted": restricted.run,
+    "smallest": smallest.run,
     # Last, because MinIO goes on scanning its many objects.
     "iceberg": iceberg.run,
 }

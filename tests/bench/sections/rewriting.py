@@ -19,7 +19,7 @@ def run(rig):
     query, target = customers.DUCKDB_QUERY.format(f"s3://{BUCKET}/{table.keys[0]}"), f"s3://{BUCKET}/{DUCKDB_KEY}"
 
     def in_turn():
-        ours = _rewrite(rig, table)
+        ours = rewrite(rig, table)
         os.sync()
         return ours, duck.copy(rig.ports.s3, query, target)
 
@@ -50,7 +50,7 @@ def run(rig):
     )
 
 
-def _rewrite(rig, table):
+def rewrite(rig, table):
     """The seconds from a query to its answer when there is no copy yet, and the worker's peak memory."""
     rig.delete(WORK_BUCKET, "ledgers/")
     rig.delete(WORK_BUCKET, "copies/")
