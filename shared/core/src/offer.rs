@@ -142,10 +142,14 @@ impl Offer {
         self.tables.snapshots.shelf(self.ledger.folder.uuid())
     }
 
-    /// From the logs' listings alone.
+    /// From the logs' listings, and their schemas where the policy may have a slip. No file list is read.
     pub async fn latest(&self) -> Result<LogFile> {
         match &self.content {
-            Content::Table { source, .. } => self.tables.snapshots.latest_version(source).await,
+            Content::Table { source, .. } => {
+                let latest = self.tables.snapshots.latest_version(source).await?;
+                self.content.check_for_slips(&self.tables.buckets, std::slice::from_ref(&latest)).await?;
+                Ok(latest)
+            }
             Content::View(view) => Ok(self.latest_of_view(view).await?.0),
         }
     }
@@ -157,6 +161,7 @@ impl Offer {
         let observe = || async {
             let latest = Vec::from_iter(sources.iter().map(|source| tables.snapshots.latest_version(source)));
             let anchors = futures::future::try_join_all(latest).await?;
+            self.content.check_for_slips(&tables.buckets, &anchors).await?;
             let state = Digest::of(&(self.ledger.folder, &anchors))?;
             Result::Ok((state.to_string(), (state, anchors)))
         };
@@ -180,7 +185,10 @@ impl Offer {
     ) -> Result<Arc<Listing>> {
         let (source, slice) = match (&self.content, version.zip(held)) {
             (Content::Table { source, slice }, _) => (source, slice),
-            (Content::View(_), Some((version, mark))) => return self.held_view(version, mark).await,
+            (Content::View(_), Some((version, mark))) => {
+                self.content.check_for_slips(&self.tables.buckets, &[]).await?;
+                return self.held_view(version, mark).await;
+            }
             (Content::View(view), None) => {
                 let ((anchor, sources), book) =
                     futures::try_join!(self.latest_of_view(view), self.ledger.open_to_read())?;
@@ -192,6 +200,7 @@ impl Offer {
         check_same_table(held, &original.anchor)?;
         let least = self.least_layout(&Usage::of(&original), client);
         if slice.is_whole() {
+            slice.check_for_slips(&original.header)?;
             if least == Layout::Selected {
                 return Ok(self.tables.snapshots.listing(source, original));
             }

@@ -12,6 +12,7 @@ mod tokens;
 
 use chrono::TimeDelta;
 use headgate_catalog::{Name, Parameter};
+use headgate_core::policy::excerpt;
 pub use policies::{check_expression, check_partition, check_query};
 pub use script::{Located, parse_script};
 pub use statement::{Change, Limits, Object, Rule, Show, Statement};
@@ -21,7 +22,7 @@ pub fn parse_duration(text: &str) -> Result<TimeDelta, String> {
     let duration = humantime::parse_duration(&text.to_lowercase()).ok();
     let duration =
         duration.and_then(|duration| TimeDelta::from_std(duration).ok()).filter(|time| time.num_days() < 1 << 20);
-    duration.ok_or_else(|| format!("{text:?} is not a duration such as '24 hours' or '90 days'"))
+    duration.ok_or_else(|| format!("{:?} is not a duration such as '24 hours' or '90 days'", excerpt(text)))
 }
 
 pub fn parse_parameter(text: &str) -> Result<Parameter, String> {
@@ -29,7 +30,8 @@ pub fn parse_parameter(text: &str) -> Result<Parameter, String> {
         let parameter = policies::parameter(&mut tokens)?;
         if tokens.skip_statement().is_empty() { Ok(parameter) } else { tokens.expected("a name and a type alone") }
     });
-    parsed.map_err(|error| format!("{text:?} is not a parameter such as \"region STRING\": {}", error.message))
+    parsed
+        .map_err(|error| format!("{:?} is not a parameter such as \"region STRING\": {}", excerpt(text), error.message))
 }
 
 pub fn format_parameter(parameter: &Parameter) -> String {
@@ -60,7 +62,10 @@ pub fn nearest<T: AsRef<str>>(wrong: &str, candidates: impl IntoIterator<Item = 
     let likeness = |candidate: &T| {
         strsim::normalized_damerau_levenshtein(&wrong.to_lowercase(), &candidate.as_ref().to_lowercase())
     };
-    let scored = candidates.into_iter().map(|candidate| (likeness(&candidate), candidate));
+    // Under half the length, a candidate cannot be near. Comparing it with a very long word would take seconds.
+    let length = wrong.chars().count();
+    let candidates = candidates.into_iter().filter(|candidate| 2 * candidate.as_ref().len() >= length);
+    let scored = candidates.map(|candidate| (likeness(&candidate), candidate));
     scored
         .filter(|(score, _)| (0.5..1.0).contains(score))
         .max_by(|one, other| one.0.total_cmp(&other.0))

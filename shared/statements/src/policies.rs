@@ -2,7 +2,7 @@
 
 use headgate_catalog::records::Function;
 use headgate_catalog::{Parameter, TableName};
-use headgate_core::policy::{parse, partition_condition};
+use headgate_core::policy::{parse_policy, partition_condition};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
@@ -13,11 +13,11 @@ use super::tokens::{Parsed, SyntaxError, Tokens};
 const LONGEST_SQL: usize = 32 << 10;
 
 pub fn check_expression(text: &str) -> Result<(), String> {
-    check_length(text).and_then(|()| parse(text, Parser::parse_expr)).map(drop)
+    check_length(text).and_then(|()| parse_policy(text, Parser::parse_expr)).map(drop)
 }
 
 pub fn check_query(text: &str) -> Result<(), String> {
-    check_length(text).and_then(|()| parse(text, Parser::parse_query)).map(drop)
+    check_length(text).and_then(|()| parse_policy(text, Parser::parse_query)).map(drop)
 }
 
 pub fn check_partition(text: &str) -> Result<(), String> {

@@ -3,7 +3,8 @@
 use headgate_catalog::{Name, SharedName, TableName};
 use headgate_core::policy::syntax::find;
 use headgate_core::policy::{
-    SparkSql, TOO_DEEP, check_brackets, check_escapes, check_nesting, explain, parse_bounded, type_text,
+    SparkSql, TOO_DEEP, check_brackets, check_dates, check_escapes, check_nesting, excerpt, explain, parse_bounded,
+    type_text,
 };
 use sqlparser::ast::{BinaryOperator, Expr, Query};
 use sqlparser::dialect::GenericDialect;
@@ -24,6 +25,8 @@ pub type Parsed<T> = Result<T, SyntaxError>;
 pub struct Tokens {
     parser: Parser<'static>,
     source: String,
+    /// A place in the source that the parser has passed, and its offset in bytes.
+    passed: (Location, usize),
     end: Location,
     /// The names taken so far, for errors that come when the statement runs.
     pub names: Vec<(String, Span)>,
@@ -42,6 +45,7 @@ impl Tokens {
         Ok(Self {
             parser: Parser::new(&SparkSql).with_tokens_with_locations(tokens),
             source: text.to_owned(),
+            passed: (Location::new(1, 1), 0),
             end,
             names: Vec::new(),
         })
@@ -68,7 +72,7 @@ impl Tokens {
             Token::EOF => "the end".to_owned(),
             Token::Minus => "- (put a name with a hyphen in `backquotes`)".to_owned(),
             Token::Char('‘' | '’' | '“' | '”') => "a typographic quote (use a plain ')".to_owned(),
-            token => token.to_string(),
+            token => excerpt(token),
         };
         Err(SyntaxError { message: format!("expected {what}, found {found}"), span: self.next_span() })
     }
@@ -194,22 +198,28 @@ impl Tokens {
         text
     }
 
-    fn as_written(&self, tokens: &[TokenWithSpan], check: fn(&str) -> Result<(), String>) -> Parsed<String> {
+    fn as_written(&mut self, tokens: &[TokenWithSpan], check: fn(&str) -> Result<(), String>) -> Parsed<String> {
         let Some((first, last)) = tokens.first().zip(tokens.last()) else { return self.expected("an expression") };
-        let offset = |at: Location| {
-            let line: usize =
-                self.source.split_inclusive('\n').take((at.line as usize).saturating_sub(1)).map(str::len).sum();
-            line + self.source[line..]
-                .chars()
-                .take((at.column as usize).saturating_sub(1))
-                .map(char::len_utf8)
-                .sum::<usize>()
-        };
-        let text = &self.source[offset(first.span.start)..offset(last.span.end)];
+        check_dates(tokens).map_err(|(span, message)| SyntaxError { message, span })?;
+        let (start, end) = (self.offset_of(first.span.start), self.offset_of(last.span.end));
+        let text = &self.source[start..end];
         // The parser's own place counts from the start of this text.
         let message = |error: String| error.split(" at Line: ").next().unwrap_or_default().to_owned();
         check(text).map_err(|error| SyntaxError { message: message(error), span: first.span.union(&last.span) })?;
         Ok(text.to_owned())
+    }
+
+    /// Each place must come after the one before, so that a script is walked once.
+    fn offset_of(&mut self, place: Location) -> usize {
+        let (at, offset) = &mut self.passed;
+        for character in self.source[*offset..].chars() {
+            if *at >= place {
+                break;
+            }
+            *at = if character == '\n' { Location::new(at.line + 1, 1) } else { Location::new(at.line, at.column + 1) };
+            *offset += character.len_utf8();
+        }
+        *offset
     }
 
     /// Takes the tokens up to the statement's end.
@@ -229,6 +239,7 @@ impl Tokens {
                 span: start,
             });
         }
+        check_dates(&tokens).map_err(|(span, message)| SyntaxError { message, span })?;
         let mut names_next = false;
         for TokenWithSpan { token, .. } in &mut tokens {
             if let Token::DoubleQuotedString(text) = token {

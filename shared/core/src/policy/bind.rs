@@ -8,8 +8,9 @@ use headgate_catalog::records::Function;
 use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, Ident, Value, Visit, VisitMut};
 use sqlparser::parser::Parser;
 
-use super::dialect::parse;
+use super::dialect::{excerpt, parse};
 use super::fold::folded;
+use super::slips::{self, Scope, parse_policy};
 use super::syntax::{as_call, as_text, binary, column, enclosed, find, joined, rewrite, text, truth};
 use crate::table::same_name;
 
@@ -90,6 +91,12 @@ fn cast(expression: Expr, data_type: DataType) -> Expr {
     Expr::Cast { kind: CastKind::Cast, expr: Box::new(expression), data_type, array: false, format: None }
 }
 
+/// Parses a function's body, and refuses the slips that show without a table.
+pub fn body_of(function: &Function) -> Result<Expr, String> {
+    let body = parse_policy(&function.body, Parser::parse_expr)?;
+    slips::check(&body, Scope::of_parameters(&function.parameters)).map(|()| body)
+}
+
 /// The function's body, on the columns that it is applied to. A mask's own column is not cast, so
 /// that a mask which comes down to that column is seen to be none.
 pub fn call(applied: &Applied, functions: &[Function], is_mask: bool) -> Result<Expr, String> {
@@ -103,9 +110,9 @@ pub fn call(applied: &Applied, functions: &[Function], is_mask: bool) -> Result<
     let argument = |name: &Ident| {
         let mut pairs = function.parameters.iter().zip(&applied.columns).enumerate();
         let found = pairs.find(|(_, (parameter, _))| same_name(&parameter.name, &name.value));
-        found.ok_or_else(|| format!("{} is not a parameter of {}", name.value, function.name))
+        found.ok_or_else(|| format!("{} is not a parameter of {}", excerpt(&name.value), function.name))
     };
-    let mut body = parse(&function.body, Parser::parse_expr)?;
+    let mut body = body_of(function).map_err(|cause| format!("the function {name}: {cause}"))?;
     rewrite(&mut body, |expression| match expression {
         Expr::Identifier(name) => {
             let (position, (parameter, given)) = argument(name)?;
@@ -137,7 +144,7 @@ pub fn call(applied: &Applied, functions: &[Function], is_mask: bool) -> Result<
 /// Commas inside one of the texts mean AND; between the texts there is an OR.
 pub fn partition_condition(partitions: &[String]) -> Result<Expr, String> {
     let alternative = |conditions: &String| {
-        let conditions = parse(conditions, |parser| parser.parse_comma_separated(Parser::parse_expr))?;
+        let conditions = parse_policy(conditions, |parser| parser.parse_comma_separated(Parser::parse_expr))?;
         Ok(joined(conditions, &BinaryOperator::And))
     };
     let alternatives: Vec<_> = partitions.iter().map(alternative).collect::<Result<_, String>>()?;

@@ -136,6 +136,16 @@ pub fn type_text(data_type: &DataType) -> String {
     }
 }
 
+/// The start of some input, for an error to quote.
+pub fn excerpt(input: impl ToString) -> String {
+    const LONGEST: usize = 60;
+    let text = input.to_string().replace('\n', " ");
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
+
 pub fn explain(error: &ParserError) -> String {
     match error {
         ParserError::RecursionLimitExceeded => TOO_DEEP.to_owned(),

@@ -61,22 +61,29 @@ fn within(count: usize, what: &str) -> ControlFlow<String> {
     }
 }
 
-/// The parser has no limit of its own on types inside types, or on intervals of intervals. Returns the place.
+/// The parser has no limit of its own on types inside types, as in `INT[][]`, or on intervals of intervals.
+/// Returns the place.
 pub fn check_brackets(tokens: &[TokenWithSpan]) -> Result<(), Span> {
-    let (mut round, mut angled, mut intervals, mut before) = (0_usize, 0_usize, 0, Keyword::NoKeyword);
-    for TokenWithSpan { token, span } in tokens.iter().filter(|own| !matches!(own.token, Token::Whitespace(_))) {
+    let (mut open, mut angled, mut intervals, mut before) = (0_usize, 0_usize, 0, Keyword::NoKeyword);
+    let mut chained = 0;
+    let mut tokens = tokens.iter().filter(|own| !matches!(own.token, Token::Whitespace(_))).peekable();
+    while let Some(TokenWithSpan { token, span }) = tokens.next() {
         match token {
-            Token::LParen => round += 1,
-            Token::RParen => round = round.saturating_sub(1),
+            Token::LParen | Token::LBracket | Token::LBrace => open += 1,
+            Token::RBracket if tokens.peek().is_some_and(|next| next.token == Token::LBracket) => {
+                (open, chained) = (open.saturating_sub(1), chained + 1);
+            }
+            Token::RBracket => (open, chained) = (open.saturating_sub(1), 0),
+            Token::RParen | Token::RBrace => open = open.saturating_sub(1),
             Token::Lt if matches!(before, Keyword::ARRAY | Keyword::MAP | Keyword::STRUCT) => angled += 1,
             Token::Gt => angled = angled.saturating_sub(1),
             Token::ShiftRight => angled = angled.saturating_sub(2),
-            Token::SemiColon => (round, angled) = (0, 0),
+            Token::SemiColon => (open, angled) = (0, 0),
             _ => {}
         }
         before = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
         intervals = if before == Keyword::INTERVAL { intervals + 1 } else { 0 };
-        if round + angled + intervals > MOST_BRACKETS {
+        if open + chained + angled + intervals > MOST_BRACKETS {
             return Err(*span);
         }
     }
@@ -86,4 +93,22 @@ pub fn check_brackets(tokens: &[TokenWithSpan]) -> Result<(), Span> {
 /// Keeps whatever walks the tree within its stack.
 pub fn check_nesting(tree: &impl Visit) -> Result<(), String> {
     tree.visit(&mut Nesting::default()).break_value().map_or(Ok(()), Err)
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlparser::tokenizer::Tokenizer;
+
+    use super::*;
+    use crate::policy::SparkSql;
+
+    #[test]
+    fn fifty_brackets_of_any_kind_pass_and_one_more_does_not() {
+        let passes =
+            |text: String| check_brackets(&Tokenizer::new(&SparkSql, &text).tokenize_with_location().unwrap()).is_ok();
+        for bracket in ["(", "[", "{", "ARRAY<", "[]", "[0]"] {
+            assert!(passes(bracket.repeat(MOST_BRACKETS)) && !passes(bracket.repeat(MOST_BRACKETS + 1)), "{bracket}");
+        }
+        assert!(passes("f(a[0][1]) + ".repeat(200)));
+    }
 }

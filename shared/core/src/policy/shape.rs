@@ -60,6 +60,7 @@ impl Shape {
 
     /// Refuses a table that the policy no longer fits.
     pub fn layout(slice: &Slice, source: &Header, least: Layout) -> Result<Layout> {
+        slice.check_for_slips(source)?;
         for column in &slice.named_columns {
             find(source, column)?;
         }

@@ -58,6 +58,13 @@ pub fn as_text(expression: &Expr) -> Option<&str> {
     }
 }
 
+pub fn as_double_quoted(expression: &Expr) -> Option<&str> {
+    match expression {
+        Expr::Value(ValueWithSpan { value: Value::DoubleQuotedString(text), .. }) => Some(text),
+        _ => None,
+    }
+}
+
 pub fn as_truth(expression: &Expr) -> Option<bool> {
     match bare(expression) {
         Expr::Value(ValueWithSpan { value: Value::Boolean(value), .. }) => Some(*value),

@@ -9,15 +9,19 @@ use headgate_catalog::{Catalog, Name, Restriction, TableName};
 use sqlparser::ast::{Query, visit_relations};
 use sqlparser::parser::Parser;
 
+use super::slips::{self, Scope};
 use super::syntax::fingerprint;
-use super::{Reader, Slice, parse, refusal};
+use super::{Reader, Slice, parse_policy, refusal};
 use crate::digest::Digest;
+use crate::table::Header;
 
 #[derive(Clone)]
 pub struct BoundView {
     pub view: View,
     pub query: Box<Query>,
     pub sources: Vec<ViewSource>,
+    /// The query before a recipient's values went in.
+    declared: Box<Query>,
 }
 
 #[derive(Clone)]
@@ -34,7 +38,8 @@ impl BoundView {
     }
 
     pub fn resolve(view: &View, tables: &[Table], functions: &[Function], reader: Reader<'_>) -> Result<Self> {
-        let mut query = parse(&view.query, Parser::parse_query).map_err(refusal)?;
+        let declared = parse_policy(&view.query, Parser::parse_query).map_err(refusal)?;
+        let mut query = declared.clone();
         reader.bind_keeping_branches(&mut query).map_err(refusal)?;
         let source = |name: &TableName| {
             let table = tables.iter().find(|table| table.name == *name);
@@ -46,7 +51,16 @@ impl BoundView {
             let slice = Slice::resolve(&table.policy, &Restriction::default(), functions, reader)?;
             Ok(ViewSource { table: table.clone(), slice: Arc::new(slice) })
         };
-        Ok(Self { view: view.clone(), query, sources: view.sources.iter().map(source).collect::<Result<_>>()? })
+        let sources = view.sources.iter().map(source).collect::<Result<_>>()?;
+        Ok(Self { view: view.clone(), query, sources, declared })
+    }
+
+    /// Refuses a slip in the query or in a source's policy. `headers` are those of the sources, in their order.
+    pub fn check_for_slips(&self, headers: &[Arc<Header>]) -> Result<()> {
+        let sources = || self.sources.iter().zip(headers);
+        sources().try_for_each(|(source, header)| source.slice.check_for_slips(header))?;
+        let tables = sources().map(|(source, header)| (&source.table.name, &header.schema.fields[..]));
+        slips::check(&self.declared, Scope::of_sources(tables)).map_err(refusal)
     }
 
     pub fn digest(&self) -> Result<Digest> {

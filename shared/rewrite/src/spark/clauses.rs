@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use headgate_core::policy::excerpt;
 use sqlparser::ast::{
     Expr, Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query, Select, SelectItem, SetExpr,
     SetOperator, SetQuantifier, TableFactor, TableWithJoins, Visit, Visitor, VisitorMut,
@@ -122,7 +123,8 @@ impl VisitorMut for Names {
             }
             other => {
                 return ControlFlow::Break(format!(
-                    "a view reads registered tables at their latest versions, not {other}"
+                    "a view reads registered tables at their latest versions, not {}",
+                    excerpt(other)
                 ));
             }
         }

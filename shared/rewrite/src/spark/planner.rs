@@ -68,6 +68,10 @@ impl ExprPlanner for Spark {
                 if matches!((&one, &other), (DataType::Interval(_), _) | (_, DataType::Interval(_))) {
                     return plan_err!("intervals cannot be compared; compare times, as in a > b - INTERVAL 30 DAYS");
                 }
+                // DataFusion would take the number for days since 1970.
+                if (is_time(&one) && other.is_numeric()) || (one.is_numeric() && is_time(&other)) {
+                    return plan_err!("it compares a date or time with a number; write a date as DATE '2024-01-31'");
+                }
                 let wider = wider_in_spark(&[one.clone(), other.clone()]);
                 let compared = |own, other| wider.clone().filter(|wider| wider != own).or(compared_as(own, other));
                 (compared(&one, &other), compared(&other, &one))

@@ -4,6 +4,8 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use headgate_core::policy::excerpt;
+
 /// The same in DataFusion as in Spark.
 const ALIKE: &str = "acos array_distinct array_join array_max array_min asin atan bit_and bit_length bit_or bit_xor \
     bool_and bool_or btrim cbrt coalesce contains corr cos count covar_pop covar_samp cume_dist degrees dense_rank \
@@ -96,6 +98,9 @@ pub fn look_up(name: &str, arguments: usize) -> Result<Option<&'static str>, Str
         None if name.contains('.') => {
             Err(format!("{name} cannot be called here: only a row filter or a mask calls a registered function"))
         }
-        None => Err(format!("there is no function {name} with {arguments} arguments that has Spark's meaning here")),
+        None => Err(format!(
+            "there is no function {} with {arguments} arguments that has Spark's meaning here",
+            excerpt(name)
+        )),
     }
 }
