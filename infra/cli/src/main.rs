@@ -1,5 +1,6 @@
 //! The `headgate` command. It works on DynamoDB directly, under the operator's IAM identity.
 
+mod brief;
 mod commands;
 mod config;
 mod deployment;

@@ -1,15 +1,15 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
-use headgate_catalog::SharingOptions;
-use headgate_statements::{Change, Limits, Statement};
+use anyhow::{Context, Result, bail};
+use headgate_catalog::{SharingOptions, TableName};
+use headgate_statements::{Change, Limits, Object, Rule};
 use serde_json::Value;
 
-use crate::config::{Configuration, Plan, Step, reference};
+use crate::config::{Configuration, Document, Plan, Step, reference};
 use crate::deployment::{Deployment, Target};
-use crate::input;
 use crate::output::{print, printable};
-use crate::sql::{Declarations, check_start_version, execute, for_operator, inspect_table, set_rule};
+use crate::sql::{Declarations, check_start_version, execute_planned, for_operator, inspect_table, set_rule};
+use crate::{brief, input};
 
 /// Show what would make the catalog match a YAML file, and do it
 #[derive(clap::Args)]
@@ -28,23 +28,12 @@ pub struct Arguments {
     prune: bool,
 }
 
-/// YAML takes a `!` that starts a value for a tag, and the filter would mean its opposite.
-fn check_no_lost_negation(text: &str) -> Result<()> {
-    let starts_with_tag = |line: &str| {
-        let (key, value) = line.trim_start_matches([' ', '-']).split_once(':').unwrap_or_default();
-        key == "body" && value.trim_start().starts_with('!')
-    };
-    match text.lines().position(starts_with_tag) {
-        Some(line) => anyhow::bail!("at line {}: YAML takes this ! for a tag; write NOT, or quote the text", line + 1),
-        None => Ok(()),
-    }
-}
-
 pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
     let text = input::read_text(&arguments.file)?;
-    check_no_lost_negation(&text).with_context(|| arguments.file.display().to_string())?;
+    let in_file = |error| brief::error(&error).context(arguments.file.display().to_string());
+    let document = Document::check(&text).map_err(in_file)?;
     let deployment = target.connect().await?;
-    let plan = plan(&deployment, &text, arguments.prune).await.with_context(|| arguments.file.display().to_string())?;
+    let plan = plan(&deployment, &text, &document, arguments.prune).await.map_err(in_file)?;
     let Plan { removals, steps } = plan;
     let (removals, kept) = if arguments.prune { (removals, Vec::new()) } else { (Vec::new(), removals) };
 
@@ -66,9 +55,10 @@ pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
 
     for (done, change) in removals.into_iter().chain(steps.into_iter().map(|step| step.change)).enumerate() {
         let stopped = format!(
-            "stopped after {done} of {count} changes; apply the file again to go on. This one failed: {change}"
+            "stopped after {done} of {count} changes; apply the file again to go on. This one failed: {}",
+            outline(&change)
         );
-        for row in execute(&deployment, &Statement::Change(change)).await.context(stopped)? {
+        for row in execute_planned(&deployment, &change).await.map_err(|error| brief::error(&error).context(stopped))? {
             if let (Value::String(recipient), Value::String(link)) = (&row["recipient"], &row["activation_link"]) {
                 print(&printable(&format!("Activation link for {recipient}: {link}")))?;
             }
@@ -77,12 +67,15 @@ pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
     print("Applied.")
 }
 
-async fn plan(deployment: &Deployment, text: &str, prune: bool) -> Result<Plan> {
-    let is_server_file = reference::is_server_file(text).map_err(|error| {
-        let line = error.location().and_then(|place| text.lines().nth(place.line().checked_sub(1)?));
-        let has_tab = line.is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
-        anyhow!("{error}{}", if has_tab { " (that line is indented with a tab; YAML takes spaces only)" } else { "" })
-    })?;
+/// The start of a change's statement, which names its object.
+fn outline(change: &Change) -> String {
+    const LONGEST: usize = 110;
+    let statement = change.to_string().replace('\n', " ");
+    statement.char_indices().nth(LONGEST).map_or(statement.clone(), |(end, _)| format!("{}...", &statement[..end]))
+}
+
+async fn plan(deployment: &Deployment, text: &str, document: &Document, prune: bool) -> Result<Plan> {
+    let is_server_file = reference::is_server_file(text)?;
     let current = Configuration::current(&deployment.catalog).await?;
     let (wanted, imports) = match is_server_file {
         true => reference::read(deployment, text, &current).await?,
@@ -96,6 +89,7 @@ async fn plan(deployment: &Deployment, text: &str, prune: bool) -> Result<Plan> 
     {
         bail!("it has none of the sections tables, shares and recipients, nor functions or views");
     }
+    wanted.sql_texts().try_for_each(|sql| document.check_comments_in(sql))?;
     let mut plan = Plan::new(&current, &wanted, prune)?;
     if !imports.is_empty() {
         // Importing a token creates its recipient.
@@ -103,7 +97,27 @@ async fn plan(deployment: &Deployment, text: &str, prune: bool) -> Result<Plan> 
         plan.steps.splice(..0, imports);
     }
     check_tables(deployment, &mut plan.steps).await?;
+    check_callers(deployment, &plan, prune).await?;
     Ok(plan)
+}
+
+/// A new or replaced function must have no slip in the rules that call it and that the plan leaves as they are.
+async fn check_callers(deployment: &Deployment, plan: &Plan, prune: bool) -> Result<()> {
+    let changes = || plan.steps.iter().map(|step| &step.change).chain(plan.removals.iter().filter(|_| prune));
+    let stays = |caller: &TableName, own: &Rule| {
+        !changes().any(|change| match change {
+            Change::SetRule { table, rule } => table == caller && rule.place() == own.place(),
+            Change::DropRule { table, masks } => table == caller && *masks == own.masks,
+            Change::Drop(Object::Table(table)) => table == caller,
+            _ => false,
+        })
+    };
+    for change in changes() {
+        if let Change::CreateFunction { function, .. } = change {
+            Declarations::new(deployment).check_callers(function, stays).await?;
+        }
+    }
+    Ok(())
 }
 
 /// What only storage can say is checked before anything is changed or removed.
@@ -129,7 +143,7 @@ async fn check_tables(deployment: &Deployment, steps: &mut [Step]) -> Result<()>
                 if let Some(start @ Some(1..)) = options.history_from {
                     check_start_version(deployment, &planned.table(table).await?, start).await?;
                 }
-                planned.restriction(table, limits).await.with_context(|| change.to_string())?;
+                planned.restriction(table, limits).await.with_context(|| outline(change))?;
             }
             Change::CreateView { name, query, .. } => {
                 drop(planned.view(name, query).await.with_context(|| format!("view {name}"))?)

@@ -2,6 +2,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use headgate_core::policy::excerpt;
 
 use crate::deployment::Target;
 use crate::sql::{Script, execute};
@@ -48,7 +49,7 @@ pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
     let text = match (arguments.statements, arguments.file) {
         // A script can start with a comment, but then it has a second line.
         (Some(flag), _) if flag.starts_with('-') && flag.len() > 1 && !flag.contains('\n') => {
-            bail!("{flag} is neither an option nor a statement; see --help")
+            bail!("{} is neither an option nor a statement; see --help", excerpt(flag))
         }
         (Some(statements), _) if statements != "-" => statements,
         (_, Some(file)) => input::read_text(&file)?,

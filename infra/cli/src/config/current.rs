@@ -5,6 +5,7 @@ use chrono::TimeDelta;
 use futures::{StreamExt, TryStreamExt, stream};
 use headgate_catalog::records::{Share, SharedTable, Table};
 use headgate_catalog::{Authentication, Catalog, IpFilter, Name, OptionChange, RecipientSettings, SharingOptions};
+use headgate_core::policy::excerpt;
 use headgate_statements::{Limits, check_partition};
 
 use super::{Configuration, RecipientEntry, ShareEntry, SharedEntry, TableEntry, Written};
@@ -67,11 +68,15 @@ impl From<SharedTable> for SharedEntry {
 }
 
 impl SharedEntry {
-    pub fn limits(&self) -> Result<Limits> {
-        self.partitions
-            .iter()
-            .try_for_each(|text| check_partition(text).map_err(|error| anyhow!("the partition {text:?}: {error}")))?;
-        Ok(Limits { partitions: self.partitions.clone(), columns: self.columns.clone() })
+    pub fn limits(&self) -> Limits {
+        Limits { partitions: self.partitions.clone(), columns: self.columns.clone() }
+    }
+
+    /// For a file's entry only: a stored one may have a slip, and must still be replaced.
+    pub fn check_partitions(&self) -> Result<()> {
+        self.partitions.iter().try_for_each(|text| {
+            check_partition(text).map_err(|error| anyhow!(error).context(format!("the partition {:?}", excerpt(text))))
+        })
     }
 
     pub fn options(&self) -> Result<SharingOptions> {

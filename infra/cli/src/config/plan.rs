@@ -270,7 +270,8 @@ impl Plan {
         prune: bool,
     ) -> Result<()> {
         let (share, table, name) = (share.clone(), entry.table.0.clone(), entry.name());
-        let (wanted, limits) = (entry.options()?, entry.limits()?);
+        entry.check_partitions()?;
+        let (wanted, limits) = (entry.options()?, entry.limits());
         if is_view && (limits != Limits::default() || wanted.history_from.is_some()) {
             bail!("a view has no history, partitions or column list");
         }
@@ -282,7 +283,7 @@ impl Plan {
             before = before.filter(|_| !prune);
         }
         let (had, had_limits) =
-            before.map(|had| anyhow::Ok((had.options()?, had.limits()?))).transpose()?.unwrap_or_default();
+            before.map(|had| anyhow::Ok((had.options()?, had.limits()))).transpose()?.unwrap_or_default();
         let (mut options, limits) = (options_between(&had, &wanted), limits.beyond(&had_limits));
         options.public_id = entry.id.clone().filter(|id| before.is_none_or(|before| before.id.as_ref() != Some(id)));
         if before.is_some() && options == OptionChange::default() && limits == Limits::default() {

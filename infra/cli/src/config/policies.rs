@@ -3,12 +3,13 @@
 use anyhow::{Error, Result};
 use headgate_catalog::records::{Function, View};
 use headgate_catalog::{Parameter, TableName, TablePolicy};
-use headgate_core::policy::{parse, tables_in};
+use headgate_core::policy::{body_of, parse, tables_in};
 use headgate_statements::{Change, Object, Rule, check_expression, check_query};
 use serde::{Deserialize, Serialize};
 use sqlparser::parser::Parser;
 
 use super::plan::{Plan, State, by_name};
+use super::written::trimmed;
 use super::{Configuration, TableEntry, Written, is_default};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,12 +62,7 @@ impl From<View> for ViewEntry {
 impl FunctionEntry {
     fn function(&self) -> Function {
         let parameters = self.parameters.iter().map(|parameter| parameter.0.clone()).collect();
-        Function {
-            name: self.name.0.clone(),
-            parameters,
-            returns: self.returns.clone(),
-            body: self.body.trim().to_owned(),
-        }
+        Function { name: self.name.0.clone(), parameters, returns: self.returns.clone(), body: trimmed(&self.body) }
     }
 }
 
@@ -114,6 +110,13 @@ impl Configuration {
         self
     }
 
+    /// Every function's body, view's query and partition's conditions.
+    pub fn sql_texts(&self) -> impl Iterator<Item = &String> {
+        let partitions = self.shares().iter().flat_map(|share| &share.tables).flat_map(|shared| &shared.partitions);
+        let bodies = self.functions.iter().flatten().map(|function| &function.body);
+        bodies.chain(self.views().iter().map(|view| &view.query)).chain(partitions)
+    }
+
     /// Whether a recipient's properties can decide what it sees.
     pub fn has_policies(&self) -> bool {
         let has_partitions =
@@ -135,6 +138,7 @@ impl Plan {
         for (key, entry) in &then.functions {
             let (function, before) = (entry.function(), now.functions.get(key));
             check_expression(&function.body)
+                .and_then(|()| body_of(&function))
                 .map_err(|error| Error::msg(error).context(format!("function {}", function.name)))?;
             if before.is_none_or(|before| before.function() != function) {
                 replaced.extend(before.map(|_| function.name.clone()));
@@ -156,7 +160,7 @@ impl Plan {
             lifts.extend(gone.map(|(_, rule)| Change::DropRule { table: table.clone(), masks: rule.masks.clone() }));
         }
         for (key, view) in &then.views {
-            let (name, query, before) = (view.name.0.clone(), view.query.trim().to_owned(), now.views.get(key));
+            let (name, query, before) = (view.name.0.clone(), trimmed(&view.query), now.views.get(key));
             check_query(&query).map_err(|error| Error::msg(error).context(format!("view {name}")))?;
             let sources = parse(&query, Parser::parse_query).and_then(|query| tables_in(&query)).map_err(Error::msg)?;
             let has_new_source = sources.iter().any(|source| !now.tables.contains_key(&source.folded()));

@@ -15,8 +15,8 @@ use serde_norway::Deserializer;
 
 use super::{Configuration, Names, RecipientEntry, ShareEntry, SharedEntry, Step, TableEntry, Written};
 use crate::deployment::Deployment;
-use crate::output::tell;
 use crate::sql::{check_start_version, inspect_table};
+use crate::{brief, output};
 
 /// That server has no recipients, so each of its tokens becomes one, numbered from the second on.
 const RECIPIENT: &str = "imported";
@@ -70,6 +70,11 @@ struct ListedToken {
     expiration_time: Option<String>,
 }
 
+/// These notes quote the file, as errors do.
+fn tell(note: &str) {
+    output::tell(&brief::text(note));
+}
+
 /// Looks at keys only, so that no token can turn up in an error.
 pub fn is_server_file(text: &str) -> Result<bool, serde_norway::Error> {
     #[derive(Default, Deserialize)]
@@ -102,7 +107,8 @@ fn without_secrets(error: serde_norway::Error) -> anyhow::Error {
 /// The file as a configuration, and the steps that keep its tokens. What that file cannot say,
 /// such as a comment or an IP filter, stays as it is in `current`.
 pub async fn read(deployment: &Deployment, text: &str, current: &Configuration) -> Result<(Configuration, Vec<Step>)> {
-    let ignored = |path: serde_ignored::Path<'_>| tell(&format!("ignored: {}", path.to_string().replace(".?", "")));
+    let ignored =
+        |path: serde_ignored::Path<'_>| tell(&format!("ignored: {}", brief::quote(path.to_string().replace(".?", ""))));
     let server: Server = serde_ignored::deserialize(Deserializer::from_str(text), ignored).map_err(without_secrets)?;
     if let Some(version @ 2..) = server.version {
         bail!("it has version {version}; the reference server's files have version 1");
@@ -113,7 +119,7 @@ pub async fn read(deployment: &Deployment, text: &str, current: &Configuration) 
         let share_name = match Name::new(&share.name) {
             Ok(name) => name,
             Err(error) => {
-                tell(&format!("not served: the share {}: {error}", share.name));
+                tell(&format!("not served: the share {}: {error}", brief::quote(&share.name)));
                 continue;
             }
         };
@@ -122,7 +128,7 @@ pub async fn read(deployment: &Deployment, text: &str, current: &Configuration) 
         for (schema, table) in
             share.schemas.iter().flat_map(|schema| schema.tables.iter().map(move |table| (schema, table)))
         {
-            let label = format!("{share_name}.{}.{}", schema.name, table.name);
+            let label = brief::quote(format!("{share_name}.{}.{}", schema.name, table.name));
             let (name, registered) = match servable(deployment, &mut names, current, &tables, schema, table).await {
                 Ok(servable) => servable,
                 Err(error) if is_passing(&error) => return Err(error),

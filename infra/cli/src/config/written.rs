@@ -7,6 +7,7 @@ use std::ops::Deref;
 
 use chrono::TimeDelta;
 use headgate_catalog::{IpFilter, Name, Parameter, Prefix, SharedName, TableName};
+use headgate_core::policy::ends_in_folded_comment;
 use headgate_statements::{format_duration, format_parameter, parse_duration, parse_parameter};
 use ipnet::IpNet;
 use serde::de::{Error, MapAccess, Visitor};
@@ -116,9 +117,17 @@ pub fn distinct_keys<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<Str
     input.deserialize_map(Reader)
 }
 
+/// Without the white space around it. A last comment that has SQL inside keeps its line break, which is all that tells
+/// it from one that folding has extended.
+pub fn trimmed(sql: &str) -> String {
+    let has_line_break = sql.trim_end_matches([' ', '\t']).ends_with('\n');
+    let ending = if has_line_break && ends_in_folded_comment(sql.trim()) { "\n" } else { "" };
+    format!("{}{ending}", sql.trim())
+}
+
 /// An empty list would read as "none" and share all.
 pub fn not_empty<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    let items = Vec::from_iter(Vec::<String>::deserialize(input)?.iter().map(|item| item.trim().to_owned()));
+    let items = Vec::from_iter(Vec::<String>::deserialize(input)?.iter().map(|item| trimmed(item)));
     if items.is_empty() {
         Err(D::Error::custom("a list of columns or partitions cannot be empty; leave it out to share all"))
     } else {

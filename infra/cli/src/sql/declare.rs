@@ -8,7 +8,7 @@ use headgate_api::{ApiError, ErrorKind};
 use headgate_catalog::records::{Function, Table, View};
 use headgate_catalog::{Applied, CatalogError, ColumnRef, Kind, Restriction, TableName, TablePolicy};
 use headgate_core::policy::syntax::columns_in;
-use headgate_core::policy::{BoundView, Reader, Slice, parse, partition_condition, tables_in};
+use headgate_core::policy::{BoundView, Reader, Slice, excerpt, parse, partition_condition, tables_in};
 use headgate_core::table::Header;
 use headgate_statements::{Limits, Rule, nearest};
 use sqlparser::parser::Parser;
@@ -18,6 +18,8 @@ use crate::deployment::Deployment;
 
 /// A request reads each source's log.
 const MOST_SOURCES: usize = 32;
+/// A request parses them all, and the time to compile them grows faster than their number.
+const MOST_PARTITIONS: usize = 1000;
 
 /// The catalog, and what a plan will have put into it by then.
 pub struct Declarations<'a> {
@@ -39,6 +41,27 @@ pub fn set_rule(policy: &mut TablePolicy, masks: Option<&str>, rule: Option<Appl
     let Some(column) = masks else { return policy.row_filter = rule };
     policy.masks.retain(|mask| !mask.masks(column));
     policy.masks.extend(rule);
+}
+
+/// A policy of this one rule.
+pub fn alone(masks: Option<&str>, rule: &Applied) -> TablePolicy {
+    let mut policy = TablePolicy::default();
+    set_rule(&mut policy, masks, Some(rule.clone()));
+    policy
+}
+
+/// The slip that the table's columns show in a policy. One that does not resolve, or whose table does not open, is
+/// refused for that other reason.
+pub async fn slip_in(
+    deployment: &Deployment,
+    table: &Table,
+    policy: &TablePolicy,
+    restriction: &Restriction,
+    functions: &[Function],
+) -> Option<String> {
+    let slice = Slice::resolve(policy, restriction, functions, Reader::Anyone).ok()?;
+    let header = deployment.inspector.header(table).await.ok()?;
+    slice.check_for_slips(&header).err().map(|error| for_operator(error).to_string())
 }
 
 impl<'a> Declarations<'a> {
@@ -67,9 +90,8 @@ impl<'a> Declarations<'a> {
         if let Some(masked) = rule.masks.as_ref().and_then(|name| header.field(name)) {
             headgate_rewrite::check_mask_type(&function, masked).map_err(for_operator)?;
         }
-        let mut alone = TablePolicy::default();
-        set_rule(&mut alone, rule.masks.as_deref(), Some(applied.clone()));
-        let slice = Slice::resolve(&alone, &Restriction::default(), &[function], Reader::Anyone);
+        let policy = alone(rule.masks.as_deref(), &applied);
+        let slice = Slice::resolve(&policy, &Restriction::default(), &[function], Reader::Anyone);
         let checked = slice.and_then(|slice| headgate_rewrite::check_policy(slice, &header));
         checked.map_err(for_operator).with_context(|| format!("{} does not fit {}", rule.function, table.name))?;
         Ok(applied)
@@ -78,6 +100,9 @@ impl<'a> Declarations<'a> {
     pub async fn restriction(&self, table: &TableName, limits: &Limits) -> Result<Restriction> {
         if *limits == Limits::default() {
             return Ok(Restriction::default());
+        }
+        if limits.partitions.len() > MOST_PARTITIONS {
+            bail!("a PARTITION clause can have at most {MOST_PARTITIONS} brackets; use IN for a list of values");
         }
         let table = self.table(table).await?;
         let header = self.deployment.inspector.header(&table).await?;
@@ -125,6 +150,22 @@ impl<'a> Declarations<'a> {
         Ok(View { columns: fields.into_iter().map(|field| field.name).collect(), ..view })
     }
 
+    /// Refuses a function that would have a slip on a table that calls it already, in a rule that `stays`.
+    pub async fn check_callers(&self, function: &Function, stays: impl Fn(&TableName, &Rule) -> bool) -> Result<()> {
+        for table in self.deployment.catalog.tables().await? {
+            let rules = Rule::all_of(&table.policy).zip(table.policy.applied());
+            for (rule, applied) in rules.filter(|(rule, _)| rule.function == function.name && stays(&table.name, rule))
+            {
+                let (policy, functions) = (alone(rule.masks.as_deref(), applied), std::slice::from_ref(function));
+                if let Some(slip) = slip_in(self.deployment, &table, &policy, &Restriction::default(), functions).await
+                {
+                    return Err(anyhow!(slip).context(format!("{} does not fit {}", function.name, table.name)));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The tables that call the function and that it does not fit, each with the reason.
     pub async fn misfits(&self, function: &TableName) -> Result<Vec<(TableName, Error)>> {
         let mut misfits = Vec::new();
@@ -141,7 +182,7 @@ fn column(table: &Table, header: &Header, name: &str) -> Result<ColumnRef> {
     let Some(field) = header.field(name) else {
         let hint = nearest(name, header.schema.fields.iter().map(|field| &field.name))
             .map(|name| format!(". Did you mean {name}?"));
-        bail!("{} has no column {name}{}", table.name, hint.unwrap_or_default());
+        bail!("{} has no column {}{}", table.name, excerpt(name), hint.unwrap_or_default());
     };
     Ok(ColumnRef { name: field.name.clone(), physical: field.physical_name(header.metadata.maps_columns()).to_owned() })
 }

@@ -13,22 +13,35 @@ use super::show;
 use crate::commands::iceberg::stop_ended_exports;
 use crate::deployment::Deployment;
 use crate::output::{self, Rows};
-use crate::select;
+use crate::{brief, select};
+
+/// How a change was asked for.
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Stated,
+    IfNeeded,
+    /// As one step of a plan, whose end was checked. On the way, a function may not fit a rule that a later step sets.
+    Planned,
+}
 
 pub async fn execute(deployment: &Deployment, statement: &Statement) -> Result<Rows> {
     match statement {
-        Statement::Change(change) => audited(deployment, change, false).await,
-        Statement::ChangeIfNeeded(change) => audited(deployment, change, true).await,
+        Statement::Change(change) => audited(deployment, change, Manner::Stated).await,
+        Statement::ChangeIfNeeded(change) => audited(deployment, change, Manner::IfNeeded).await,
         Statement::Show(what) => show::show(deployment, what).await,
         Statement::Select(query) => select::run(deployment, query.clone()).await,
         Statement::NotNeeded(reason) => Ok(vec![json!({"result": "not needed", "reason": reason})]),
     }
 }
 
+pub async fn execute_planned(deployment: &Deployment, change: &Change) -> Result<Rows> {
+    audited(deployment, change, Manner::Planned).await
+}
+
 /// A change commits together with its audit record. A refused one leaves a record too.
-async fn audited(deployment: &Deployment, change: &Change, if_needed: bool) -> Result<Rows> {
+async fn audited(deployment: &Deployment, change: &Change, manner: Manner) -> Result<Rows> {
     let record = audit_record(deployment, change).await;
-    let error = match apply(deployment, &deployment.catalog.audited_as(record.clone()), change).await {
+    let error = match apply(deployment, &deployment.catalog.audited_as(record.clone()), change, manner).await {
         Ok(rows) => {
             stop_ended_exports(deployment).await;
             return Ok(rows);
@@ -41,7 +54,7 @@ async fn audited(deployment: &Deployment, change: &Change, if_needed: bool) -> R
         (Some(CatalogError::NotInShare(_, name)), _) => Some((Kind::Table, name, "is not in the share")),
         _ => None,
     };
-    if let Some((kind, name, result)) = already.filter(|_| if_needed) {
+    if let Some((kind, name, result)) = already.filter(|_| manner == Manner::IfNeeded) {
         return Ok(vec![json!({kind.to_string(): name, "result": result})]);
     }
     let failed = AuditRecord { outcome: Outcome::Failed, reason: Some(format!("{error:#}")), ..record };
@@ -83,7 +96,7 @@ async fn audit_record(deployment: &Deployment, change: &Change) -> AuditRecord {
     AuditRecord { share, schema, table, statement, ..deployment.operator_record(action, recipient).await }
 }
 
-async fn apply(deployment: &Deployment, catalog: &Catalog, change: &Change) -> Result<Rows> {
+async fn apply(deployment: &Deployment, catalog: &Catalog, change: &Change, manner: Manner) -> Result<Rows> {
     let (endpoint, declarations) = (&deployment.endpoint, Declarations::new(deployment));
     let row = match change {
         Change::CreateTable { name, location, auxiliary } => {
@@ -125,6 +138,12 @@ async fn apply(deployment: &Deployment, catalog: &Catalog, change: &Change) -> R
         }
         Change::CreateFunction { function, replace } => {
             headgate_rewrite::check_function(function).map_err(for_operator)?;
+            // Without OR REPLACE, a function that exists is not changed.
+            if manner != Manner::Planned
+                && (*replace || catalog.functions_named(vec![&function.name]).await?.is_empty())
+            {
+                declarations.check_callers(function, |_, _| true).await?;
+            }
             catalog.create_function(function, *replace).await?;
             warn_of_misfits(&declarations, &function.name).await;
             json!({"function": function.name.to_string(), "result": "created"})
@@ -226,7 +245,8 @@ async fn apply(deployment: &Deployment, catalog: &Catalog, change: &Change) -> R
 /// The statement has taken effect, so a failure to look is not its failure.
 async fn warn_of_misfits(declarations: &Declarations<'_>, function: &TableName) {
     for (table, reason) in declarations.misfits(function).await.unwrap_or_default() {
-        output::tell(&format!("warning: requests for {table} may be refused until its policy is mended: {reason:#}"));
+        let reason = brief::error(&reason);
+        output::tell(&format!("warning: requests for {table} may be refused until its policy is mended: {reason}"));
     }
 }
 

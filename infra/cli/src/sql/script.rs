@@ -5,7 +5,11 @@ use headgate_catalog::{Catalog, CatalogError, Kind};
 use headgate_statements::{Located, nearest, parse_script};
 use sqlparser::tokenizer::Span;
 
+use crate::brief;
 use crate::output::printable;
+
+/// Of a longer line, an error shows this many characters around its place.
+const WIDEST_LINE: usize = 110;
 
 pub struct Script<'a> {
     text: &'a str,
@@ -14,8 +18,8 @@ pub struct Script<'a> {
 
 impl<'a> Script<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let statements =
-            parse_script(text).map_err(|error| anyhow!("{}\n{}", error.message, point_at(text, error.span)))?;
+        let statements = parse_script(text)
+            .map_err(|error| anyhow!("{}\n{}", brief::text(&error.message), point_at(text, error.span)))?;
         if statements.is_empty() {
             return Err(anyhow!("there is no statement to run"));
         }
@@ -42,7 +46,7 @@ impl<'a> Script<'a> {
                 index + 1
             ),
         };
-        anyhow!("{error:#}{hint}\n{place}{others}")
+        anyhow!("{}{hint}\n{place}{others}", brief::error(error))
     }
 }
 
@@ -94,9 +98,39 @@ fn point_at(text: &str, span: Span) -> String {
     } else {
         width(usize::MAX)
     };
+    let shown = Vec::from_iter(printable(&source).chars());
+    let from = start.saturating_sub(WIDEST_LINE / 2).min(shown.len().saturating_sub(WIDEST_LINE));
+    let to = shown.len().min(from + WIDEST_LINE);
+    let (before, after) = (if from > 0 { "..." } else { "" }, if to < shown.len() { "..." } else { "" });
     format!(
-        "  at line {line}, column {column}:\n  {source}\n  {}{}",
-        " ".repeat(start),
-        "^".repeat(end.saturating_sub(start).max(1))
+        "  at line {line}, column {column}:\n  {before}{}{after}\n  {}{}",
+        String::from_iter(&shown[from..to]),
+        " ".repeat(before.len() + start - from),
+        "^".repeat(end.min(to).saturating_sub(start).max(1))
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The line that the error shows, and the text above its carets.
+    fn pointed_at(script: &str) -> (String, String) {
+        let message = Script::parse(script).err().unwrap().to_string();
+        let [.., source, carets] = Vec::from_iter(message.lines())[..] else { panic!("{message}") };
+        let marked = source.chars().zip(carets.chars()).filter(|(_, mark)| *mark == '^');
+        (source[2..].to_owned(), marked.map(|(character, _)| character).collect())
+    }
+
+    #[test]
+    fn a_long_line_is_shown_around_the_mistake() {
+        let padded = |width: usize| format!("{:<width$}", "SHOW SHARS");
+        assert_eq!(pointed_at(&padded(WIDEST_LINE)).0, padded(WIDEST_LINE));
+        assert_eq!(pointed_at(&padded(WIDEST_LINE + 1)).0, padded(WIDEST_LINE) + "...");
+        let others = "CREATE SHARE `é`; ".repeat(1000);
+        for script in [format!("{others}SHOW SHARS; {others}"), format!("{others}SHOW SHARS")] {
+            let (source, marked) = pointed_at(&script);
+            assert!(source.chars().count() <= WIDEST_LINE + 6 && marked == "SHARS", "{source}");
+        }
+    }
 }
