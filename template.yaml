@@ -628,6 +628,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: iceberg-credentials } }
     Properties:
+      MemorySize: !If [HasLittleMemory, !Ref FunctionMemory, 1024]
       Policies:
         - !Ref CheckAccessPolicy
         - !Ref ReadLogsPolicy
