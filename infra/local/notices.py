@@ -20,7 +20,8 @@ def third_party_notices() -> str:
     users: dict[str, list[str]] = {}
     for package in (package for package in packages if package["source"]):
         name = f"{package['name']} {package['version']}"
-        terms.append(f"{name}: {package['license']}, {package['repository'] or 'on crates.io'}")
+        licence = package["license"] or "under the text below"
+        terms.append(f"{name}: {licence}, {package['repository'] or 'on crates.io'}")
         for file in sorted(Path(package["manifest_path"]).parent.iterdir()):
             if file.is_file() and LICENCE_FILE.match(file.name):
                 users.setdefault(file.read_text(errors="replace").strip(), []).append(name)
