@@ -109,6 +109,16 @@ def test_the_export_of_a_restricted_table_opens_its_copies_alone(catalog, lake, 
         assert_denied(storage(exporting.as_role(export)).read, path)
 
 
+def test_a_slip_in_the_policy_stops_the_pointer(catalog, lake, exporting):
+    set_filter(catalog, exporting.table, '(r STRING) RETURN r <> "area"', "region")
+    pointer = exporting.export()["pointer"]
+    assert lake.paths(pointer)
+    lake.append(exporting.location, {"id": [3], "region": ["eu"], "area": ["eu"]}, schema_mode="merge")
+    sweep(exporting.functions)
+    assert not lake.paths(pointer)
+    assert "in double quotes" in exporting.command().stderr
+
+
 def test_a_revoke_or_a_change_of_policy_stops_the_pointer_and_prints_what_to_remove(catalog, lake, exporting):
     table = exporting.table
     rule = declare_function(catalog, "(r STRING) RETURN r = current_recipient('region')")
