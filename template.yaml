@@ -985,7 +985,11 @@ Resources:
     Condition: InS3
     Properties:
       PolicyName: ReadLogFiles
-      Roles: [!Ref TableVersionFunctionRole, !Ref TableChangesFunctionRole, !Ref IcebergLoadTableFunctionRole]
+      Roles:
+        - !Ref TableVersionFunctionRole
+        - !Ref TableChangesFunctionRole
+        - !Ref IcebergLoadTableFunctionRole
+        - !Ref IcebergCredentialsFunctionRole
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
