@@ -987,7 +987,6 @@ Resources:
       PolicyName: ReadLogFiles
       Roles:
         - !Ref TableVersionFunctionRole
-        - !Ref TableChangesFunctionRole
         - !Ref IcebergLoadTableFunctionRole
         - !Ref IcebergCredentialsFunctionRole
       PolicyDocument:
@@ -1005,7 +1004,11 @@ Resources:
     Condition: InS3
     Properties:
       PolicyName: ReadFooters
-      Roles: [!Ref TableMetadataFunctionRole, !Ref QueryTableFunctionRole, !Ref QueryStatusFunctionRole]
+      Roles:
+        - !Ref TableMetadataFunctionRole
+        - !Ref QueryTableFunctionRole
+        - !Ref QueryStatusFunctionRole
+        - !Ref TableChangesFunctionRole
       PolicyDocument:
         Version: "2012-10-17"
         Statement:

@@ -50,6 +50,8 @@ def sam_arguments(arguments: list[str]) -> list[str]:
     options += [] if is_set("capabilities") else ["--capabilities", "CAPABILITY_IAM"]
     options += [] if is_set("s3-bucket") or is_set("resolve-s3") else ["--resolve-s3"]
     options += [] if is_set("fail-on-empty-changeset") else ["--no-fail-on-empty-changeset"]
+    # An earlier `--guided` may have saved the question.
+    options += [] if named & {"--guided", "-g", "--confirm-changeset"} else ["--no-confirm-changeset"]
     # SAM would save these two options as well, and every later run would then ask, or deploy nothing.
     options += [] if named & {"--guided", "-g", "--no-execute-changeset"} else ["--save-params"]
     # Of two values for one parameter, SAM takes the later. It reads an empty one only in quotes.

@@ -104,6 +104,12 @@ def test_changing_one_parameter_keeps_the_others_and_so_does_an_upgrade(provider
         assert (sent["parameter_overrides"], sent["stack_name"], sent["region"]) == (expected, "sharing", "eu-west-1")
 
 
+def test_a_question_that_a_guided_deployment_saved_is_asked_only_on_request(provider):
+    provider.config.write_text(f"{SAVED}confirm_changeset = true\n")
+    assert not provider.sent("./deploy", "DataBuckets=lake")["confirm_changeset"]
+    assert provider.sent("./deploy", "--confirm-changeset")["confirm_changeset"]
+
+
 @pytest.mark.parametrize(
     "overrides",
     [

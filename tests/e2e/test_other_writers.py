@@ -1,6 +1,7 @@
 """Logs as other writers leave them: what Spark reads is read, and what is past a limit is refused by its name."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -246,3 +247,35 @@ def test_iceberg_conversion_takes_a_column_that_is_named_like_the_member_of_anot
     log = Handwritten(lake, {"a": DOUBLES, "a.element": "double"})
     table = server.share(log.commit(log.file(columns)).location, WHOLE)
     assert rows(iceberg_rest.READERS["duckdb"](table)) == rows(pa.table(columns))
+    with pytest.raises(ValueError, match=r"multiple fields for name a\.element"):
+        iceberg_rest.READERS["pyiceberg"](table)
+    assert verdicts(server, table)["PyIceberg"] == "no"
+
+
+def verdicts(server, table):
+    return {
+        row["client"]: row["reads"] for row in json.loads(server.cli("check", table.registered_name, "--json").stdout)
+    }
+
+
+@pytest.mark.parametrize("options", [WHOLE, "(id, key) WITH ICEBERG"], ids=["own files", "copies"])
+def test_a_binary_partition_that_deltalake_wrote_has_the_bytes_that_it_was_given(server, lake, options):
+    columns = {"id": [1, 2], "key": [b"red", "\x01é".encode()]}
+    location = lake.create(columns | ({} if options == WHOLE else {"secret": [3, 4]}), partition_by=["key"])
+    table = server.share(location, options)
+    assert rows(table.load()) == rows(pa.table(columns))
+    iceberg_rest.assert_reads(table, pa.table(columns))
+
+
+def test_a_binary_partition_that_is_not_text_is_refused_where_it_cannot_be_spelled(server, lake):
+    columns = {"id": [1], "key": [b"\x01\xff"]}
+    table = server.share(lake.create(columns, partition_by=["key"]), WHOLE)
+    assert "binary partition column key has a value that is not UTF-8" in error(table.query(DELTA), 400)
+    assert verdicts(server, table)["Python client"] == "no"
+    assert rows(iceberg_rest.READERS["pyiceberg"](table)) == rows(pa.table(columns))
+    view = replace(table, name=f"{table.name}_view")
+    server.sql(
+        f"CREATE VIEW {view.registered_name} AS SELECT * FROM {table.registered_name};"
+        f"ALTER SHARE {table.share} ADD VIEW {view.registered_name}"
+    )
+    assert rows(view.load()) == rows(pa.table(columns))

@@ -1,16 +1,20 @@
 """The Python client offers both formats, and gets the one whose reader gives the table's rows."""
 
 import json
+import re
 from collections import Counter
 from datetime import datetime
+from functools import partial
 
+import delta_sharing
 import pyarrow as pa
 import pytest
+import requests
 
 from support.answers import BOTH, format_of
 from support.backstage import all_but
-from support.handwritten import Handwritten, field, protocol
-from support.partner import SharedTable
+from support.handwritten import FEED, Handwritten, field, protocol, remove
+from support.partner import SharedTable, error
 from support.reader_cases import CASES, from_pandas, holding
 from support.server import unique
 from support.tables import add, plain, rows
@@ -136,3 +140,40 @@ def test_one_file_of_another_writer_decides_among_many(server, lake):
     files = {f"part-{number:03}.parquet": holding(["a"]) for number in range(100)} | {"part-050x.parquet": indexed("b")}
     table = server.share(log.commit(*(store(log, path, file) for path, file in files.items())).location)
     assert sorted(table.load()["c"]) == ["a"] * 100 + ["b"]
+
+
+def test_a_column_list_leaves_the_choice_that_the_partition_columns_make(server, lake):
+    log = Handwritten(lake, {"id": "long", "key": "binary", "secret": "long"}, partition_by=["key"])
+    log.commit(log.file({"id": [1], "secret": [2]}, partitionValues={"key": "red"}))
+    assert rows(server.share(log.location, "(id, key)").load()) == rows(pa.table({"id": [1], "key": [b"red"]}))
+
+
+@pytest.mark.parametrize(
+    ("features", "column", "first", "uses_delta"),
+    [((), "c", indexed("a"), True), (("deletionVectors",), "C", holding(["a"]), False)],
+    ids=["pandas index", "letter case"],
+)
+def test_an_earlier_version_is_refused_to_the_reader_that_would_misread_it(
+    server, lake, features, column, first, uses_delta
+):
+    log = Handwritten(lake, {"id": "long", column: "string"}, protocol=protocol(*features) if features else None)
+    added = store(log, "first.parquet", first)
+    log.commit(added).commit(remove(added), log.file({"id": [1], column: ["a"]}))
+    table = server.share(log.location, "WITH HISTORY")
+    with pytest.raises(requests.HTTPError) as refused:
+        table.load(version=0)
+    assert re.search(f"gives nulls .* use_delta_format={uses_delta}", error(refused.value.response, 400))
+    for frame in (table.load(version=0, use_delta_format=uses_delta), table.load(version=1), table.load()):
+        assert frame.iloc[0].tolist() == [1, "a"]
+    assert table.query(version=0).ok, "a client that is not known to have the fault is served"
+
+
+def test_a_change_feed_is_refused_to_the_reader_that_would_misread_it(server, lake):
+    log = Handwritten(lake, {"id": "long", "c": "string"}, configuration=FEED)
+    log.commit(store(log, "0.parquet", indexed("a"))).commit(store(log, "1.parquet", holding(["b"])))
+    read = partial(delta_sharing.load_table_changes_as_pandas, server.share(log.location, "WITH CHANGE DATA FEED").url)
+    with pytest.raises(requests.HTTPError) as refused:
+        read(starting_version=0)
+    assert "a pandas index. Read it with use_delta_format=True" in error(refused.value.response, 400)
+    assert sorted(read(starting_version=0, use_delta_format=True)["c"]) == ["a", "b"]
+    assert list(read(starting_version=1)["c"]) == ["b"]

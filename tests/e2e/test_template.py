@@ -88,8 +88,8 @@ def test_without_iceberg_prefixes_no_statement_about_them_is_left():
     assert in_s3 == {"lake", "lake/*", "lake/*_delta_log/*"}
 
 
-def test_only_the_worker_writes_copies_and_ledgers_and_only_three_more_functions_read_a_data_file():
-    choosing_a_format = ("table-metadata", "query-table", "query-status")
+def test_only_the_worker_writes_copies_and_ledgers_and_only_four_more_functions_read_a_data_file():
+    choosing_a_format = ("table-metadata", "query-table", "query-status", "table-changes")
     for function, role in function_roles().items():
         for action, resource in permissions(role) if function != "worker" else []:
             if action == "s3:GetObject" and ":s3:::" in resource and function not in choosing_a_format:

@@ -4,13 +4,15 @@ use std::fs::File;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array, new_null_array,
+    ArrayRef, BinaryArray, BooleanArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array, new_null_array,
 };
 use datafusion::arrow::compute::{filter_record_batch, take};
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, FieldRef, Schema, SchemaRef, TimeUnit};
 use headgate_api::{ApiError, Result};
 use headgate_core::copies::engine::{Input, Rows};
-use headgate_core::table::{DataFile, DataType, Field, Header, Kind, canonical_partition_value, unreadable};
+use headgate_core::table::{
+    DataFile, DataType, Field, Header, Kind, binary_partition_value, canonical_partition_value, unreadable,
+};
 use headgate_core::{check_vector, soundness};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -54,6 +56,9 @@ impl Columns {
         let value = |(field, target): (&Field, &FieldRef)| {
             let text = file.partition_value(field.physical_name(self.header.metadata.maps_columns()));
             match text.filter(|_| self.header.is_partition_column(&field.name)) {
+                Some(text) if field.data_type.primitive() == Some("binary") => {
+                    cast(&BinaryArray::from_vec(vec![&binary_partition_value(text)]), target.data_type())
+                }
                 Some(text) => {
                     let kind = field.data_type.primitive().map_or(Kind::Other, Kind::named);
                     cast(&StringArray::from(vec![&*canonical_partition_value(&kind, text)]), target.data_type())

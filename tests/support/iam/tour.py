@@ -133,8 +133,9 @@ class Tour:
         self._poll(table, meanwhile=lambda: self._forget_snapshots(table))
 
     def choose_a_format(self):
-        """For a client that offers both formats, each function reads footers."""
-        table = self._shared(self._log(1), "")
+        """For a client that offers both formats, and for the Python client's change feed, footers are read."""
+        table = self._shared(self._log(1), EVERYTHING)
+        ok(table.get("/changes", {"User-Agent": "Delta-Sharing-Python/1.4.2"}, startingVersion=0))
         ok(table.get("/metadata", BOTH))
         ok(table.query(BOTH))
         ok(result(table, query_id(submit(table, "responseformat=delta,parquet"))))

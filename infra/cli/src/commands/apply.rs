@@ -29,7 +29,11 @@ pub struct Arguments {
 }
 
 pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
-    let text = input::read_text(&arguments.file)?;
+    let mut text = input::read_text(&arguments.file)?;
+    // A block's last comment is told from a folded one by its line break, which an editor may leave out.
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
     let in_file = |error| brief::error(&error).context(arguments.file.display().to_string());
     let document = Document::check(&text).map_err(in_file)?;
     let deployment = target.connect().await?;

@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
-use self::python::Survey;
+use self::python::{Faults, Survey};
 use crate::cache::{Listed, Listing, Scan};
 use crate::data::Data;
 use crate::offer::{Content, Offer};
 use crate::query::Usage;
-use crate::table::Detail;
+use crate::table::{DataFile, Detail, Header};
 
 const FOOTERS_IN_FLIGHT: usize = 16;
 const REMEMBERED_CHOICES: usize = 4096;
@@ -42,6 +42,11 @@ impl Client {
             agent if agent.starts_with("Delta-Sharing-PowerBI") => Self::PowerBi,
             _ => Self::Python,
         }
+    }
+
+    /// An unknown client is never refused for a fault that only the Python client is known to have.
+    pub fn is_official_python(call: &Call) -> bool {
+        call.header("user-agent").is_some_and(|agent| agent.starts_with("Delta-Sharing-Python"))
     }
 }
 
@@ -95,14 +100,19 @@ impl FormatChooser {
 
 async fn for_python(offer: &Offer, listing: &Arc<Listing>, usual: Format) -> Result<Format> {
     let snapshot = listing.snapshot();
-    let mut survey = Survey::new(&snapshot.header);
+    let scan = Scan { numbers: sample::candidates(snapshot.totals.files), filter: None, detail: Detail::RowCount };
+    let listed: Vec<Listed> = listing.scan(scan).try_concat().await?;
+    let candidates = Vec::from_iter(listed.iter().map(|listed| &listed.file));
+    Ok(survey_for_python(offer, &snapshot.header, candidates).await?.better_format(usual))
+}
+
+/// The faults of the Python client's readers, judged by the schema and by a sample of these files.
+pub async fn survey_for_python(offer: &Offer, header: &Header, candidates: Vec<&DataFile>) -> Result<Faults> {
+    let mut survey = Survey::new(header, candidates.iter().any(|file| !file.is_empty()));
     // A view's files, like all copies, are written by Headgate and fit their schema exactly.
     if let Content::Table { source, .. } = &offer.content {
-        let scan = Scan { numbers: sample::candidates(snapshot.totals.files), filter: None, detail: Detail::RowCount };
-        let candidates: Vec<Listed> = listing.scan(scan).try_concat().await?;
-        let own_files = candidates.iter().map(|listed| &listed.file).filter(|file| source.roots.hold(file));
         let data = Data { buckets: &offer.tables.buckets, roots: &source.roots };
-        let sample = sample::choose(own_files);
+        let sample = sample::choose(candidates.into_iter().filter(|file| source.roots.hold(file)));
         let reads = Vec::from_iter(sample.iter().map(|file| async move { (file, data.footer(&file.path).await) }));
         let mut footers = stream::iter(reads).buffered(FOOTERS_IN_FLIGHT);
         while let Some((file, footer)) = footers.next().await {
@@ -116,7 +126,7 @@ async fn for_python(offer: &Offer, listing: &Arc<Listing>, usual: Format) -> Res
             }
         }
     }
-    Ok(survey.finish().better_format(usual))
+    Ok(survey.finish())
 }
 
 async fn repeats_a_file_name(listing: &Arc<Listing>) -> Result<bool> {

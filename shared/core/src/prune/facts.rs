@@ -81,7 +81,7 @@ fn around(kind: &Kind, stat: &Value) -> Option<Bounds> {
         Kind::Date => text::parse(kind, stat.as_str()?),
         Kind::Timestamp => Some(text::parse(kind, stat.as_str()?)?.widened(999)),
         Kind::TimestampNtz => Some(text::parse(kind, stat.as_str()?.trim_end_matches('Z'))?.widened(999)),
-        Kind::Variant | Kind::Other => None,
+        Kind::Binary | Kind::Variant | Kind::Other => None,
     }
 }
 

@@ -17,7 +17,7 @@ pub fn parse(kind: &Kind, text: &str) -> Option<Bounds> {
         Kind::String => Some(Bounds::exactly(Scalar::Text(text.into()))),
         Kind::Date => Some(whole(date(text)?.num_days_from_ce())),
         Kind::Timestamp | Kind::TimestampNtz => timestamp(text),
-        Kind::Variant | Kind::Other => None,
+        Kind::Binary | Kind::Variant | Kind::Other => None,
     }
 }
 

@@ -15,6 +15,7 @@ use crate::table::{Detail, Header};
 const STRETCHES: u64 = 8;
 const STRETCH_FILES: u64 = 128;
 
+#[derive(Clone)]
 pub enum Files {
     OfSnapshot { listing: Arc<Listing>, numbers: RoaringBitmap, stamp: Option<Stamp>, with_empty_files: bool },
     InMemory(Vec<Batch>),

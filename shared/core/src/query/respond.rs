@@ -12,6 +12,7 @@ use super::budget;
 use super::encode::NoticeEncoder;
 use super::file_lines::FileEncoder;
 use super::gzip::accepts_gzip;
+use super::misreading::refuse_if_misread;
 use super::pieces::Encoders;
 use super::stream::Body;
 use super::tokens::{self, NextPage};
@@ -55,7 +56,9 @@ pub async fn respond(offer: &Arc<Offer>, call: &Call, mut query: Query, paging: 
     let page = Page { max_files: paging.max_files, cursor };
     let deadline = tables.limits.deadline(call);
     let (answer, signer) = futures::join!(query.answer(offer, page), Signer::new(offer));
-    let (Answer { outline, head, files }, signer) = (answer?, signer?);
+    let (answer, signer) = (answer?, signer?);
+    refuse_if_misread(offer, call, &query, &answer).await?;
+    let Answer { outline, head, files } = answer;
 
     let end = EndStream {
         refresh_token: tokens::seal_refresh(offer, &query, &outline).await?,

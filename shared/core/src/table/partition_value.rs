@@ -5,7 +5,9 @@ use std::borrow::Cow;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat};
 
-use super::{Kind, without_exponent};
+use headgate_api::{ApiError, ErrorKind, Result};
+
+use super::{DataFile, Header, Kind, without_exponent};
 
 /// The canonical spelling of a partition value. Text that is no value of this kind is returned as it is.
 pub fn canonical_partition_value<'a>(kind: &Kind, text: &'a str) -> Cow<'a, str> {
@@ -19,9 +21,37 @@ pub fn canonical_partition_value<'a>(kind: &Kind, text: &'a str) -> Cow<'a, str>
         Kind::Date => date_and_time(value).map(|(date, _)| date.to_string()),
         Kind::Timestamp => instant(value).map(|time| time.and_utc().to_rfc3339_opts(SecondsFormat::Micros, true)),
         Kind::TimestampNtz => wall_clock(value).map(|time| time.format("%Y-%m-%d %H:%M:%S%.6f").to_string()),
+        Kind::Binary => unescaped(text).and_then(|bytes| String::from_utf8(bytes).ok()),
         Kind::String | Kind::Variant | Kind::Other => None,
     };
     spelled.map_or(Cow::Borrowed(text), Cow::Owned)
+}
+
+/// The bytes of a binary partition value. Spark logs them as UTF-8 text, and `deltalake` as escapes.
+pub fn binary_partition_value(text: &str) -> Vec<u8> {
+    unescaped(text).unwrap_or_else(|| text.into())
+}
+
+/// Delta Sharing clients take a binary partition value as UTF-8 text, so no spelling gives them other bytes.
+pub fn check_binary_partition_values(header: &Header, file: &DataFile) -> Result<()> {
+    for column in header.schema.columns.iter().filter(|column| column.is_partition && column.kind == Kind::Binary) {
+        let text = file.partition_value(&column.physical_path.join("."));
+        if text.and_then(unescaped).is_some_and(|bytes| str::from_utf8(&bytes).is_err()) {
+            let message = format!(
+                "The binary partition column {} has a value that is not UTF-8, which Delta Sharing cannot send. The \
+                 provider can share the table through a view, or leave the column out with a column list.",
+                column.logical_path.join(".")
+            );
+            return Err(ApiError::new(ErrorKind::Unsupported, message));
+        }
+    }
+    Ok(())
+}
+
+/// The bytes of a text that has six characters for each, as in `\u0072\u0065`.
+fn unescaped(text: &str) -> Option<Vec<u8>> {
+    let byte = |escape: &[u8]| const_hex::decode(escape.strip_prefix(br"\u00")?).ok()?.pop();
+    text.as_bytes().chunks(6).map(byte).collect()
 }
 
 /// These are the words that Spark's cast accepts.
@@ -109,7 +139,7 @@ mod tests {
     #[test]
     fn the_spellings_of_a_value_become_one() {
         let cents = Kind::Decimal { scale: 2 };
-        let cases: [(Kind, &str, &[&str]); 20] = [
+        let cases: [(Kind, &str, &[&str]); 22] = [
             (Kind::Boolean, "true", &["True", "TRUE", "t", "1", " yes "]),
             (Kind::Boolean, "false", &["False", "n", "0"]),
             (Kind::Integer, "7", &["07", "+7", "7.0", "7.", " 7"]),
@@ -144,6 +174,8 @@ mod tests {
             (Kind::Timestamp, "2025-02-03T00:00:00.000000Z", &["2025-02-03"]),
             (Kind::TimestampNtz, "2025-02-03 04:00:00.120000", &["2025-02-03T04:00:00.12", "2025-02-03T04:00:00.12Z"]),
             (Kind::String, " 07 ", &[]),
+            (Kind::String, r"\u0072", &[]),
+            (Kind::Binary, "ré", &[r"\u0072\u00C3\u00a9"]),
         ];
         for (kind, canonical, others) in cases {
             for text in others.iter().chain([&canonical]) {
@@ -161,6 +193,9 @@ mod tests {
             (Kind::Decimal { scale: 2 }, "."),
             (Kind::Decimal { scale: 2 }, "1,5"),
             (Kind::Decimal { scale: 2 }, "é"),
+            (Kind::Binary, r"\u0072ed"),
+            (Kind::Binary, r"\u0072\u00"),
+            (Kind::Binary, r"\u00FF"),
             (Kind::Date, "25-02-03"),
             (Kind::Date, "2025-02-30"),
             (Kind::Timestamp, "2025-02-03 04:00:00 Europe/Oslo"),

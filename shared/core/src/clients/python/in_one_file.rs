@@ -243,9 +243,6 @@ impl Walk<'_> {
         forms.has_null |= value.is_none();
         forms.has_null_as_float |= value.is_none();
         match (field.data_type.primitive(), value) {
-            (Some("binary"), _) => {
-                self.faults.in_parquet(Harm::Fails, format!("fails on the binary partition column {}", field.name));
-            }
             (Some("timestamp"), Some(_)) => drop(forms.zones.insert(Some("UTC".to_owned()))),
             (Some("long"), Some(text)) => {
                 forms.has_large_integer |= text.parse().is_ok_and(|n: i64| n.unsigned_abs() > LARGEST_EXACT_INTEGER);

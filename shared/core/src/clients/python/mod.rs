@@ -11,10 +11,14 @@ mod pandas;
 use std::collections::{BTreeMap, BTreeSet};
 
 use deltalake::parquet::file::metadata::ParquetMetaData;
+use headgate_api::{ApiError, ErrorKind, Result};
 use headgate_protocol::capabilities::Format;
 
 use self::across_files::ColumnForms;
 use crate::table::{DataFile, DataType, Header, Kind};
+
+/// What the client offers when it asks which format to read.
+pub const CAPABILITIES: &str = "responseformat=delta,parquet;readerfeatures=deletionvectors,columnmapping,timestampntz";
 
 /// What a fault does to a partner, from the least harm to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +70,23 @@ impl Faults {
     pub fn worst(&self, format: Format) -> Option<String> {
         self.of(format).last().map(|fault| format!("Its {} reader {}.", format.name(), fault.what))
     }
+
+    /// Refuses the reader of this format if it would give wrong values that the other reader would not.
+    pub fn refuse_avoidable_misreading(&self, format: Format) -> Result<()> {
+        let other = self.of(format.other());
+        let avoidable = self.of(format).difference(other).find(|fault| fault.harm == Harm::Misreads);
+        let Some(fault) = avoidable.filter(|_| self.better_format(format) != format) else { return Ok(()) };
+        let remedy = match other.iter().any(|fault| fault.harm == Harm::Fails) {
+            true => "Its other reader fails on them, so read them with Spark.".to_owned(),
+            false => advice_to_read_in(format.other()),
+        };
+        let message = format!("On these files the Python client's {} reader {}. {remedy}", format.name(), fault.what);
+        Err(ApiError::new(ErrorKind::Unsupported, message))
+    }
+}
+
+pub fn advice_to_read_in(format: Format) -> String {
+    format!("Read it with use_delta_format={}.", if format == Format::Delta { "True" } else { "False" })
 }
 
 /// Gathers the faults from a table's schema and from one footer after another.
@@ -79,17 +100,18 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(header: &'a Header) -> Self {
+    /// `has_files` also counts copies, whose footers are not read.
+    pub fn new(header: &'a Header, has_files: bool) -> Self {
         let mut survey = Self { header, faults: Faults::default(), columns: BTreeMap::new(), has_rows: None };
         survey.judge_schema();
+        if has_files {
+            survey.judge_partition_columns();
+        }
         survey
     }
 
     pub fn add(&mut self, file: &DataFile, footer: &ParquetMetaData) {
         self.has_rows = self.has_rows.max(Some(footer.file_metadata().num_rows() > 0));
-        if self.header.metadata.partition_columns.len() == self.header.schema.fields.len() {
-            self.faults.in_delta(Harm::Fails, "fails on a table whose columns are all partition columns".to_owned());
-        }
         in_one_file::judge(self.header, file, footer, &mut self.faults, &mut self.columns);
     }
 
@@ -110,12 +132,23 @@ impl<'a> Survey<'a> {
         self.faults
     }
 
+    fn judge_partition_columns(&mut self) {
+        let Header { metadata, schema, .. } = self.header;
+        if metadata.partition_columns.len() == schema.fields.len() {
+            self.faults.in_delta(Harm::Fails, "fails on a table whose columns are all partition columns".to_owned());
+        }
+        for column in schema.columns.iter().filter(|column| column.is_partition && column.kind == Kind::Binary) {
+            let what = format!("fails on the binary partition column {}", column.logical_path.join("."));
+            self.faults.in_parquet(Harm::Fails, what);
+        }
+    }
+
     fn judge_schema(&mut self) {
         let Header { protocol, schema, .. } = self.header;
         for column in &schema.columns {
             let what =
                 || format!("fails on the type {} of the column {}", column.type_name, column.logical_path.join("."));
-            let is_unknown = column.kind == Kind::Other && !matches!(&*column.type_name, "string" | "binary");
+            let is_unknown = column.kind == Kind::Other && column.type_name != "string";
             if is_unknown {
                 self.faults.in_delta(Harm::Fails, what());
             }

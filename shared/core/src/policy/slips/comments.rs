@@ -8,6 +8,8 @@ use crate::policy::dialect::parse;
 
 /// The words with which a line can narrow what the lines before it show.
 const CONTINUING: &str = "AND OR WHERE HAVING QUALIFY JOIN INNER LEFT ON GROUP LIMIT EXCEPT INTERSECT";
+/// The words that show a test where there is no sign of one.
+const TESTING: &str = "NULL TRUE FALSE BETWEEN";
 /// Each try parses the whole text.
 const MOST_TRIES: usize = 16;
 
@@ -45,7 +47,8 @@ fn line_comment(token: &Token) -> Option<&str> {
 /// Prose such as "Europe and Asia" parses too, so a keyword in lower case counts only with a test after it.
 fn looks_like_sql(ending: &str) -> bool {
     let word = ending.split([' ', '(']).next().unwrap_or_default();
-    let has_test = || ending.contains(['=', '<', '>', '(', '\'']) || ending.to_lowercase().contains(" null");
+    let is_testing = |word: &str| TESTING.split(' ').any(|own| own.eq_ignore_ascii_case(word));
+    let has_test = || ending.contains(['=', '<', '>', '(', '\'', '"']) || ending.split(' ').any(is_testing);
     match CONTINUING.split(' ').find(|keyword| keyword.eq_ignore_ascii_case(word)) {
         Some(keyword) => keyword == word || has_test(),
         None => word.starts_with(',') && has_test(),
@@ -62,6 +65,9 @@ mod tests {
             "n > 0  -- no test orders AND r = 'EU'",
             "n > 0 -- don't show tests and r in ('EU')",
             "n > 0 -- no tests AND active",
+            "n > 0 -- no tests and n between 1 and 5",
+            "n > 0 -- no tests and r is true",
+            "n > 0 -- no tests and r like \"E%\"",
             "n > 0 -- no tests and r is not null -- nor these",
             "year > 2020 -- recent , region = 'EU'",
             "SELECT * FROM a.b.c -- the orders WHERE region = 'EU'",

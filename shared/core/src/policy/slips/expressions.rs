@@ -66,7 +66,7 @@ impl Visitor for Search {
                 let name = excerpt(text);
                 ControlFlow::Break(format!(
                     "\"{name}\" in double quotes is text, not the column or parameter of that name; \
-                     write `{name}` for the name, or '{name}' for the text"
+                     write the name without them, or '{name}' for the text"
                 ))
             }
             _ => flow(check_comparisons(&self.here, expression)),
@@ -192,7 +192,7 @@ fn is_key(join: &JoinOperator, column: &String) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use headgate_catalog::{Name, TableName};
+    use headgate_catalog::{Name, Parameter, TableName};
     use serde_json::json;
     use sqlparser::parser::Parser;
 
@@ -304,12 +304,21 @@ mod tests {
         for text in [r#""region" <> 'US'"#, r#"upper("REGION") = 'US'"#, r#"'US' NOT IN ("Region")"#] {
             assert_refused(in_expression(text), QUOTED, text);
         }
+        for text in [r#""home.Since" IS NOT NULL"#, r#""`region`" <> 'US'"#, r#""region " <> 'US'"#] {
+            assert_refused(in_expression(text), QUOTED, text);
+        }
+        assert_eq!(in_expression(r#"region IN ("region.com", "acme.n", "home.page")"#), Ok(()));
+        let home = [Parameter { name: "h".into(), data_type: "STRUCT<Country: STRING>".into() }];
+        let body = parse(r#""h.country" <> 'US'"#, Parser::parse_expr).unwrap();
+        assert_refused(check(&body, Scope::of_parameters(&home)), QUOTED, "a parameter's field");
         for text in [r#"region <> "US""#, "region <> 'region'", r#"region = current_recipient("region")"#] {
             assert_eq!(in_expression(text), Ok(()), "{text}");
         }
         for text in [
             r#"SELECT n FROM @ WHERE "region" <> 'US'"#,
             r#"SELECT "region" AS region FROM @"#,
+            r#"SELECT n FROM @ o WHERE "o.region" <> 'US'"#,
+            r#"SELECT n FROM @ WHERE "a.b.orders.home.since" IS NOT NULL"#,
             r#"SELECT sum(n) AS total FROM @ GROUP BY d HAVING "total" <> '0'"#,
             r#"SELECT "area" AS area FROM (SELECT region AS area FROM @)"#,
         ] {

@@ -25,7 +25,7 @@ pub fn parse_policy<T: Visit>(
     check_dates(&tokens_of(text)).map_err(|(_, message)| message)?;
     if ends_in_folded_comment(text) {
         return Err("it ends in a -- comment that has SQL inside, as it does when YAML folds several lines into one; \
-                    write the SQL in a | block, which keeps its lines, or write the comment as /* ... */"
+                    write the SQL in a | block (not |-), which keeps its lines, or write the comment as /* ... */"
             .to_owned());
     }
     parse(text, rule)

@@ -38,6 +38,17 @@ impl Named {
         Self { table: None, name: name.to_lowercase(), sort }
     }
 
+    /// Whether a path names this column, after its table or not, and then nothing but fields that it may have.
+    fn is_at(&self, path: &[&str]) -> bool {
+        let after_table =
+            path.iter().position(|name| Some(*name) == self.table.as_deref()).and_then(|at| path.get(at + 1..));
+        [Some(path), after_table].into_iter().flatten().any(|path| match path {
+            [name] => *name == self.name,
+            [name, field, ..] => *name == self.name && self.sort.has_field(field),
+            [] => false,
+        })
+    }
+
     fn all_of(fields: &[Field]) -> Vec<Self> {
         fields.iter().map(|field| Self::new(&field.name, Sort::of_column(&field.data_type))).collect()
     }
@@ -72,14 +83,16 @@ impl Scope {
         std::iter::successors(Some(self), |scope| scope.outer.as_deref())
     }
 
-    /// The columns of every table count, also of one that this part of a query does not read.
+    /// Whether a text is a name or a dotted path, such as `o.region` or `home.country`. The columns of every table
+    /// count, also of one that this part of a query does not read.
     pub fn has_name(&self, text: &str) -> bool {
-        let name = text.to_lowercase();
-        let is_among = |columns: &[Named]| columns.iter().any(|column| column.name == name && !name.is_empty());
-        self.is_open
-            || self
-                .outwards()
-                .any(|scope| is_among(&scope.columns) || scope.tables.iter().any(|(_, own)| is_among(own)))
+        let whole = text.to_lowercase();
+        let path = Vec::from_iter(whole.split('.').map(|name| name.trim().trim_matches('`')));
+        let in_sight = self
+            .outwards()
+            .flat_map(|scope| scope.columns.iter().chain(scope.tables.iter().flat_map(|(_, columns)| columns)));
+        let mut in_sight = in_sight.filter(|column| !column.name.is_empty());
+        self.is_open || in_sight.any(|column| column.name == whole || column.is_at(&path))
     }
 
     /// Adds the query's common table expressions.

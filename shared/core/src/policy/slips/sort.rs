@@ -1,6 +1,6 @@
 //! As much of a value's type as it takes to tell a time from a number, without a query engine.
 
-use sqlparser::ast::DataType as Sql;
+use sqlparser::ast::{DataType as Sql, StructField};
 
 use crate::table::DataType;
 
@@ -56,7 +56,21 @@ impl Sort {
         match (to, self) {
             (Sql::String(_) | Sql::Varchar(_) | Sql::Char(_) | Sql::Text, own @ Self::Text(_)) => own,
             (Sql::String(_) | Sql::Varchar(_) | Sql::Char(_) | Sql::Text, own) => Self::Text(Box::new(own)),
+            (Sql::Struct(fields, _), _) => {
+                let name = |field: &StructField| field.field_name.as_ref().map(|name| name.value.to_lowercase());
+                let sort = |field: &StructField| Self::Other.cast(&field.field_type);
+                Self::Struct(fields.iter().map(|field| (name(field).unwrap_or_default(), sort(field))).collect())
+            }
             _ => Self::named(&to.to_string().to_lowercase()),
+        }
+    }
+
+    /// `name` is in lower case.
+    pub fn has_field(&self, name: &str) -> bool {
+        match self {
+            Self::Struct(fields) => fields.iter().any(|(own, _)| own == name),
+            Self::Collection(member) => member.has_field(name),
+            _ => false,
         }
     }
 
