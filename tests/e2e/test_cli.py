@@ -131,6 +131,7 @@ def cloudformation(server):
     """Runs the command with no local settings, against a stand-in whose stacks have the template's outputs."""
     known = RESOURCES | {"Endpoint": "https://sharing.invalid/delta-sharing", "ReadableBuckets": "first,second"}
     known |= {"SigningKey": "the-key", "Dashboard": "dashboard", "LogGroup": "logs", "DeadLetterQueue": "queue"}
+    known |= {"WorkersPerJob": "4"}
     # With the default parameters, a stack has no output that depends on a condition.
     outputs = {name: known[name] for name, output in template.load()["Outputs"].items() if "Condition" not in output}
     stacks = {"headgate": outputs, "production": outputs, "unrelated": {}}

@@ -111,9 +111,9 @@ def test_timestamp_partitions_are_understood_with_and_without_a_zone(server, lak
     log = Handwritten(lake, {"id": "long", "at": "timestamp"}, partition_by=["at"])
     log.commit(*[add(name, partitionValues={"at": time}) for name, time in times.items()])
     table = server.share(log.location)
-    # The reader takes a time without a zone to be in its own, which may be 14 hours from UTC.
-    for time, expected in [("01T10", "ab"), ("01T23", "a"), ("02T01", ""), ("05T10", "c")]:
-        assert kept(table, compare("at", "equal", f"2024-01-{time}:00:00Z", "timestamp")) == expected
+    # A time without a zone is sent as UTC, so every reader takes it for the same instant.
+    for time, expected in [("01T10:00:00", "ab"), ("01T23:00:00", ""), ("05T10:00:00", ""), ("05T10:00:00.5", "c")]:
+        assert kept(table, compare("at", "equal", f"2024-01-{time}Z", "timestamp")) == expected
 
 
 def test_hints_name_mapped_columns_by_their_logical_names(server, lake):

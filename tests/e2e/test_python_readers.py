@@ -169,7 +169,8 @@ def test_an_earlier_version_is_refused_to_the_reader_that_would_misread_it(
 
 
 def test_a_change_feed_is_refused_to_the_reader_that_would_misread_it(server, lake):
-    log = Handwritten(lake, {"id": "long", "c": "string"}, configuration=FEED)
+    with_feed = {"minReaderVersion": 1, "minWriterVersion": 4}
+    log = Handwritten(lake, {"id": "long", "c": "string"}, configuration=FEED, protocol=with_feed)
     log.commit(store(log, "0.parquet", indexed("a"))).commit(store(log, "1.parquet", holding(["b"])))
     read = partial(delta_sharing.load_table_changes_as_pandas, server.share(log.location, "WITH CHANGE DATA FEED").url)
     with pytest.raises(requests.HTTPError) as refused:

@@ -54,7 +54,9 @@ class Cloner:
 
 def calls_of_each_request(table, proxy):
     share = f"/shares/{table.share}"
-    paths = ["/shares", share, f"{share}/schemas", f"{share}/schemas/sales/tables", f"{share}/all-tables"]
+    # Without a size, a listing is whole, and reads as many pages of the catalog as it has.
+    pages = [f"{share}/schemas/sales/tables?maxResults=500", f"{share}/all-tables?maxResults=500"]
+    paths = ["/shares", share, f"{share}/schemas", *pages]
     paths += [f"{table.path}/version", f"{table.path}/metadata"]
     requests = [("GET", path, None) for path in paths] + [("POST", f"{table.path}/query", {})]
     calls = {}

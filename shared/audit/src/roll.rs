@@ -23,8 +23,9 @@ impl Trail {
     pub async fn roll(&self, until: DateTime<Utc>, records_per_commit: usize) -> Result<usize> {
         let mut added = 0;
         loop {
-            let records =
+            let mut records =
                 self.catalog.find_audit_records(TimeRange { from: None, to: Some(until) }, records_per_commit).await?;
+            records.truncate(records_per_commit);
             if records.is_empty() {
                 return Ok(added);
             }

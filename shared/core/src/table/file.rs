@@ -89,8 +89,11 @@ impl DataFile {
         // A checkpoint's empty struct statistics come back as "{}".
         let stats = stats.filter(|stats| !["", "{}"].contains(&stats.as_str()));
         let counted = stats.as_deref().and_then(|stats| serde_json::from_str::<Counted>(stats).ok());
+        // A file without rows is left out of answers, so a count of 0 is not believed beside a bound.
+        let is_credible = |records: &u64| *records > 0 || !stats.as_deref().is_some_and(has_bounds);
+        let records = counted.map(|counted| counted.num_records).filter(is_credible);
         let stats_bytes = stats.as_ref().map_or(0, String::len);
-        Self { stats: stats.map(Into::into), stats_bytes, records: counted.map(|counted| counted.num_records), ..self }
+        Self { stats: stats.map(Into::into), stats_bytes, records, ..self }
     }
 
     /// Some writers put an empty struct where there is no vector.
@@ -168,4 +171,22 @@ impl DataFile {
     pub fn live_rows(&self) -> Option<u64> {
         self.records?.checked_sub(self.vector.as_ref().map_or(0, |vector| vector.cardinality))
     }
+}
+
+/// Whether statistics give any column a smallest or largest value, which only a row can have.
+fn has_bounds(stats: &str) -> bool {
+    fn has_value(bounds: &serde_json::Value) -> bool {
+        bounds.as_object().map_or(!bounds.is_null(), |columns| columns.values().any(has_value))
+    }
+    let stats: serde_json::Value = serde_json::from_str(stats).unwrap_or_default();
+    ["minValues", "maxValues"].iter().filter_map(|name| stats.get(name)).any(has_value)
+}
+
+#[test]
+fn a_file_is_empty_only_if_its_statistics_agree_on_that() {
+    let is_empty = |stats: &str| DataFile::new("a".to_owned(), 1, 1).with_stats(Some(stats.to_owned())).is_empty();
+    assert!(is_empty(r#"{"numRecords":0}"#));
+    assert!(is_empty(r#"{"numRecords":0,"minValues":{"a":null,"b":{}},"nullCount":{"a":0}}"#));
+    assert!(!is_empty(r#"{"numRecords":0,"maxValues":{"b":{"c":4}}}"#));
+    assert!(!is_empty(r#"{"numRecords":1}"#) && !is_empty("{}"));
 }

@@ -180,7 +180,8 @@ fn has_empty_struct(data_type: &DataType) -> bool {
 #[test]
 fn the_usual_format_gives_way_only_to_one_that_does_less_harm() {
     use Harm::{Fails, Misreads, Reshapes};
-    let cases: [(&[(Harm, &str)], &[(Harm, &str)], [Format; 2]); 6] = [
+    type Listed = &'static [(Harm, &'static str)];
+    let cases: [(Listed, Listed, [Format; 2]); 6] = [
         (&[], &[], [Format::Parquet, Format::Delta]),
         (&[(Reshapes, "a")], &[], [Format::Delta; 2]),
         (&[(Reshapes, "a")], &[(Fails, "b")], [Format::Parquet; 2]),
