@@ -18,7 +18,7 @@ class ClientException:
 
 NO_NTZ = ClientException("The parquet reader has no timestamp_ntz.", raises="Could not parse datatype: timestamp_ntz")
 WRITERS_ZONE = ClientException(
-    "A timestamp partition value has no zone. The client takes UTC, and the expected rows the writer's zone.",
+    "A timestamp partition value has no zone. It is sent as UTC, and the expected rows take the writer's zone.",
     differs_in="as_timestamp",
     zone="America/Los_Angeles",
 )

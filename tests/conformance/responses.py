@@ -57,8 +57,11 @@ def assert_files_are_the_tables_own(response, sample):
 
 
 def download_rows(response, zone):
-    """The rows of a snapshot that has no mapped columns and no deleted rows."""
-    parsers = PARSERS | {"timestamp": lambda text: pd.Timestamp(text, tz=zone)}
+    """The rows of a snapshot that has no mapped columns and no deleted rows.
+
+    Every timestamp partition value is sent as UTC. `zone` is the one in which the expected rows read its wall clock.
+    """
+    parsers = PARSERS | {"timestamp": lambda text: pd.Timestamp(text).tz_convert(None).tz_localize(zone)}
     types = {field["name"]: field["type"] for field in schema_of(response)["fields"]}
     found = Counter()
     for file in files_of(response):

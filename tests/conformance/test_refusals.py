@@ -1,9 +1,12 @@
 """Tables that must give no rows: broken logs, paths outside the root, and a feature that is not supported."""
 
+import json
+
 import pytest
 
 from conformance.corpus import named
 from conformance.responses import HEADERS
+from support.answers import names
 from support.partner import actions, error
 from support.server import unique
 
@@ -12,13 +15,18 @@ CAUSES = {
     "data-reader-absolute-paths-escaped-chars": "no metadata",
     "deltalog-invalid-protocol-version": "invalid protocol",
     "deltalog-state-reconstruction-from-checkpoint-missing-metadata": "no metadata",
-    # Its metadata lacks a schema as well, which the kernel meets first.
+    # Its checkpoint's metadata lacks a schema as well, which the kernel meets first.
     "deltalog-state-reconstruction-from-checkpoint-missing-protocol": "log is damaged",
     "deltalog-state-reconstruction-without-metadata": "no metadata",
     "deltalog-state-reconstruction-without-protocol": "no protocol",
     "versions-not-contiguous": "versions are missing",
     "table-with-geo": "geo",
 }
+
+
+def added_by_commits(table):
+    lines = (line for commit in table.glob("_delta_log/*.json") for line in commit.read_text().splitlines())
+    return sorted(action["add"]["path"] for action in map(json.loads, lines) if "add" in action)
 
 
 @pytest.mark.parametrize("name", named("error") + named("rows-or-unsupported"))
@@ -32,10 +40,15 @@ def test_an_unreadable_table_is_refused_with_its_cause(server, lake, tables, cou
     for headers in HEADERS.values():
         for response in shared.query(headers), shared.get("/metadata", headers):
             assert CAUSES[name] in error(response, 400)
-        window = shared.query(headers, startingVersion=0)
-        assert error(window, 400)
     with pytest.raises(Exception, match="400 Client Error"):
         shared.load()
+    for headers in HEADERS.values():
+        window = shared.query(headers, startingVersion=0)
+        # Here only the checkpoint is broken, and a window is read from the commits.
+        if "from-checkpoint" in name:
+            assert names(window) == added_by_commits(tables / name / "table")
+        else:
+            assert error(window, 400)
 
     fresh, table = lake.new_location(), f"lake.broken.{unique('table')}"
     lake.upload(tables / name / "table", fresh)
