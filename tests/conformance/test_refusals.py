@@ -16,7 +16,7 @@ CAUSES = {
     "deltalog-invalid-protocol-version": "invalid protocol",
     "deltalog-state-reconstruction-from-checkpoint-missing-metadata": "no metadata",
     # Its checkpoint's metadata lacks a schema as well, which the kernel meets first.
-    "deltalog-state-reconstruction-from-checkpoint-missing-protocol": "log is damaged",
+    "deltalog-state-reconstruction-from-checkpoint-missing-protocol": "metaData without a schema",
     "deltalog-state-reconstruction-without-metadata": "no metadata",
     "deltalog-state-reconstruction-without-protocol": "no protocol",
     "versions-not-contiguous": "versions are missing",

@@ -32,6 +32,9 @@ pub fn explain(error: Error) -> ApiError {
             let name: String = rest.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
             unsupported(&format!("it has a column of type {name}, which is not supported"))
         }
+        _ if text.contains(r#"non-nullable StructArray field "schemaString""#) => {
+            unsupported("its checkpoint has a metaData without a schema, which a newer checkpoint would replace")
+        }
         _ if text.contains("contiguous") || text.contains("Gap") => {
             unreadable("versions are missing from its Delta log")
         }
