@@ -64,9 +64,11 @@ impl Visitor for Search {
         match as_double_quoted(expression) {
             Some(text) if !is_property && self.here.has_name(text) => {
                 let name = excerpt(text);
+                let bare = name.replace('`', "");
+                let spelled = if bare.contains('.') { bare } else { format!("`{}`", bare.trim()) };
                 ControlFlow::Break(format!(
                     "\"{name}\" in double quotes is text, not the column or parameter of that name; \
-                     write the name without them, or '{name}' for the text"
+                     write {spelled} for the name, or '{name}' for the text"
                 ))
             }
             _ => flow(check_comparisons(&self.here, expression)),
