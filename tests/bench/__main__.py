@@ -7,9 +7,10 @@ import signal
 import sys
 import time
 import traceback
+from contextlib import contextmanager
 from pathlib import Path
 
-from bench import logs, report
+from bench import comparison, logs, report
 from bench.results import BenchError, Note, Target, progress
 from bench.rig import FILE_MIB, Rig
 from bench.sections import SECTIONS
@@ -24,6 +25,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"all by default: {', '.join(SECTIONS)}")
     parser.add_argument("--functions", type=Path, required=True, help="the folder of the functions and bench-*")
+    parser.add_argument("--before", type=Path, help="such a folder of an earlier build, to compare the two")
     parser.add_argument("--cli", type=Path, required=True, help="the folder of the headgate command")
     parser.add_argument("--out", type=Path, default=ROOT / ".local" / "bench", help="the folder for the results")
     parser.add_argument(
@@ -48,10 +50,19 @@ def main():
     log_folder = arguments.out.resolve() / "process-logs"
     shutil.rmtree(log_folder, ignore_errors=True)
     functions, cli = arguments.functions.resolve(), arguments.cli.resolve()
-    with Rig(functions, cli, cache, log_folder, arguments.largest, arguments.file_mib) as rig:
-        failed = [name for name in arguments.sections or SECTIONS if not measure(name, rig, arguments)]
+    sections, sizes = arguments.sections or SECTIONS, (arguments.largest, arguments.file_mib)
+    rig = Rig(functions, cli, cache, log_folder, *sizes)
+    if arguments.before:
+        # Each build has storage of its own, or it would find the other's cache and copies.
+        with Rig(arguments.before.resolve(), cli, cache, log_folder / "before", *sizes) as before, rig:
+            failed = [name for name in sections if not compare(name, before, rig, arguments)]
+        print(comparison.write(arguments.out, before, rig), end="", flush=True)
+        progress(f"The comparison is {arguments.out / 'comparison.md'}")
+    else:
+        with rig:
+            failed = [name for name in sections if not measure(name, rig, arguments)]
         print(report.write(arguments.out, rig), end="", flush=True)
-    progress(f"The report, its JSON and its charts are in {arguments.out}")
+        progress(f"The report, its JSON and its charts are in {arguments.out}")
     if failed:
         progress(f"Failed: {' '.join(failed)}")
     return int(bool(failed))
@@ -59,33 +70,51 @@ def main():
 
 def measure(name, rig, arguments):
     """Runs a section and saves what it yields. False if it failed."""
-
-    def give_up(*_):
-        raise OutOfTime(f"It took more than {arguments.timeout} seconds")
-
-    results, is_whole, started = [], True, time.monotonic()
-    progress(f"Measuring {name}")
+    results = []
     rig.peak_memory.clear()
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(arguments.timeout)
-    try:
+    with attempt(name, arguments.timeout) as errors:
         for result in SECTIONS[name](rig):
             results.append(result)
             if isinstance(result, Target):
                 progress(f"  {result.measure}: {result.measured} ({report.VERDICTS[result.met]})")
+    results += [Note(f"**The section `{name}` failed**, and some of its rows are missing. {error}") for error in errors]
+    report.save(arguments.out, name, results, rig)
+    report.write(arguments.out, rig)
+    return not errors
+
+
+def compare(name, before, after, arguments):
+    """Runs a section on both builds and saves their figures. False if it failed."""
+    rows = None
+    with attempt(name, 2 * arguments.timeout) as errors:
+        rows = comparison.measure(name, before, after)
+    comparison.save(arguments.out, name, rows, before, after)
+    comparison.write(arguments.out, before, after)
+    return not errors
+
+
+@contextmanager
+def attempt(name, seconds):
+    """Gives a section its time. An error ends the section alone, and is put into the list that this yields."""
+
+    def give_up(*_):
+        raise OutOfTime(f"It took more than {seconds} seconds")
+
+    errors, started = [], time.monotonic()
+    progress(f"Measuring {name}")
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield errors
     # Whatever the cause, the other sections' minutes are not thrown away.
     except (Exception, OutOfTime) as error:
         if not isinstance(error, BenchError | OutOfTime):
             traceback.print_exc()
-        is_whole = False
-        results.append(Note(f"**The section `{name}` failed**, and some of its rows are missing. {error}"))
+        errors.append(error)
         progress(f"{name} failed: {error}")
     finally:
         signal.alarm(0)
-    report.save(arguments.out, name, results, rig)
-    report.write(arguments.out, rig)
     progress(f"{name} took {time.monotonic() - started:.0f} s")
-    return is_whole
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import time
 import zlib
 from dataclasses import dataclass
 
+from bench import turns
 from bench.results import BenchError
 from bench.wire import Discard
 
@@ -94,12 +95,16 @@ def in_turns(asks, checked):
 
 
 def repeated(run, most=101, patience=15):
-    """The results of the runs that fit a second, of three where that takes longer, and of fewer past `patience`."""
+    """The results of the runs that fit a second, of three where that takes longer, and of fewer past `patience`.
+
+    Two builds that take turns each get that much time, and seven runs in place of three.
+    """
+    builds, least = (2, 7) if turns.is_alternating() else (1, 3)
     results, started = [], time.monotonic()
     while True:
         results.append(run())
-        spent = time.monotonic() - started
-        if spent > patience or (spent > 1 and len(results) >= 3) or len(results) == most:
+        spent = (time.monotonic() - started) / builds
+        if turns.agreed(spent > patience or (spent > 1 and len(results) >= least) or len(results) == most):
             return results
 
 

@@ -39,11 +39,11 @@ def write(folder, rig):
         blocks.append(f"Measured on another build of the functions: {', '.join(older)}.")
     blocks += [note.text for note in found["notes"]]
     rows = [[row.measure, row.target, row.measured, VERDICTS[row.met]] for row in found["targets"]]
-    blocks += _blocks(Figures("Targets", ["Measure", "Target", "Measured", "Result"], rows))
+    blocks += blocks_of(Figures("Targets", ["Measure", "Target", "Measured", "Result"], rows))
     for each in found["charts"]:
         (folder / f"{each.name}.svg").write_text(chart.svg(each))
         blocks.append(f"![{each.title}]({each.name}.svg)")
-    blocks += [block for figures in [*found["figures"], _memory(saved)] for block in _blocks(figures)]
+    blocks += [block for figures in [*found["figures"], _memory(saved)] for block in blocks_of(figures)]
     markdown = "\n\n".join(blocks) + "\n"
     (folder / "report.md").write_text(markdown)
     return markdown
@@ -79,7 +79,7 @@ def _memory(saved):
     return Figures("Memory", ["Function", "Peak", "In the section", "In the template"], rows)
 
 
-def _blocks(figures):
+def blocks_of(figures):
     if not figures.rows:
         return []
     header, *rows = (f"| {' | '.join(map(str, row))} |" for row in [figures.columns, *figures.rows])

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from boto3.s3.transfer import TransferConfig
 
-from bench import events, logs
+from bench import events, logs, turns
 from bench.results import BenchError
 from bench.runtime import Function
 from bench.stand_ins import Meter, Sts
@@ -42,6 +42,7 @@ class Instance:
         body = body or ({} if self.name == QUERY else None)
 
         def ask(sink):
+            turns.give_way()
             waited = 0
             while True:
                 reply = self.function.invoke(events.gateway_event(self.name, table.path_names, headers, body), sink)
@@ -71,6 +72,7 @@ class Rig:
         self.compared_sizes = [files for files in (100, 10_000) if files < self.compared] + [self.compared]
         self.peak_memory = {}
         self.timings = {}
+        self.figures = {}
         self._tables = {}
         self._memory = None
 
@@ -138,7 +140,12 @@ class Rig:
     def record(self, name, timing):
         """Keeps a timing's runs for the JSON."""
         self.timings[name] = timing
+        self.keep(name, time=timing.seconds)
         return timing
+
+    def keep(self, name, **figures):
+        """Keeps a `time` in seconds, a `memory` in bytes or both, for a comparison of two builds."""
+        self.figures |= {(name, kind): value for kind, value in figures.items()}
 
     def binary(self, name):
         """In cargo's layout or in cargo-lambda's."""
@@ -150,6 +157,7 @@ class Rig:
     @contextmanager
     def start(self, name, *, limited=True, ports=None):
         """A new process. `limited` keeps the template's limit on the size of a response."""
+        turns.give_way()
         function = self._spawn(name, limited, ports or self.ports)
         try:
             yield Instance(_role(name), function, self.profile["bearerToken"])
@@ -210,7 +218,8 @@ class Rig:
         self.peak_memory[name] = max(self.peak_memory.get(name, 0), running.peak_memory())
 
     def _headgate(self, *arguments):
-        done = subprocess.run([self.cli / "headgate", *arguments], capture_output=True, text=True)
+        environment = os.environ | self.ports.operator_environment()
+        done = subprocess.run([self.cli / "headgate", *arguments], env=environment, capture_output=True, text=True)
         if done.returncode:
             raise BenchError(f"headgate {arguments[0]} failed: {done.stderr.strip()}")
         return done.stdout

@@ -25,4 +25,6 @@ def first_read(rig, table):
     """The seconds of a new process's query on an empty cache, and its peak memory."""
     table.empty_cache()
     with rig.start(QUERY) as query:
-        return check(query.asking(table, gzip=True), table.files).seconds, query.function.peak_memory()
+        seconds, memory = check(query.asking(table, gzip=True), table.files).seconds, query.function.peak_memory()
+    rig.keep(f"first read of {table.name}", time=seconds, memory=memory)
+    return seconds, memory

@@ -45,6 +45,8 @@ def run(rig):
             return load(large).seconds
 
         appended = median(repeated(after_an_append, most=5))
+    rig.keep(f"first conversion of {rig.compared} files", time=first)
+    rig.keep("loadTable after an append", time=appended)
     yield Target(
         f"The same, first after an append to {rig.compared:,} files",
         "at most 5% of the first conversion",

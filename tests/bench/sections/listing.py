@@ -1,6 +1,6 @@
 """A whole listing against the baseline and the reference server."""
 
-from bench import reference
+from bench import reference, turns
 from bench.events import gateway_event
 from bench.measure import timing, warm
 from bench.results import BenchError, Chart, Figures, Note, Target, duration, size, times
@@ -20,8 +20,11 @@ def run(rig):
         "Headgate": {table.files: warm_listing(rig, table.files, COLUMNS) for table in tables},
         "Headgate, gzip": {table.files: warm_listing(rig, table.files, COLUMNS, gzip=True) for table in tables},
         "Headgate, empty cache": {table.files: cold_query(rig, table, table.files) for table in tables},
-        "Baseline": _baseline(rig, tables),
     }
+    # A comparison of two builds needs no other server.
+    if turns.is_alternating():
+        return
+    rows["Baseline"] = _baseline(rig, tables)
     try:
         jars, origin = reference.classpath(rig)
         rows |= _reference(rig, jars, tables)

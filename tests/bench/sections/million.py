@@ -16,6 +16,7 @@ def run(rig):
     with rig.start(QUERY) as query:
         reply = check(query.asking(table, gzip=True), table.files, tally)
         building = query.function.peak_memory()
+    rig.keep("building the cache", time=reply.seconds, memory=building)
     measured = (
         f"{size(reply.size)} with gzip, column statistics {'kept' if tally.has_column_statistics() else 'left out'}"
     )
@@ -25,6 +26,7 @@ def run(rig):
     with rig.start(QUERY) as query:
         listed, seconds = client.list_files(rig, query, table)
         serving = query.function.peak_memory()
+    rig.keep("serving the Python client", time=seconds, memory=serving)
     yield Target(
         "The same, a new process on a built cache", "at most 512 MiB of memory", size(serving), serving <= 512 * MIB
     )

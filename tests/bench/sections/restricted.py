@@ -32,6 +32,7 @@ def run(rig):
 
         table.append(1)
         seconds, rewrites, copies = _first_query(rig, query, workers, table)
+    rig.keep("first query after a commit of one file", time=seconds)
     yield Target(
         "The same, first after a commit of one file",
         "rewrites one file",

@@ -3,7 +3,7 @@
 import os
 from statistics import median
 
-from bench import customers, duck
+from bench import customers, duck, turns
 from bench.measure import check, repeated
 from bench.results import MIB, BenchError, Figures, Target, duration, size, times
 from bench.rig import QUERY
@@ -16,6 +16,11 @@ DUCKDB_KEY = "duckdb/copy.parquet"
 def run(rig):
     path = customers.large_file(rig.cache, rig.file_mib)
     table = customers.Customers(rig, "one_large_file", path, 1, restricted=True)
+    # A comparison of two builds needs no other engine.
+    if turns.is_alternating():
+        ours = _summary(repeated(lambda: rewrite(rig, table), most=5, patience=45))
+        rig.keep("rewriting one file", time=ours["seconds"], memory=ours["memory"])
+        return
     query, target = customers.DUCKDB_QUERY.format(f"s3://{BUCKET}/{table.keys[0]}"), f"s3://{BUCKET}/{DUCKDB_KEY}"
 
     def in_turn():

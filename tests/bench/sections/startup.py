@@ -19,6 +19,8 @@ def run(rig):
             with rig.start(name) as instance:
                 seen.append(instance.function.start_seconds)
     seconds = {name: median(seen) for name, seen in runs.items()}
+    for name in names:
+        rig.keep(f"`{name}` to its first poll", time=seconds[name])
     empty, slowest = seconds[EMPTY], max(names, key=seconds.get)
     yield Target(
         "Start-up to first poll, the slowest function",
