@@ -23,6 +23,15 @@ LAMBDA_BUILD := cargo lambda build --release --locked
 OFFLINE := env -u AWS_PROFILE AWS_ACCESS_KEY_ID=none AWS_SECRET_ACCESS_KEY=none AWS_DEFAULT_REGION=us-east-1 \
 	AWS_ENDPOINT_URL=http://127.0.0.1:9 AWS_EC2_METADATA_DISABLED=true
 
+# GROUP counts only on the command line, because some shells export a variable of that name.
+GROUP_FOLDERS := $(patsubst %/__init__.py,%,$(wildcard tests/e2e/*/__init__.py)) tests/template
+ifeq ($(origin GROUP),command line)
+TEST_GROUP := $(strip $(foreach folder,$(GROUP_FOLDERS),$(if $(filter $(notdir $(folder)),$(GROUP)),$(folder))))
+ifneq ($(words $(TEST_GROUP)),$(words $(GROUP)))
+$(error There is no test group "$(GROUP)". Choose from: $(notdir $(GROUP_FOLDERS)))
+endif
+endif
+
 .PHONY: dev stop watch test test-spark test-dist conformance soak fuzz bench lint package dist deploy tools browser build
 
 dev: build
@@ -35,8 +44,10 @@ watch: build
 	@$(VENV)/python -m local watch
 
 test: browser build
+ifndef TEST_GROUP
 	cargo test --locked --workspace --profile $(PROFILE)
-	$(PYTEST) $(IN_PARALLEL) tests/e2e $(ARGS)
+endif
+	$(PYTEST) $(IN_PARALLEL) $(or $(TEST_GROUP),tests/e2e tests/template) $(ARGS)
 
 # PySpark is large, so it stays out of the tools that every run installs.
 test-spark: build

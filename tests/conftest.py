@@ -5,14 +5,18 @@ from unittest import mock
 
 import pytest
 
+# Failed assertions in the support modules show their values only if this comes before their import.
+pytest.register_assert_rewrite("support")
+
 from local import stack
 from local.processes import Processes, free_ports, is_listening
 from local.settings import HOST, Ports
-from support import runtime_relay
-from support.iam.watch import watching
-from support.proxy import FaultProxy
-from support.server import Server
-from support.tables import BUCKET, Lake
+from support.faults.proxy import FaultProxy
+from support.oracles.iam.watch import watching
+from support.stack import runtime_relay
+from support.stack.catalogs import OwnCatalog
+from support.stack.server import Server
+from support.tables.lake import BUCKET, Lake
 
 
 @pytest.fixture(scope="session")
@@ -89,3 +93,22 @@ def new_functions(server, tmp_path_factory):
     yield start
     for running in started:
         running.stop()
+
+
+@pytest.fixture
+def new_catalog(server, new_functions):
+    made = []
+
+    def make():
+        made.append(OwnCatalog(server, new_functions))
+        return made[-1]
+
+    yield make
+    for catalog in made:
+        catalog.close()
+
+
+@pytest.fixture
+def catalog(new_catalog):
+    """An empty catalog that no other test sees."""
+    return new_catalog()

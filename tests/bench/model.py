@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 from bench.results import MIB
-from support.backstage import is_listing, touches
+from support.stack.internals import is_listing, touches
 
 S3_SECONDS, DYNAMODB_SECONDS = 0.020, 0.005
 UNTHROTTLED_BYTES, BYTES_A_SECOND = 6 * MIB, 2 * MIB

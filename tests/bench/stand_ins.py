@@ -6,8 +6,8 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from local.settings import ACCESS_KEY, SECRET_KEY
-from support.backstage import is_sts
-from support.proxy import FaultProxy, Reply, failure
+from support.faults.proxy import FaultProxy, Reply, failure
+from support.stack.internals import is_sts
 
 SESSION_TOKEN = base64.b64encode(random.Random(0).randbytes(825)).decode()
 # As long as AWS's too, since every URL carries it.

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from bench import logs
 from bench.files import FILES_A_DAY, IDS_A_FILE, day_of
 from local.settings import RESOURCES
-from support.backstage import table_id
+from support.stack.internals import table_id
 
 BUCKET = "bench"
 SHARE = "bench"

@@ -5,7 +5,7 @@ import threading
 import time
 
 from bench.results import BenchError
-from support.proxy import FaultProxy, Reply, failure
+from support.faults.proxy import FaultProxy, Reply, failure
 
 WORKER = "worker"
 

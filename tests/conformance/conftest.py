@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from conformance.corpus import Sample, unpack
-from support.partner import SharedTable
+from support.clients.partner import SharedTable
 
 
 @pytest.fixture(scope="session")

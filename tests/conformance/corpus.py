@@ -13,7 +13,7 @@ import pytest
 import zstandard
 from deltalake import DeltaTable
 
-from support.partner import SharedTable
+from support.clients.partner import SharedTable
 
 FOLDER = Path(os.environ.get("TABLES", ""))
 if not os.environ.get("TABLES") or not (FOLDER / "index.json").is_file():

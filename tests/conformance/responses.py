@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import requests
 
-from support.partner import DELTA, PARQUET, lines
-from support.tables import plain
+from support.clients.partner import DELTA, PARQUET, lines
+from support.tables.lake import plain
 
 HEADERS = {"parquet": PARQUET, "delta": DELTA}
 PARSERS = {"boolean": "true".__eq__, "string": str, "date": date.fromisoformat, "decimal": Decimal}

@@ -12,8 +12,8 @@ from deltalake.exceptions import DeltaError
 from conformance.corpus import INDEX
 from conformance.exceptions import BEYOND_LOAD_CDF
 from conformance.responses import HEADERS, assert_files_are_the_tables_own
-from support.partner import error
-from support.tables import read_directly, rows
+from support.clients.partner import error
+from support.tables.lake import read_directly, rows
 
 FEEDS = [name for name, entry in INDEX.items() if entry.get("changeDataFeed")]
 # A commit's time is that of its upload, which no local reader sees.

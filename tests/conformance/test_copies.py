@@ -8,9 +8,9 @@ from conformance.corpus import INDEX, named
 from conformance.exceptions import CLIENT_EXCEPTIONS
 from conformance.responses import HEADERS, download_rows, files_of, object_at, schema_of
 from conformance.test_snapshots import expected_rows
-from support.partner import DELTA, PARQUET, SharedTable, actions, error
-from support.server import unique
-from support.tables import rows
+from support.clients.partner import DELTA, PARQUET, SharedTable, actions, error
+from support.stack.server import unique
+from support.tables.lake import rows
 
 # The mask of a nested column may declare any nested type.
 SQL_TYPES = {"long": "BIGINT", "short": "SMALLINT", "byte": "TINYINT", "nested": "ARRAY<STRING>"}

@@ -9,8 +9,9 @@ from pyiceberg.expressions import NotNull
 from conformance.corpus import named
 from conformance.exceptions import WRITERS_ZONE
 from conformance.test_copies import widened_files
-from support.iceberg import pyiceberg_table, read_with_pyiceberg
-from support.iceberg_checks import (
+from support.clients.iceberg import pyiceberg_table, read_with_pyiceberg
+from support.clients.partner import SharedTable
+from support.oracles.iceberg_checks import (
     OWN_FILES,
     allow_copies,
     assert_both_refused,
@@ -19,7 +20,6 @@ from support.iceberg_checks import (
     assert_pyiceberg_reads,
     data_files,
 )
-from support.partner import SharedTable
 
 # With the reason that the refusal must give. Every other table must be served from its own files.
 NEED_COPIES = {

@@ -10,7 +10,7 @@ from delta_sharing.rest_client import DataSharingRestClient
 
 from conformance.corpus import INDEX, unpack
 from conformance.responses import HEADERS, files_of, object_at
-from support.tables import commit_path
+from support.tables.lake import commit_path
 
 
 @pytest.mark.parametrize("name", [name for name in INDEX if name.endswith("struct-stats-only")])

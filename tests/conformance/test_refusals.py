@@ -6,9 +6,9 @@ import pytest
 
 from conformance.corpus import named
 from conformance.responses import HEADERS
-from support.answers import names
-from support.partner import actions, error
-from support.server import unique
+from support.clients.answers import names
+from support.clients.partner import actions, error
+from support.stack.server import unique
 
 # What the message must say.
 CAUSES = {

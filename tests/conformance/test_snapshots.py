@@ -9,8 +9,8 @@ import pytest
 from conformance.corpus import INDEX, named
 from conformance.exceptions import CLIENT_EXCEPTIONS
 from conformance.responses import HEADERS, assert_files_are_the_tables_own, download_rows, files_of
-from support.partner import error
-from support.tables import rows
+from support.clients.partner import error
+from support.tables.lake import rows
 
 
 def records_in(add):

@@ -19,8 +19,8 @@ from samtranslator.yaml_helper import yaml_parse
 
 from local import stack, template
 from local.settings import ROOT
-from support.slices import ids, set_filter
-from support.tables import BUCKET
+from support.stack.policies import ids, set_filter
+from support.tables.lake import BUCKET
 
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 ARCHITECTURE = os.environ.get("ARCHITECTURE", "x86_64")
@@ -56,7 +56,7 @@ def the_stack_runs_the_archives_programs(release, tmp_path_factory):
         install(function / "bootstrap", programs / function.name)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("local.stack.binaries", lambda: programs)
-        patch.setattr("support.server.binaries", lambda: programs)
+        patch.setattr("support.stack.server.binaries", lambda: programs)
         # SAM asks for encryption, for which MinIO needs a key.
         patch.setitem(stack.MINIO_ENVIRONMENT, "MINIO_KMS_SECRET_KEY", f"test:{base64.b64encode(bytes(32)).decode()}")
         yield

@@ -3,7 +3,7 @@
 import os
 import secrets
 
-from support.fault_run import STEPS_PER_STALL, run_and_check
+from support.faults.run import STEPS_PER_STALL, run_and_check
 
 RUNS = 3
 

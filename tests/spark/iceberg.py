@@ -5,8 +5,8 @@ import re
 
 import requests
 
-from support.recipients import download, invite
-from support.server import unique
+from support.stack.recipients import download, invite
+from support.stack.server import unique
 
 SETTING = re.compile(r"^spark\.sql\.catalog\.shared(\S*) ([^<\n]*)", re.MULTILINE)
 

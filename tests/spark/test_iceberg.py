@@ -6,7 +6,7 @@ import pytest
 
 from spark.iceberg import attach, data_files
 from spark.written import FILTERS, collected, orders
-from support.server import unique
+from support.stack.server import unique
 
 in_each_kind = pytest.mark.parametrize("kind", ["plain", "mapped"])
 

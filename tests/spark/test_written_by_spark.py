@@ -6,9 +6,9 @@ import pytest
 from pyspark.sql.functions import date_trunc
 
 from spark.written import ALTERED, DELETED, FEED_ENABLED, MERGED, READABLE, UPDATED, collected
-from support.scala_client import ScalaClient
-from support.scala_files import changes_of, files_of, rebuild, rows_of
-from support.tables import rows
+from support.clients.scala_client import ScalaClient
+from support.clients.scala_files import changes_of, files_of, rebuild, rows_of
+from support.tables.lake import rows
 
 in_each_format = pytest.mark.parametrize(("kind", "response_format"), READABLE)
 

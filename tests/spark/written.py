@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from support.tables import bucket_and_key, commit_path, plain
+from support.tables.lake import bucket_and_key, commit_path, plain
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -40,7 +40,7 @@ def orders(start, stop):
 
 
 def collected(frame):
-    """The rows of a Spark frame as a bag, like `support.tables.rows`."""
+    """The rows of a Spark frame as a bag, like `support.tables.lake.rows`."""
     return Counter(plain({name: in_utc(value) for name, value in row.asDict().items()}) for row in frame.collect())
 
 

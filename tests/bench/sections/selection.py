@@ -4,7 +4,7 @@ from bench.measure import check, side_by_side
 from bench.results import BenchError, Target, duration, percent, size, times
 from bench.rig import QUERY
 from bench.table import SELECTED
-from support.backstage import in_work_bucket
+from support.stack.internals import in_work_bucket
 
 COLUMNS = 32
 

@@ -2,7 +2,7 @@
 //!
 //! Its parquet reader turns each file into a pandas frame as the file is, and concatenates the frames. Its delta
 //! reader is the Delta kernel 0.22, which fits each file to the schema. The rules hold for `delta-sharing` 1.4.2, and
-//! `tests/e2e/test_python_readers.py` holds each of them against that client.
+//! `tests/e2e/protocol/test_python_readers.py` holds each of them against that client.
 
 mod across_files;
 mod in_one_file;

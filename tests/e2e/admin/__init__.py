@@ -1,0 +1,1 @@
+"""These tests cover what an operator uses: statements, the `headgate` command, settings and metrics."""

@@ -1,0 +1,181 @@
+"""Functions, rules, restrictions and views in `headgate apply` and `export`."""
+
+import pytest
+import yaml
+
+from support.clients.partner import SharedTable
+
+SCRIPT = """\
+CREATE TABLE lake.sales.people LOCATION 'ROOT';
+CREATE FUNCTION lake.security.own(r STRING) RETURNS BOOLEAN RETURN r = current_recipient('region');
+CREATE FUNCTION lake.security.hide(e STRING, n BIGINT) RETURN CASE
+  WHEN is_member('Zürich; all') THEN e -- a comment; 'with a quote
+  ELSE concat(left(e, 1), '\\'', n) END;
+ALTER TABLE lake.sales.people SET ROW FILTER lake.security.own ON (region);
+ALTER TABLE lake.sales.people ALTER COLUMN `e-mail` SET MASK lake.security.hide USING COLUMNS (id);
+CREATE VIEW lake.sales.totals AS SELECT count(*) AS n
+  FROM lake.sales.people;
+CREATE SHARE s;
+ALTER SHARE s ADD TABLE lake.sales.people (id, `e-mail`) PARTITION (year >= 2025, year < 2030), (year = 1999)
+  WITH COMPATIBLE COPIES;
+ALTER SHARE s ADD VIEW lake.sales.totals;
+CREATE RECIPIENT acme PROPERTIES ('region' = 'eu');
+GRANT SELECT ON SHARE s TO RECIPIENT acme
+"""
+FILE = """\
+functions:
+- name: lake.security.hide
+  parameters: [e STRING, n BIGINT]
+  body: |-
+    CASE
+      WHEN is_member('Zürich; all') THEN e -- a comment; 'with a quote
+      ELSE concat(left(e, 1), '\\'', n) END
+- name: lake.security.own
+  parameters: [r STRING]
+  returns: BOOLEAN
+  body: r = current_recipient('region')
+tables:
+- name: lake.sales.people
+  location: ROOT
+  rowFilter: {function: lake.security.own, columns: [region]}
+  masks:
+  - {column: e-mail, function: lake.security.hide, using: [id]}
+views:
+- name: lake.sales.totals
+  query: |-
+    SELECT count(*) AS n
+      FROM lake.sales.people
+shares:
+- name: s
+  tables:
+  - table: lake.sales.people
+    compatibleCopies: true
+    columns: [id, e-mail]
+    partitions: ["year >= 2025, year < 2030", year = 1999]
+  - table: lake.sales.totals
+recipients:
+- name: acme
+  properties: {region: eu}
+  shares: [s]
+"""
+# What the file loses, and the statement that only --prune then runs.
+LIFTS = {
+    "  rowFilter: {function: lake.security.own, columns: [region]}\n": "DROP ROW FILTER",
+    "  masks:\n  - {column: e-mail, function: lake.security.hide, using: [id]}\n": "DROP MASK",
+    "    columns: [id, e-mail]\n": "REMOVE TABLE",
+    '    partitions: ["year >= 2025, year < 2030", year = 1999]\n': "REMOVE TABLE",
+}
+
+
+@pytest.fixture(scope="module")
+def root(lake):
+    people = {"id": [1, 2, 3], "region": ["eu", "us", "eu"], "year": [2025, 2025, 2024], "e-mail": ["ab", "cd", "ef"]}
+    return lake.create(people, partition_by=["year"])
+
+
+@pytest.fixture
+def file(root):
+    return FILE.replace("ROOT", root)
+
+
+def changed(file, old, new):
+    assert file.count(old) == 1
+    return file.replace(old, new)
+
+
+def test_statements_export_and_apply_give_the_same_catalog(catalog, new_catalog, root, file):
+    catalog.sql(SCRIPT.replace("ROOT", root))
+    exported = catalog.run("export").stdout
+    assert yaml.safe_load(exported) == yaml.safe_load(file)
+    assert catalog.apply(exported, "--prune") == ["Nothing to change."]
+
+    copy = new_catalog()
+    copy.serve("query-table", "table-metadata", "worker")
+    copy.apply(exported)
+    assert copy.export() == yaml.safe_load(file)
+    partner = copy.activate("acme")
+    assert SharedTable(partner, "s", "sales", "people").load().to_dict("list") == {"id": [1], "e-mail": ["a'1"]}
+    assert SharedTable(partner, "s", "sales", "totals").load().to_dict("list") == {"n": [2]}
+
+
+def test_an_export_applies_when_a_policy_came_after_directory_access(catalog, new_catalog, root):
+    catalog.sql(f"""
+        CREATE TABLE lake.sales.people LOCATION '{root}'; CREATE SHARE s;
+        ALTER SHARE s ADD TABLE lake.sales.people WITH HISTORY WITH DIRECTORY ACCESS;
+        ALTER SHARE s ADD TABLE lake.sales.people (id)
+    """)
+    exported, copy = catalog.run("export").stdout, new_catalog()
+    copy.apply(exported)
+    assert copy.column("SHOW ALL IN SHARE s", "columns") == [["id"]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_sql_of_several_lines_is_the_same_from_a_windows_editor(new_catalog, root, file, encoding):
+    for command, text in {("sql",): SCRIPT.replace("ROOT", root), ("apply", "-"): file}.items():
+        catalog = new_catalog()
+        catalog.run(*command, input=text.replace("\n", "\r\n").encode(encoding), text=False)
+        assert catalog.export() == yaml.safe_load(file)
+
+
+def test_whatever_may_show_more_is_marked_as_widening(catalog, file):
+    catalog.apply(file)
+    for old, new, statement in [
+        ("body: r =", "body: r <>", "CREATE OR REPLACE FUNCTION"),
+        ("columns: [region]", "columns: [e-mail]", "SET ROW FILTER"),
+        ("using: [id]", "using: [year]", "SET MASK"),
+        ("count(*)", "max(id)", "CREATE OR REPLACE VIEW"),
+        ("[id, e-mail]", "[id, region]", "(id, region)"),
+        ("year = 1999", "year = 2024", "PARTITION"),
+        ("{region: eu}", "{region: us}", "SET PROPERTIES"),
+    ]:
+        step, summary, _ = catalog.apply(changed(file, old, new), "--dry-run")
+        assert step.startswith("! ") and statement in step and "Widening access: 1" in summary, step
+
+
+def test_a_first_rule_or_restriction_is_not_marked(catalog, file):
+    unrestricted = file
+    for lines in LIFTS:
+        unrestricted = changed(unrestricted, lines, "")
+    catalog.apply(unrestricted)
+    assert "Changes: 3. Widening access: 0. Removing: 0." in catalog.apply(file)
+    assert catalog.export() == yaml.safe_load(file)
+
+
+@pytest.mark.parametrize("lines", LIFTS, ids=["filter", "mask", "columns", "partitions"])
+def test_only_prune_lifts_what_the_file_leaves_out(catalog, file, lines):
+    catalog.apply(file)
+    lifted = changed(file, lines, "")
+    undone, summary = catalog.apply(lifted)
+    assert LIFTS[lines] in undone and "[only with --prune]" in undone and summary == "Nothing to change."
+    assert catalog.export() == yaml.safe_load(file)
+    assert any("Widening access: 1" in line for line in catalog.apply(lifted, "--prune"))
+    assert catalog.export() == yaml.safe_load(lifted)
+
+
+def test_prune_drops_functions_and_views_only_of_a_section_that_is_there(catalog, root, file):
+    catalog.apply(file)
+    assert catalog.apply({"recipients": yaml.safe_load(file)["recipients"]}, "--prune") == ["Nothing to change."]
+    tables = [{"name": "lake.sales.people", "location": root}]
+    catalog.apply({"functions": [], "views": [], "tables": tables}, "--prune")
+    exported = catalog.export()
+    assert (exported.keys(), exported["tables"]) == ({"tables", "shares", "recipients"}, tables)
+    assert catalog.column("SHOW ALL IN SHARE s", "name") == ["sales.people"]
+
+
+def test_a_file_with_a_fault_changes_nothing(catalog, file):
+    for old, new, cause in [
+        ("body: r =", "body: uuid() =", "not deterministic"),
+        ("body: r =", "body: r = =", "lake.security.own"),
+        ("[r STRING]", "[r]", "functions[1]"),
+        ("{function: lake.security.own", "{function: lake.security.onw", "does not exist"),
+        ("columns: [region]", "columns: [regoin]", "Did you mean region?"),
+        ("rowFilter", "rowfilter", "unknown field"),
+        ("count(*)", "sum(missing)", "missing"),
+        ("[id, e-mail]", "[]", "cannot be empty"),
+        ("columns: [id, e-mail]", "columns:", "cannot be empty"),
+        ("year = 1999", "id = 1", "not partitioned by id"),
+        ("year = 1999", "''", "partition"),
+        ("  - table: lake.sales.totals\n", "  - {view: lake.sales.totals, columns: [n]}\n", "a view has no"),
+    ]:
+        assert cause in catalog.apply_error(changed(file, old, new)), new
+        assert catalog.stored() == {}

@@ -1,0 +1,87 @@
+"""`headgate check` says which kinds of client can read a table, and the server then does as it said."""
+
+import json
+
+import pyarrow as pa
+import pytest
+
+from support.clients.iceberg_rest import WHOLE, ask, ids, refusal
+from support.clients.partner import DELTA, PARQUET
+from support.stack.policies import adding_again
+from support.tables.handwritten import Handwritten, inline_vector, protocol
+
+YES, COPIES, NO = "yes", "with compatible copies", "no"
+
+
+def plain(lake):
+    return lake.create({"id": [1]})
+
+
+def with_vector(lake):
+    log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
+    return log.commit(log.file({"id": [1, 2]}, deletionVector=inline_vector(1))).location
+
+
+def with_foreign_ids(lake):
+    log = Handwritten(lake, {"id": "long", "other": "long"})
+    fields = [
+        pa.field(name, pa.int64(), metadata={"PARQUET:field_id": id}) for name, id in [("id", "2"), ("other", "1")]
+    ]
+    return log.commit(log.file({"id": [0]}), log.file(pa.table([[1], [9]], schema=pa.schema(fields)))).location
+
+
+def with_variant(lake):
+    return Handwritten(lake, {"id": "long", "v": "variant"}, protocol=protocol("variantType")).commit().location
+
+
+def check(server, table):
+    """The rows for Parquet clients, the Python client, recent Spark, Iceberg clients and PyIceberg."""
+    done = server.cli("check", table.registered_name, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize(
+    ("make", "verdicts", "reason"),
+    [
+        (plain, [YES, YES, YES, YES, YES], None),
+        (with_vector, [COPIES, YES, YES, YES, YES], "deletionVectors"),
+        (with_foreign_ids, [YES, YES, YES, COPIES, COPIES], "field id"),
+        (with_variant, [NO, NO, YES, NO, NO], "variant"),
+    ],
+)
+def test_the_verdicts_are_what_clients_get(server, lake, make, verdicts, reason):
+    table = server.share(make(lake), WHOLE)
+    found = check(server, table)
+    assert [row["reads"] for row in found] == verdicts
+    assert all(row["reason"] is None if row["reads"] == YES else reason in row["reason"] for row in found)
+
+    parquet, _, delta, iceberg, _ = verdicts
+    for served in ([YES], [YES, COPIES]):
+        answers = [table.query(PARQUET), table.query(DELTA), ask(table)]
+        assert [answer.status_code for answer in answers] == [
+            200 if verdict in served else 400 for verdict in (parquet, delta, iceberg)
+        ]
+        server.sql(adding_again(table, "WITH COMPATIBLE COPIES"))
+
+
+def test_a_table_that_would_be_misread_is_refused_with_the_same_reason_and_the_remedy(server, lake):
+    table = server.share(with_foreign_ids(lake), WHOLE)
+    reason, message = check(server, table)[-1]["reason"], refusal(ask(table), 400)
+    assert reason.partition(": ")[2] in message and "WITH COMPATIBLE COPIES" in message
+    server.sql(adding_again(table, "WITH COMPATIBLE COPIES"))
+    assert ids(table) == [0, 1]
+
+
+def test_the_plain_output_names_each_kind_of_client(server, lake):
+    printed = server.cli("check", server.share(plain(lake)).registered_name).stdout
+    assert all(name in printed for name in ("Power BI", "Python", "Spark", "Iceberg"))
+
+
+def test_an_unknown_table_and_a_missing_file_are_errors(server, lake):
+    location = plain(lake)
+    table = server.share(location)
+    lake.delete(f"{location}/part-")
+    for name in ("lake.sales.no_such_table", table.registered_name):
+        done = server.cli("check", name)
+        assert (done.returncode, done.stdout) == (1, "") and name in done.stderr

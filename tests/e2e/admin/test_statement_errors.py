@@ -1,0 +1,81 @@
+"""An error says where it is, and what was probably meant."""
+
+import re
+
+import pytest
+
+from support.stack.catalogs import register
+
+
+def underlined(message):
+    """The line and column that a message names, and the text above its carets."""
+    line, column, source, carets = re.search(r"at line (\d+), column (\d+):\n(.*)\n(.*)", message).groups()
+    return int(line), int(column), source[carets.index("^") : len(carets)]
+
+
+@pytest.mark.parametrize(
+    ("statement", "place", "advice"),
+    [
+        ("SHWO SHARES", "SHWO", "Did you mean SHOW?"),
+        ("CREATE RECIPEINT r", "RECIPEINT", "Did you mean RECIPIENT?"),
+        ("CREATE RECIPIENT `é` COMMENT 'ü' PROPERTES ()", "PROPERTES", "Did you mean PROPERTIES?"),
+        ("CREATE SHARE my-share", "-", "backquotes"),
+        ("CREATE SHARE `two words`", "`two words`", "cannot be a name"),
+        ("CREATE SHARE s COMMENT \u2018x\u2019", "\u2018", "typographic quote"),
+        ("CREATE SHARE s COMMENT 'open", "'", "unterminated"),
+        ("SHOW TABLES DESCRIBE SHARE s", "DESCRIBE", "semicolon"),
+        ("DESCRIBE TABLE sales.orders", "sales.orders", "catalog.schema.table"),
+        ("CREATE TABLE a.b.c LOCATION 'gs://x/y'", "'gs://x/y'", "s3://"),
+        ("CREATE RECIPIENT r IP FILTER ('192.0.2.0/24', '192.0.2.300')", "'192.0.2.300'", "not an address"),
+        ("ALTER RECIPIENT r ROTATE TOKEN EXPIRE OLD IN '24'", "'24'", "not a duration"),
+        ("CREATE RECIPIENT r COMMENT 'a' comment 'b'", "comment 'b'", "twice"),
+    ],
+)
+def test_a_mistake_anywhere_is_pointed_at_before_anything_runs(catalog, statement, place, advice):
+    message = catalog.sql_error(f"CREATE SHARE first;\n-- a comment\n\t{statement}")
+    assert underlined(message) == (3, statement.index(place) + 2, place)
+    assert advice in message
+    assert catalog.stored() == {}
+
+
+def test_a_missing_object_is_pointed_at_with_the_nearest_name(catalog, lake):
+    register(catalog, lake, "lake.sales.orders", "lake.hr.people")
+    catalog.sql("""
+        CREATE SHARE partners; CREATE SHARE public; CREATE RECIPIENT acme; CREATE RECIPIENT globex;
+        ALTER SHARE partners ADD TABLE lake.sales.orders
+    """)
+    for statement, wrong, meant in [
+        ("GRANT SELECT ON SHARE {} TO RECIPIENT acme", "partnres", "partners"),
+        ("REVOKE SELECT ON SHARE partners FROM RECIPIENT {}", "ACNE", "acme"),
+        ("SHOW GRANTS TO RECIPIENT {}", "globe", "globex"),
+        ("ALTER SHARE partners ADD TABLE {} AS a.b", "lake.sales.order", "lake.sales.orders"),
+        ("ALTER SHARE partners ADD SCHEMA {}", "lake.sale", "lake.sales"),
+        ("ALTER SHARE partners REMOVE TABLE {}", "sales.ordres", "sales.orders"),
+        ("DESCRIBE SHARE {}", "zzz", None),
+    ]:
+        message = catalog.sql_error(f"SHOW SHARES;\n{statement.format(wrong)}")
+        assert underlined(message) == (2, statement.index("{") + 1, wrong)
+        assert re.findall(r"Did you mean (\S+)\?", message) == ([meant] if meant else [])
+        assert "statement 2 of 2" in message
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "ALTER TABLE lake.sales.orders SET TBLPROPERTIES (delta.enableChangeDataFeed = true)",
+        "reorg table lake.sales.orders APPLY (PURGE)",
+        "OPTIMIZE lake.sales.orders",
+        "DELETE FROM lake.sales.orders",
+    ],
+)
+def test_a_statement_that_writes_to_a_table_is_told_where_to_run(catalog, statement):
+    message = catalog.sql_error(f"CREATE SHARE first; {statement}")
+    assert "never writes to a table" in message
+    assert "Spark" in message
+    assert catalog.stored() == {}
+
+
+def test_a_repair_is_not_needed_and_the_script_goes_on(catalog):
+    repair = "MSCK REPAIR TABLE lake.sales.orders SYNC METADATA"
+    assert catalog.column(repair, "result") == ["not needed"]
+    assert catalog.column(f"{repair}; CREATE SHARE s; SHOW SHARES", "share") == ["s"]

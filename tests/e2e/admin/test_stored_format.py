@@ -1,0 +1,177 @@
+"""Items that an earlier build stored still open and serve, and those of a newer format are refused by name.
+
+The files in `stored/` are never rewritten. When today's items get another shape, the last test writes a new one to add.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+import requests
+from deltalake import write_deltalake
+
+from support.clients.iceberg_rest import load
+from support.clients.partner import Partner, SharedTable, error
+from support.stack.internals import audit_of
+from support.stack.operations import deployed
+from support.stack.recipients import exchange
+from support.tables.lake import rows
+
+FILES = sorted((Path(__file__).parent / "stored").glob("*.json"))
+TABLES = ("CatalogTable", "TokensTable", "AuditTable")
+FUNCTIONS = ("list-shares", "list-all-tables", "table-version", "table-metadata", "query-table", "oauth-token")
+FUNCTIONS += ("iceberg-load-table", "worker")
+ROOT = "s3://lake/stored-format"
+ORDERS = {"id": [1, 2, 3, 4], "region": ["eu", "us", "eu", "eu"], "year": [2025, 2025, 2025, 1999], "email": ["ab"] * 4}
+IMPORTED = "a-test-token-from-the-reference-server"
+REFERENCE = f"""
+version: 1
+shares: [{{name: legacy, schemas: [{{name: old, tables: [{{name: items, location: "{ROOT}/items", id: "7"}}]}}]}}]
+authorization: {{bearerToken: {IMPORTED}}}
+"""
+CREDENTIALS_AND_GRANTS = "DESCRIBE RECIPIENT acme; SHOW GRANTS TO RECIPIENT acme"
+SCRIPT = f"""
+CREATE TABLE lake.sales.orders LOCATION '{ROOT}/orders' AUXILIARY LOCATIONS ('{ROOT}/more');
+CREATE TABLE lake.sales.open LOCATION '{ROOT}/open';
+CREATE FUNCTION lake.rules.own(r STRING) RETURNS BOOLEAN RETURN r = current_recipient('region');
+CREATE FUNCTION lake.rules.tag(text STRING, r STRING) RETURN concat(left(text, 1), r);
+ALTER TABLE lake.sales.orders SET ROW FILTER lake.rules.own ON (region);
+ALTER TABLE lake.sales.orders ALTER COLUMN email SET MASK lake.rules.tag USING COLUMNS (region);
+CREATE VIEW lake.sales.total AS SELECT count(*) AS orders FROM lake.sales.orders;
+CREATE SHARE Partners COMMENT 'Daily sales';
+ALTER SHARE partners ADD TABLE lake.sales.orders (id, year, email) PARTITION (year >= 2025) AS sales.Orders
+    WITH HISTORY FROM VERSION 0 WITH COMPATIBLE COPIES;
+ALTER SHARE partners ADD TABLE lake.sales.open WITH CHANGE DATA FEED WITH DIRECTORY ACCESS WITH ICEBERG;
+ALTER SHARE partners ADD VIEW lake.sales.total;
+CREATE RECIPIENT acme COMMENT 'Analytics' PROPERTIES ('region' = 'eu') IP FILTER ('127.0.0.0/8') API ONLY
+    TOKEN LIFETIME '36500 days' RATE LIMIT 100000 PER MINUTE;
+CREATE RECIPIENT machine AUTHENTICATION OAUTH TOKEN LIFETIME '36500 days';
+CREATE RECIPIENT invited;
+GRANT SELECT ON SHARE partners TO RECIPIENT acme
+"""
+
+
+@pytest.fixture(scope="module")
+def running(server, tmp_path_factory):
+    for name in ("orders", "open", "items"):
+        write_deltalake(f"{ROOT}/{name}", pa.table(ORDERS), partition_by=["year"])
+    with deployed(server, tmp_path_factory.mktemp("stored"), *FUNCTIONS, USER="operator") as own:
+        yield own
+
+
+def replace_items(own, items):
+    for table in TABLES:
+        for item in own.items(table):
+            own.dynamodb.delete_item(TableName=own.names[table], Key={key: item[key] for key in ("pk", "sk")})
+        for item in items.get(table, []):
+            own.dynamodb.put_item(TableName=own.names[table], Item=item)
+
+
+@pytest.fixture(scope="module", params=FILES, ids=lambda path: path.stem)
+def stored(request, running):
+    stored = json.loads(request.param.read_text())
+    replace_items(running, stored)
+    return stored
+
+
+def partner_with(own, token):
+    profile = {"shareCredentialsVersion": 1, "endpoint": own.endpoint, "bearerToken": token}
+    return Partner("", profile | {"icebergEndpoint": f"{own.endpoint}/iceberg"}, own.processes.logs)
+
+
+def table_of(own, token, name):
+    return SharedTable(partner_with(own, token), "partners", "sales", name)
+
+
+def test_the_command_reads_the_catalog_and_the_audit_trail(running, stored):
+    assert running.output("export") == stored["export"]
+    selected = {row["event_id"] for row in running.sql("SELECT event_id FROM system.access.audit")}
+    assert selected >= {item["id"]["S"] for item in stored["AuditTable"]}
+    assert [row["recipient"] for row in running.sql("SHOW GRANTS ON SHARE partners")] == ["acme"]
+
+
+def test_a_stored_token_gets_its_slice_and_no_more(running, stored):
+    orders, total, whole = (table_of(running, stored["token"], name) for name in ("orders", "total", "open"))
+    assert rows(orders.load()) == rows(pa.table({"id": [1, 3], "year": [2025] * 2, "email": ["aeu"] * 2}))
+    assert list(total.load()["orders"]) == [3]
+    assert rows(whole.load(version=0)) == rows(pa.table(ORDERS))
+    assert [field["name"] for field in load(whole)["metadata"]["schemas"][-1]["fields"]] == list(ORDERS)
+
+
+def test_imported_tokens_client_secrets_and_pending_activations_still_work(running, stored):
+    [table] = partner_with(running, IMPORTED).get("/shares/legacy/all-tables").json()["items"]
+    assert (table["name"], table["id"]) == ("items", "7")
+    granted = exchange(stored["client"], tokenEndpoint=f"{running.endpoint}/oauth/token")
+    assert partner_with(running, granted.json()["access_token"]).get("/shares").ok
+    assert running.activate("invited").via(running).get("/shares").ok
+
+
+@pytest.mark.parametrize("kind", ["token#", "recipient", "share", "grant#", "shared#", "table", "function"])
+def test_an_item_of_a_newer_format_is_refused_and_named(running, stored, kind):
+    table = "TokensTable" if kind == "token#" else "CatalogTable"
+    items = [item for item in stored[table] if kind_of(item) == kind]
+    try:
+        for item in items:
+            running.dynamodb.put_item(TableName=running.names[table], Item=item | {"format": {"N": "999"}})
+        response = table_of(running, stored["token"], "orders").query()
+        error(response, 424)
+        logs = (running.processes.logs / "query-table.log").read_text().splitlines()
+        assert any(response.headers["x-request-id"] in line and f"item {kind}" in line for line in logs)
+        done = running.cli(*(["sql", CREDENTIALS_AND_GRANTS] if kind in ("token#", "grant#") else ["export"]))
+        assert done.returncode == 1 and re.search(f"item {kind}.* has format 999.*upgrade", done.stderr), done.stderr
+    finally:
+        for item in items:
+            running.dynamodb.put_item(TableName=running.names[table], Item=item)
+
+
+def kind_of(item):
+    return re.match(r"[a-z]*#?", item["pk"]["S"])[0]
+
+
+def paths(value, path):
+    [(kind, member)] = value.items()
+    inside = member.items() if kind == "M" else [("[]", each) for each in member] if kind == "L" else []
+    return {f"{path}: {kind}"}.union(*(paths(each, f"{path}.{name}") for name, each in inside))
+
+
+def shape(stored):
+    """Each attribute of each kind of item, with its type."""
+    return set().union(*(paths({"M": item}, kind_of(item) or table) for table in TABLES for item in stored[table]))
+
+
+def write_everything(own):
+    replace_items(own, {})
+    assert own.cli("apply", "-", input=REFERENCE).returncode == 0
+    own.sql(SCRIPT)
+    token, client = own.activate("acme").token, own.activate("machine").profile
+    assert all(table_of(own, token, name).query().ok for name in ("orders", "total"))
+    assert audit_of(own, table_of(own, token, "missing").query())
+    assert requests.get(f"{own.endpoint}/shares", headers={"Authorization": f"Bearer {IMPORTED}"}).ok
+    own.output("iceberg", "location", "acme", "partners.sales.open", "--principal", "arn:aws:iam::111122223333:role/r")
+    secrets = {"token": token, "client": {key: client[key] for key in ("clientId", "clientSecret")}}
+    items = {table: sorted(own.items(table), key=lambda item: (item["pk"]["S"], item["sk"]["S"])) for table in TABLES}
+    return secrets | {"export": own.output("export")} | items
+
+
+def as_text(stored):
+    """One item to a line."""
+
+    def member(name, value):
+        if name not in TABLES:
+            return f"{json.dumps(name)}: {json.dumps(value)}"
+        return f'"{name}": [\n' + ",\n".join(json.dumps(item, sort_keys=True) for item in value) + "\n]"
+
+    return "{\n" + ",\n".join(member(*pair) for pair in stored.items()) + "\n}\n"
+
+
+def test_the_files_hold_every_shape_that_is_stored_today(running, tmp_path):
+    today = write_everything(running)
+    assert {kind_of(item) for table in TABLES[:2] for item in today[table]} == {
+        *("table", "function", "view", "version#", "fields#", "export", "share", "recipient", "shared#", "schema#"),
+        *("grant#", "grantee#", "use#", "claim#", "bucket", "token#", "credentials#", "import#"),
+    }
+    (tmp_path / "today.json").write_text(as_text(today))
+    known = set().union(*(shape(json.loads(path.read_text())) for path in FILES))
+    assert shape(today) <= known, f"add {tmp_path / 'today.json'} to tests/e2e/admin/stored under a new name"

@@ -1,0 +1,1 @@
+"""These tests cover the Iceberg REST catalog and the metadata that is converted for it."""

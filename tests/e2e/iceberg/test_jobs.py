@@ -1,0 +1,101 @@
+"""Conversion is the worker's job. Until it has ended the answer is 503, and never an older snapshot."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.clients.iceberg_rest import WHOLE, announce_commit, ask, ids, load, refusal, snapshot_ids, via
+from support.stack.internals import all_but, eventually, hold_calls, object_of
+from support.tables.handwritten import Handwritten
+
+FILES = 5
+
+
+@pytest.fixture
+def log(lake):
+    log = Handwritten(lake, {"id": "long"})
+    return log.commit(*(log.file({"id": [number]}) for number in range(FILES)))
+
+
+@pytest.fixture
+def table(server, log):
+    return server.share(log.location, WHOLE)
+
+
+@pytest.fixture
+def functions(new_functions):
+    def start(settings=None, running=("iceberg-load-table", "worker")):
+        return new_functions(settings, proxied=True, without=all_but(*running))
+
+    return start
+
+
+def reads_data(call):
+    return call.method == "GET" and object_of(call).endswith(".parquet")
+
+
+@pytest.mark.parametrize("converted_before", [False, True], ids=["first", "after a commit"])
+def test_when_the_wait_runs_out_the_answer_is_503(log, table, functions, released, converted_before):
+    if converted_before:
+        load(table)
+    log.commit(log.file({"id": [FILES]}))
+    impatient = functions({"HEADGATE_WAIT_SECONDS": "0"})
+    hold_calls(impatient.s3_proxy, reads_data, released)
+    assert "being prepared" in refusal(ask(via(table, impatient)), 503, "ServiceUnavailableException")
+    assert ask(via(table, impatient), method="HEAD").status_code == 204
+
+    released.set()
+    assert ids(table) == list(range(FILES + 1))
+    assert load(via(table, impatient))["metadata"] == load(table)["metadata"]
+
+
+def test_a_commit_during_a_conversion_is_in_the_answer_to_a_later_request(server, log, table, functions, released):
+    slow, later = functions(), functions()
+    hold_calls(slow.s3_proxy, reads_data, released)
+    with ThreadPoolExecutor() as pool:
+        early = pool.submit(load, via(table, slow))
+        eventually(lambda: any(map(reads_data, slow.s3_proxy.calls)))
+        log.commit(log.file({"id": [FILES]}))
+        late = pool.submit(load, via(table, later))
+        eventually(lambda: any(b"job#convert" in call.body for call in later.dynamodb_proxy.calls))
+        released.set()
+    assert late.result()["metadata"]["snapshots"][-1]["summary"]["total-records"] == str(FILES + 1)
+    assert snapshot_ids(early.result())[0] == snapshot_ids(late.result())[0]
+
+
+@pytest.mark.parametrize("ending", [".avro", ".metadata.json"])
+def test_a_failed_upload_is_an_error_and_the_next_request_succeeds(log, table, functions, ending):
+    flaky = functions()
+    load(table)
+    log.commit(log.file({"id": [FILES]}))
+    flaky.s3_proxy.fail(lambda call: call.method == "PUT" and object_of(call).endswith(ending))
+    refusal(ask(via(table, flaky)), 503)
+    assert ids(table) == list(range(FILES + 1))
+
+
+def test_a_missing_data_file_is_an_error_and_no_short_table(lake, log, table):
+    load(table)
+    log.commit(log.file({"id": [FILES]}, "gone.parquet"))
+    lake.delete(f"{log.location}/gone.parquet")
+    assert refusal(ask(table), 400)
+
+
+def test_a_conversion_reads_only_the_new_files_and_a_warm_load_writes_nothing(log, table, functions):
+    load(table)
+    watched = functions()
+    log.commit(log.file({"id": [FILES]}, "new.parquet"))
+    load(via(table, watched))
+    assert set(map(object_of, filter(reads_data, watched.s3_proxy.calls))) == {f"{log.location}/new.parquet"}
+
+    watched.s3_proxy.calls.clear()
+    load(via(table, watched))
+    assert {call.method for call in watched.s3_proxy.calls} == {"GET"}
+    assert not [call for call in watched.s3_proxy.calls if object_of(call).endswith((".avro", ".parquet"))]
+
+
+def test_after_the_commit_event_or_warm_a_load_needs_no_worker(server, log, table, functions):
+    alone = via(table, functions({"HEADGATE_WAIT_SECONDS": "0"}, ["iceberg-load-table"]))
+    assert server.cli("warm", table.partner.name).returncode == 0
+    assert len(snapshot_ids(load(alone))) == 1
+    announce_commit(server, log.location, log.commit(log.file({"id": [FILES]})).version)
+    assert len(snapshot_ids(load(alone))) == 2

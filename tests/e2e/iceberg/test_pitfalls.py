@@ -1,0 +1,152 @@
+"""A table that only PyIceberg would misread is refused to it alone, unless it waives that."""
+
+import json
+
+import pyarrow as pa
+import pytest
+from pyiceberg.exceptions import BadRequestError
+from pyiceberg.expressions import In, LessThan
+
+from support.clients.iceberg import READERS, pyiceberg_table, read_with_pyiceberg
+from support.clients.partner import SharedTable
+from support.oracles.iceberg_checks import (
+    COPIES,
+    OWN_FILES,
+    WAIVER,
+    allow_copies,
+    assert_both_read,
+    assert_duckdb_reads,
+    assert_served_as_it_is,
+    data_files,
+    shared_duckdb,
+)
+from support.stack.server import unique
+from support.tables.handwritten import Handwritten, field, mapped, remove, struct_of
+from support.tables.iceberg import array_of, map_of, mapped_log, widened, written_with
+
+PART, ARROW_PART = struct_of(field("n", "long")), pa.struct({"n": pa.int64()})
+ONLY_COPIES = "WITHOUT HISTORY WITH COMPATIBLE COPIES WITH ICEBERG"
+# Each with its Arrow type, rows that have every other kind of null, and a row with a null collection.
+SHAPES = {
+    "list": (array_of(PART), pa.list_(ARROW_PART), [[{"n": None}, None], []], None),
+    "map": (map_of("string", PART), pa.map_(pa.string(), ARROW_PART), [[("a", {"n": None}), ("b", None)], []], None),
+    "in a struct": (
+        struct_of(field("size", "long"), field("parts", array_of(PART))),
+        pa.struct({"size": pa.int64(), "parts": pa.list_(ARROW_PART)}),
+        [None, {"size": None, "parts": []}],
+        {"size": 1, "parts": None},
+    ),
+    "in a list": (array_of(array_of(PART)), pa.list_(pa.list_(ARROW_PART)), [None, [], [[], [None]]], [None]),
+}
+
+
+def assert_refused_to_pyiceberg(table, reason):
+    with pytest.raises(BadRequestError, match=f"PyIceberg would give wrong rows: the column v {reason}"):
+        pyiceberg_table(table)
+
+
+def verdicts(server, table):
+    """For other Iceberg clients, and for PyIceberg."""
+    return [row["reads"] for row in json.loads(server.cli("check", table.registered_name, "--json").stdout)[-2:]]
+
+
+@pytest.mark.parametrize("options", [OWN_FILES, ONLY_COPIES], ids=["own files", "copies"])
+@pytest.mark.parametrize(("kind", "arrow", "harmless", "null"), SHAPES.values(), ids=SHAPES)
+def test_pyiceberg_is_refused_from_the_first_null_collection_of_structs(
+    server, lake, options, kind, arrow, harmless, null
+):
+    def columns(values):
+        return pa.table({"id": pa.array([1] * len(values)), "v": pa.array(values, arrow)})
+
+    log = Handwritten(lake, [field("id", "long"), field("v", kind)])
+    table = server.share(log.commit(written_with(log, columns(harmless), write_page_index=True)).location, options)
+    assert_both_read(table, columns(harmless))
+
+    log.commit(written_with(log, columns([*harmless, null]), row_group_size=1))
+    assert_refused_to_pyiceberg(table, "may hold a null list or map of structs")
+    log.commit(written_with(log, columns(harmless), write_page_index=True))
+    assert_refused_to_pyiceberg(table, "may hold a null list or map of structs")
+    assert_duckdb_reads(table, columns([*harmless * 3, null]), every_value=False)
+
+
+def test_a_footer_that_does_not_rule_a_null_out_is_refused_and_the_waiver_loads_it(server, lake, tmp_path):
+    log = Handwritten(lake, [field("v", array_of(PART))])
+    values, file = {"v": [[{"n": 1}], []]}, tmp_path / "file.parquet"
+    # DuckDB writes no histogram of levels, and a count of nulls cannot tell a null list from an empty one.
+    shared_duckdb().from_arrow(pa.table(values)).write_parquet(str(file))
+    added = log.file(values)["add"] | {"size": file.stat().st_size}
+    lake.put(f"{log.location}/{added['path']}", file.read_bytes())
+    table = server.share(log.commit({"add": added}).location, OWN_FILES)
+    assert_refused_to_pyiceberg(table, "may hold.*header.X-Headgate-Allow-Misreads to true")
+    assert verdicts(server, table) == ["yes", "no"]
+    waived = pyiceberg_table(table, **WAIVER)
+    assert waived.scan().to_arrow().to_pydict() == values
+
+
+def test_a_null_list_of_plain_values_or_in_a_hidden_column_is_no_obstacle(server, lake):
+    columns = {"plain": [[1], None], "v": [[{"n": 1}], None]}
+    table = server.share(lake.create(columns), "(plain) WITH ICEBERG")
+    assert_both_read(table, {"plain": columns["plain"]})
+    assert_served_as_it_is(server, lake.create({"plain": columns["plain"]}), {"plain": columns["plain"]})
+
+
+def test_the_refusal_ends_with_the_last_snapshot_that_has_the_file(server, lake):
+    log = Handwritten(lake, [field("v", array_of(PART))])
+    with_null, sound = log.file({"v": pa.array([None], pa.list_(ARROW_PART))}), {"v": [[{"n": 1}]]}
+    latest = server.share(log.commit(with_null).location, ONLY_COPIES)
+    share = unique("share")
+    server.sql(f"CREATE SHARE {share}; ALTER SHARE {share} ADD TABLE {latest.registered_name} {OWN_FILES}")
+    with_history = SharedTable(server.partner(share), share, latest.schema, latest.name)
+    for table in (latest, with_history):
+        assert_refused_to_pyiceberg(table, "may hold")
+    log.commit(remove(with_null), log.file(sound))
+    assert_both_read(latest, sound)
+    assert_refused_to_pyiceberg(with_history, "may hold")
+
+
+@pytest.mark.parametrize("options", [OWN_FILES, COPIES], ids=["own files", "copies allowed"])
+def test_a_field_that_is_renamed_two_collections_deep_reaches_pyiceberg_only_as_copies(server, lake, options):
+    def column(name):
+        return mapped("v", array_of(array_of(struct_of(mapped(name, "long", 2, "old")))), 1, "v")
+
+    log = mapped_log(lake, column("old"))
+    table = server.share(log.commit(log.file({"v": [[[{"old": 1}]]]})).location, options)
+    assert_both_read(table, {"v": [[[{"old": 1}]]]})
+    assert all(path.startswith(log.location) for path in data_files(table))
+
+    log.commit(log.metadata([column("new")]))
+    if options == OWN_FILES:
+        assert_refused_to_pyiceberg(table, "has nested fields with other names.*WITH COMPATIBLE COPIES")
+        assert verdicts(server, table) == ["yes", "with compatible copies"]
+        assert_duckdb_reads(table, pa.table({"v": [[[{"new": 1}]]]}), every_value=True)
+    else:
+        assert_both_read(table, {"v": [[[{"new": 1}]]]})
+
+
+def test_check_warns_that_a_scan_must_select_the_partition_that_it_filters_on(server, lake):
+    """No metadata prevents this fault, and a load does not say which scans will follow."""
+    columns = {"id": [1, 2], "p": ["EU", "US"]}
+    own, copied = (server.share(lake.create(columns, partition_by=["p"]), how) for how in (OWN_FILES, COPIES))
+    row = json.loads(server.cli("check", own.registered_name, "--json").stdout)[-1]
+    assert row["reads"] == "with care" and "select each partition column" in row["reason"]
+    for table, selected in [(own, ("id", "p")), (copied, ("id",))]:
+        assert pyiceberg_table(table).scan("p = 'EU'", selected).to_arrow()["id"].to_pylist() == [1]
+
+
+def test_a_filter_finds_the_nans_in_a_copy(server, lake):
+    table = server.share(lake.create({"id": [1, 2], "f": [1.0, float("nan")]}), ONLY_COPIES)
+    assert [read(table, "f != 1.0")["id"].to_pylist() for read in READERS.values()] == [[2], [2]]
+
+
+@pytest.mark.parametrize("edge", [None, 2**31 - 1])
+def test_ints_from_before_a_widening_to_long_reach_pyiceberg_only_as_copies(server, lake, edge):
+    expected = pa.table({"v": [-7, edge, 2**40]})
+    table = server.share(widened(lake, "integer", "long", pa.array([-7, edge], pa.int32()), [2**40]), OWN_FILES)
+    assert_duckdb_reads(table, expected, every_value=True)
+    assert_refused_to_pyiceberg(table, "was widened to long.*WITH COMPATIBLE COPIES")
+    assert verdicts(server, table) == ["yes", "with compatible copies"]
+
+    allow_copies(server, table)
+    assert_both_read(table, expected)
+    assert read_with_pyiceberg(table, In("v", [-7, 2**41]))["v"].to_pylist() == [-7]
+    assert read_with_pyiceberg(table, LessThan("v", 2**40))["v"].null_count == 0

@@ -1,0 +1,144 @@
+"""Converted versions are snapshots, reached by id and by time, as far as history is shared."""
+
+from datetime import UTC, datetime
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+from support.clients.iceberg import duckdb_connection, pyiceberg_table, read_with_duckdb, select
+from support.clients.iceberg_rest import COPIED, WHOLE, assert_reads, load, snapshot_ids
+from support.oracles.iceberg_checks import WAIVER
+from support.tables.lake import rows
+from support.tables.modelled import Modelled, commit_time
+
+COLUMNS = [("id", pa.int64()), ("note", pa.string())]
+
+
+def batch(*numbers):
+    return [{"id": number, "note": f"note {number}"} for number in numbers]
+
+
+def versions(loaded):
+    return [int(snapshot["summary"]["delta-version"]) for snapshot in loaded["metadata"]["snapshots"]]
+
+
+@pytest.fixture(scope="module", params=[WHOLE, f"(id, note) {WHOLE}"], ids=["own files", "copies"])
+def history(request, server, lake):
+    """A table and its model. Every version was loaded while it was the latest."""
+    model = Modelled(lake, COLUMNS, mapped="name", vectors=True).append(batch(1, 2, 3))
+    table = server.share(model.location, request.param)
+    for commit in [
+        lambda: model.append(batch(4)),
+        lambda: model.delete(lambda row: row["id"] == 2),
+        lambda: model.add_column("extra", pa.int64()),
+        model.compact,
+    ]:
+        load(table)
+        commit()
+    if request.param != WHOLE:
+        model.snapshots = [snapshot.select(["id", "note"]) for snapshot in model.snapshots]
+    return table, model
+
+
+def test_each_version_is_reached_by_its_snapshot_id(history):
+    table, model = history
+    loaded = load(table)
+    assert versions(loaded) == list(range(5))
+    for snapshot_id, expected in zip(snapshot_ids(loaded), model.snapshots, strict=True):
+        assert_reads(table, expected, snapshot_id=snapshot_id)
+
+
+def test_each_version_is_reached_by_the_time_of_its_commit(history):
+    table, model = history
+    loaded = pyiceberg_table(table)
+    assert loaded.snapshot_as_of_timestamp(commit_time(0) - 1) is None
+    with duckdb_connection(table.partner.profile, table.share) as connection:
+        for version, expected in enumerate(model.snapshots):
+            for millis in (commit_time(version), commit_time(version + 1) - 1):
+                assert loaded.snapshot_as_of_timestamp(millis) == loaded.snapshots()[version]
+            time = datetime.fromtimestamp(commit_time(version) / 1000 + 1, UTC)
+            found = select(connection, table, at=f"TIMESTAMP => TIMESTAMP '{time:%F %T}'")
+            assert rows(found) == rows(expected), version
+
+
+def test_snapshots_form_one_line_whose_times_rise_even_if_the_commits_do_not(server, lake):
+    log = Modelled(lake, COLUMNS).append(batch(1)).log
+    table = server.share(log.location, WHOLE)
+    load(table)
+    log.commit(log.file({"id": [2]}), at=commit_time(-5))
+    first, second = load(table)["metadata"]["snapshots"]
+    assert second["parent-snapshot-id"] == first["snapshot-id"]
+    assert first["timestamp-ms"] < second["timestamp-ms"] and first["sequence-number"] < second["sequence-number"]
+
+
+def test_an_incremental_scan_gives_every_appended_row_or_fails(server, lake):
+    """It passes over a snapshot that removes files, even if that stands for an append too."""
+    model = Modelled(lake, COLUMNS).append(batch(1))
+    table = server.share(model.location, WHOLE)
+
+    def appended_since(snapshot_id):
+        scan = pyiceberg_table(table).incremental_append_scan(from_snapshot_id_exclusive=snapshot_id)
+        return sorted(scan.to_arrow()["id"].to_pylist())
+
+    [first] = snapshot_ids(load(table))
+    model.append(batch(2)).append(batch(3))
+    assert appended_since(first) == [2, 3]
+    model.compact()
+    assert appended_since(first) == [2, 3]
+    model.append(batch(4)).compact()
+    merged = snapshot_ids(load(table))[-1]
+    model.append(batch(5))
+    with pytest.raises(ValueError, match="ancestor"):
+        appended_since(first)
+    assert appended_since(merged) == [5]
+    assert_reads(table, model.snapshots[0], snapshot_id=first)
+
+
+def test_a_snapshot_from_before_a_rename_has_the_old_names(server, lake):
+    model = Modelled(lake, COLUMNS, mapped="name").append(batch(1))
+    table = server.share(model.location, WHOLE)
+    [old] = snapshot_ids(load(table))
+    model.rename_columns(note="remark")
+    assert_reads(table, model.snapshots[0], snapshot_id=old)
+
+
+@pytest.mark.parametrize("reuse", ["swapped", "dropped and added"])
+def test_pyiceberg_alone_loses_the_snapshots_in_which_a_name_meant_another_column(server, lake, reuse):
+    """It would apply a filter on that name to today's column."""
+    model = Modelled(lake, [*COLUMNS, ("other", pa.string())], mapped="name")
+    table = server.share(model.append([{"id": 1, "note": "a", "other": "b"}]).location, WHOLE)
+    [old] = snapshot_ids(load(table))
+    if reuse == "swapped":
+        model.rename_columns(note="other", other="note")
+    else:
+        model.drop_column("note").add_column("note", pa.string())
+    load(table)
+    model.append([{"id": 2, "note": "c", "other": "d"}])
+
+    every, loaded = snapshot_ids(load(table)), pyiceberg_table(table)
+    assert [snapshot.snapshot_id for snapshot in loaded.snapshots()] == every[1:]
+    assert loaded.snapshot_as_of_timestamp(commit_time(0)) is None
+    with pytest.raises(ValueError, match="Snapshot not found"):
+        loaded.scan("note = 'a'", snapshot_id=old).to_arrow()
+    assert_reads(table, model.snapshots[-2], snapshot_id=every[1])
+    assert read_with_duckdb(table, "note = 'a'", snapshot_id=old)["id"].to_pylist() == [1]
+    assert pyiceberg_table(table, **WAIVER).snapshot_by_id(old)
+
+
+def test_without_history_only_the_latest_version_is_a_snapshot(server, lake):
+    model = Modelled(lake, COLUMNS).append(batch(1))
+    table = server.share(model.location, COPIED)
+    [old] = snapshot_ids(load(table))
+    model.append(batch(2))
+    assert versions(load(table)) == [1]
+    with pytest.raises(duckdb.Error, match=str(old)):
+        read_with_duckdb(table, snapshot_id=old)
+
+
+def test_a_window_has_the_versions_from_its_start(server, lake):
+    model = Modelled(lake, COLUMNS).append(batch(1)).append(batch(2))
+    table = server.share(model.location, f"WITH HISTORY FROM VERSION 1 {COPIED}")
+    load(table)
+    model.append(batch(3)).append(batch(4))
+    assert versions(load(table)) == [1, 3]

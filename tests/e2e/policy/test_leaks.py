@@ -1,0 +1,127 @@
+"""Whatever a recipient asks, nothing that its policy hides is in any answer, or in any file that one offers."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import pytest
+
+from support.clients.answers import files
+from support.clients.crawl import GUESSES, crawl, equals, held_tokens
+from support.clients.partner import DELTA, error
+from support.oracles.leak_detector import Detector
+from support.tables.marked import KINDS, POLICIES, SECRET, SHARING, Marker, marked_table, markers_of
+
+PLAIN, MAPPED = KINDS
+CASES = [(name, PLAIN) for name in POLICIES if name != "filter on a partition column"]
+CASES += [(name, MAPPED) for name in ("filter on a partition column", "row filter", "masks", "everything")]
+TWINS = [("filter on a partition column", MAPPED), ("row filter", PLAIN), ("everything", MAPPED)]
+# What differs between any two tables, or any two requests.
+ARBITRARY = {"url", "path", "id", "queryId", "nextPageToken", "refreshToken", "requestId"}
+ARBITRARY |= {"expirationTimestamp", "minUrlExpirationTimestamp"}
+
+
+@dataclass
+class Visit:
+    table: object
+    # Each with its label and the status that it should have.
+    answers: list
+    with_old_tokens: dict
+    detector: Detector
+
+
+@pytest.fixture(scope="module")
+def visit(server, lake):
+    """Shares a marked table whole, takes tokens, restricts it, and then asks for everything."""
+    visits = {}
+
+    def visit(name, kind, swollen=False):
+        if (name, kind, swollen) not in visits:
+            policy, detector = POLICIES.get(name), Detector()
+            table = server.share(marked_table(lake, kind, policy.hides if swollen else ()).location, SHARING)
+            tokens = held_tokens(table) if policy and not swollen else {}
+            if policy:
+                policy.apply(server, table)
+            old = {token: detector.response(use()) for token, use in tokens.items()}
+            answers = [(label, status, detector.response(response)) for label, status, response in crawl(table)]
+            visits[name, kind, swollen] = Visit(table, answers, old, detector)
+        return visits[name, kind, swollen]
+
+    return visit
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_detector_finds_every_marker_in_the_unrestricted_table(visit, kind):
+    assert visit(None, kind).detector.found.keys() == markers_of(kind)
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+def test_a_recipient_gets_every_marker_but_those_that_its_policy_hides(visit, name, kind):
+    visited, hidden = visit(name, kind), POLICIES[name].hides
+    assert visited.detector.leaks(hidden) == {}
+    assert visited.detector.found.keys() == markers_of(kind) - hidden
+
+    serves_originals_beyond_parquet = kind == MAPPED and Marker.DELETED_ROW not in hidden
+    for label, status, response in visited.answers:
+        if response.status_code != status:
+            assert serves_originals_beyond_parquet and not label.startswith("delta:"), f"{label}: {response.text}"
+            assert "columnMapping" in error(response, 400)
+    for token, response in visited.with_old_tokens.items():
+        assert "expired" in error(response, 404 if token in ("query id", "async page") else 400)
+
+
+def comparable(answers):
+    """The lines under each label. A range lists a commit's files in no fixed order."""
+
+    def stripped(value):
+        if isinstance(value, dict):
+            return {key: stripped(member) for key, member in value.items() if key not in ARBITRARY}
+        return value
+
+    found = defaultdict(Counter)
+    for label, _, response in answers:
+        if label != "listing":
+            found[label].update(json.dumps(stripped(json.loads(line))) for line in response.text.splitlines())
+            found[label].update([(response.status_code, response.headers.get("delta-table-version"))])
+    return found
+
+
+@pytest.mark.parametrize(("name", "kind"), TWINS)
+def test_no_count_size_statistic_or_pruning_depends_on_the_hidden_part(visit, name, kind):
+    one, other = (comparable(visit(name, kind, swollen).answers) for swollen in (False, True))
+    assert one.keys() == other.keys()
+    for label in one:
+        assert one[label] == other[label], label
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+def test_the_metadata_counts_the_files_that_are_offered(visit, name, kind):
+    table = visit(name, kind).table
+    response = table.query(DELTA)
+    offered = files(response)
+    for answer in response, table.get("/metadata", DELTA):
+        metadata = json.loads(answer.text.splitlines()[1])["metaData"]
+        assert (metadata["numFiles"], metadata["size"]) == (len(offered), sum(file["size"] for file in offered))
+    records = sum(json.loads(file["stats"])["numRecords"] for file in offered)
+    deleted = sum(file.get("deletionVector", {}).get("cardinality", 0) for file in offered)
+    assert records - deleted == len(table.load())
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("column list", SECRET),
+        ("column list without a partition column", "desk"),
+        ("masks", "email"),
+        ("masks", "desk"),
+        ("partition list", "region"),
+    ],
+)
+def test_a_hint_on_what_is_hidden_prunes_alike_for_a_right_and_a_wrong_guess(visit, name, column):
+    def kept(table, hint):
+        return [file["id"] for file in files(table.query(**hint))]
+
+    whole, restricted = visit(None, PLAIN).table, visit(name, PLAIN).table
+    for right, wrong in zip(equals(column, GUESSES[column]), equals(column, "zzz"), strict=True):
+        assert kept(whole, right) != kept(whole, wrong)
+        assert kept(restricted, right) == kept(restricted, wrong)

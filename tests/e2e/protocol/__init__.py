@@ -1,0 +1,1 @@
+"""These tests cover the Delta Sharing protocol: listings, queries, history, formats and the snapshot cache."""

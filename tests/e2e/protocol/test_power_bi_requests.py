@@ -1,0 +1,77 @@
+"""The sequences of requests that Power BI's connector makes. The connector itself cannot be run here."""
+
+import json
+
+import pyarrow as pa
+import pytest
+
+from support.clients import power_bi
+from support.clients.partner import error
+from support.stack.server import unique
+from support.tables.handwritten import Handwritten, protocol
+
+LAMBDA_RESPONSE_BYTES = 6 << 20
+
+
+def test_the_navigator_shows_every_share_schema_and_table_past_a_page_of_the_catalog(catalog, lake):
+    many = [f"n{number:03}" for number in range(501)]
+    adding = "ALTER SHARE n000 ADD TABLE lake.sales.t AS {};"
+    catalog.sql(
+        f"CREATE TABLE lake.sales.t LOCATION '{lake.create({'id': [1]})}'; CREATE RECIPIENT acme;"
+        + "".join(f"CREATE SHARE {name}; GRANT SELECT ON SHARE {name} TO RECIPIENT acme;" for name in many)
+        + "".join(adding.format(f"n000.{name}") for name in many)
+        + "".join(adding.format(f"{name}.t") for name in many[1:])
+    )
+    functions = catalog.serve("list-shares", "list-schemas", "list-tables", "list-all-tables")
+    partner = catalog.activate("acme").via(functions)
+    for path in ("/shares", "/shares/n000/schemas", "/shares/n000/schemas/n000/tables"):
+        assert power_bi.listed(partner, path) == many
+        assert "nextPageToken" not in partner.get(path).json()
+        assert [len(partner.get(path, maxResults=size).json()["items"]) for size in (500, 501)] == [500, 500]
+    assert len(power_bi.listed(partner, "/shares/n000/all-tables")) == 1001
+
+
+def test_a_listing_that_one_response_does_not_hold_fills_it_and_goes_on_by_its_token(server):
+    shares, comment = sorted(unique("share") for _ in range(50)), '"' * 32_000
+    partner = server.partner(*shares, after="".join(f"CREATE SHARE {name} COMMENT '{comment}';" for name in shares))
+    first = partner.get("/shares")
+    # Lambda's limit counts the body as a JSON string.
+    assert LAMBDA_RESPONSE_BYTES - 150_000 < len(json.dumps(first.text)) < LAMBDA_RESPONSE_BYTES
+    rest = partner.get("/shares", pageToken=first.json()["nextPageToken"]).json()
+    assert [item["name"] for item in first.json()["items"] + rest["items"]] == shares and "nextPageToken" not in rest
+
+
+def test_a_plain_table_is_found_and_read_in_parquet_format(server, lake):
+    table = server.share(lake.create({"id": [1, 2], "open": [True, False]}, partition_by=["open"]))
+    assert power_bi.navigator(table.partner) == {table.share: {table.schema: [table.name]}}
+    assert power_bi.read(table) == ("parquet", [{"id": 2, "open": "false"}, {"id": 1, "open": "true"}])
+    assert len(power_bi.read(table, row_limit=1)[1]) == 1
+
+
+@pytest.mark.parametrize(("features", "form"), [((), "parquet"), (("deletionVectors",), "delta")])
+def test_it_is_offered_no_file_without_rows(server, lake, features, form):
+    log = Handwritten(lake, {"id": "long"}, protocol=protocol(*features))
+    table = server.share(log.commit(log.file({"id": pa.array([], pa.int64())}), log.file({"id": [1]})).location)
+    assert power_bi.read(table) == (form, [{"id": 1}])
+
+
+def test_a_vector_in_a_file_comes_as_a_url_that_ends_in_its_name(server, lake):
+    log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
+    [vector] = log.vectors([0])
+    table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=vector)).location)
+    assert power_bi.read(table) == ("delta", [{"id": 1}, {"id": 2}])
+    assert power_bi.query(table)[1][0]["deltaSingleAction"]["add"]["deletionVector"]["cardinality"] == 1
+
+
+def test_files_of_one_name_are_sent_in_parquet_format(server, lake):
+    log = Handwritten(lake, {"id": "long", "p": "string"}, partition_by=["p"], protocol=protocol("deletionVectors"))
+    table = server.share(log.commit(log.file({"id": [1]}, "p=a/0.parquet", partitionValues={"p": "a"})).location)
+    assert power_bi.read(table)[0] == "delta"
+    log.commit(log.file({"id": [2]}, "p=b/0.parquet", partitionValues={"p": "b"}))
+    assert power_bi.read(table) == ("parquet", [{"id": 1, "p": "a"}, {"id": 2, "p": "b"}])
+
+
+def test_a_table_that_it_cannot_read_gets_a_400_whose_text_it_shows(server, lake):
+    table = server.share(Handwritten(lake, {"v": "variant"}, protocol=protocol("variantType")).commit().location)
+    offer = {"delta-sharing-capabilities": f"responseformat=parquet,delta;{power_bi.FEATURES}"}
+    assert "variantType" in error(table.get("/metadata", power_bi.AGENT | offer), 400)

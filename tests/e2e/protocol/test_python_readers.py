@@ -1,0 +1,180 @@
+"""The Python client offers both formats, and gets the one whose reader gives the table's rows."""
+
+import json
+import re
+from collections import Counter
+from datetime import datetime
+from functools import partial
+
+import delta_sharing
+import pyarrow as pa
+import pytest
+import requests
+
+from support.clients.answers import BOTH, format_of
+from support.clients.partner import SharedTable, error
+from support.stack.internals import all_but
+from support.stack.server import unique
+from support.tables.handwritten import FEED, Handwritten, field, protocol, remove
+from support.tables.lake import add, plain, rows
+from support.tables.reader_cases import CASES, from_pandas, holding
+
+each_case = pytest.mark.parametrize("name", CASES)
+# On these the client's delta reader aborts the whole process.
+ABORTS = {"partition columns only"}
+
+
+def write(lake, case, *features):
+    features += case.features + (("timestampNtz",) if case.kind == "timestamp_ntz" else ())
+    columns = [*([] if case.alone else [field("id", "long")]), field("c", case.kind) | {"nullable": case.nullable}]
+    partition_by = ["c"] if case.partitioned else []
+    log = Handwritten(lake, columns, partition_by=partition_by, protocol=protocol(*features) if features else None)
+    return log.commit(*(store(log, f"{number}.parquet", file) for number, file in enumerate(case.files))).location
+
+
+def store(log, path, file):
+    log.lake.put(f"{log.location}/{path}", file.body)
+    return add(path, size=len(file.body), partitionValues=file.partition_values)
+
+
+def share_all(server, lake, *features):
+    share = unique("share")
+    names = {case: unique("table") for case in CASES}
+    script = "CREATE TABLE lake.sales.{0} LOCATION '{1}'; ALTER SHARE {2} ADD TABLE lake.sales.{0};"
+    tables = "".join(script.format(names[name], write(lake, case, *features), share) for name, case in CASES.items())
+    partner = server.partner(share, after=f"CREATE SHARE {share}; {tables}")
+    return {case: SharedTable(partner, share, "sales", name) for case, name in names.items()}
+
+
+@pytest.fixture(scope="module")
+def tables(server, lake):
+    """By their features alone, these are served in parquet format."""
+    return share_all(server, lake)
+
+
+@pytest.fixture(scope="module")
+def tables_with_vectors(server, lake):
+    """These declare deletion vectors and have none, so by their features alone they are served in delta format."""
+    return share_all(server, lake, "deletionVectors")
+
+
+def gives_the_rows(table, case, **options):
+    try:
+        frame = table.load(**options)
+    except (ValueError, KeyError, AttributeError, pa.ArrowException):
+        return False
+    [values] = [frame[name].astype(object).tolist() for name in frame.columns if name.lower() == "c"]
+    # `plain` drops a time's zone, and pandas cannot work with a column whose times are in several.
+    zones = {value.utcoffset() for value in values if isinstance(value, datetime) and plain(value)}
+    return len(zones) <= 1 and Counter(map(plain, values)) == Counter(map(plain, case.values))
+
+
+@each_case
+def test_each_case_names_the_readers_that_give_its_rows(tables, name):
+    table, case = tables[name], CASES[name]
+    tried = {"parquet"} if name in ABORTS else {"parquet", "delta"}
+    assert {own for own in tried if gives_the_rows(table, case, use_delta_format=own == "delta")} == case.readers
+
+
+@each_case
+def test_the_usual_format_is_kept_unless_only_the_other_reader_gives_the_rows(tables, tables_with_vectors, name):
+    case = CASES[name]
+    for usual, table in [("parquet", tables[name]), ("delta", tables_with_vectors[name])]:
+        chosen = format_of(table.get("/metadata", BOTH))
+        assert format_of(table.query(BOTH)) == chosen
+        if case.readers:
+            assert {chosen} == ({usual} if usual in case.readers else case.readers)
+            assert gives_the_rows(table, case)
+
+
+def python_verdict(server, table):
+    done = server.cli("check", table.registered_name, "--json")
+    assert done.returncode == 0, done.stderr
+    [verdict] = [row for row in json.loads(done.stdout) if row["client"] == "Python client"]
+    return verdict
+
+
+@each_case
+def test_check_says_no_exactly_where_neither_reader_gives_the_rows(server, tables, name):
+    verdict = python_verdict(server, tables[name])
+    assert verdict["reads"] == ("yes" if CASES[name].readers else "no"), verdict
+    assert CASES[name].readers or ("parquet reader" in verdict["reason"] and "delta reader" in verdict["reason"])
+
+
+def test_spark_keeps_its_format(tables):
+    spark = BOTH | {"User-Agent": "Delta-Sharing-Spark/1.2.2"}
+    assert format_of(tables["pandas index"].get("/metadata", spark)) == "parquet"
+
+
+def indexed(code):
+    return from_pandas([code], lambda frame: frame.set_index("c"))
+
+
+def test_the_choice_follows_the_commits_and_holds_under_a_partition_list(server, lake):
+    log = Handwritten(lake, {"id": "long", "c": "string", "day": "integer"}, partition_by=["day"])
+
+    def on_day(day, file):
+        return {"add": store(log, f"{day}.parquet", file)["add"] | {"partitionValues": {"day": str(day)}}}
+
+    table = server.share(log.commit(on_day(1, holding(["a"]))).location, "PARTITION (day < 3)")
+    assert format_of(table.get("/metadata", BOTH)) == "parquet"
+    log.commit(on_day(3, indexed("hidden")))
+    assert format_of(table.get("/metadata", BOTH)) == "parquet"
+    log.commit(on_day(2, indexed("b")))
+    assert rows(table.load()) == rows(pa.table({"id": [1, 1], "c": ["a", "b"], "day": [1, 2]}))
+
+
+@pytest.mark.parametrize("count", [32, 33, 100])
+def test_a_version_costs_each_process_at_most_32_footers_once(server, lake, new_functions, count):
+    log = Handwritten(lake, {"id": "long", "c": "string"})
+    log.commit(*(store(log, f"part-{number:03}.parquet", holding(["a"])) for number in range(count)))
+    functions = new_functions(proxied=True, without=all_but("table-metadata"))
+    table = server.share(log.location).via(functions)
+    for _ in range(2):
+        assert format_of(table.get("/metadata", BOTH)) == "parquet"
+    assert sum("/part-" in call.path for call in functions.s3_proxy.calls) == 32
+
+
+def test_one_file_of_another_writer_decides_among_many(server, lake):
+    log = Handwritten(lake, {"id": "long", "c": "string"})
+    files = {f"part-{number:03}.parquet": holding(["a"]) for number in range(100)} | {"part-050x.parquet": indexed("b")}
+    table = server.share(log.commit(*(store(log, path, file) for path, file in files.items())).location)
+    assert sorted(table.load()["c"]) == ["a"] * 100 + ["b"]
+
+
+def test_a_column_list_leaves_the_choice_that_the_partition_columns_make(server, lake):
+    log = Handwritten(lake, {"id": "long", "key": "binary", "secret": "long"}, partition_by=["key"])
+    log.commit(log.file({"id": [1], "secret": [2]}, partitionValues={"key": "red"}))
+    assert rows(server.share(log.location, "(id, key)").load()) == rows(pa.table({"id": [1], "key": [b"red"]}))
+
+
+@pytest.mark.parametrize(
+    ("features", "column", "first", "uses_delta"),
+    [((), "c", indexed("a"), True), (("deletionVectors",), "C", holding(["a"]), False)],
+    ids=["pandas index", "letter case"],
+)
+def test_an_earlier_version_is_refused_to_the_reader_that_would_misread_it(
+    server, lake, features, column, first, uses_delta
+):
+    log = Handwritten(lake, {"id": "long", column: "string"}, protocol=protocol(*features) if features else None)
+    added = store(log, "first.parquet", first)
+    log.commit(added).commit(remove(added), log.file({"id": [1], column: ["a"]}))
+    table = server.share(log.location, "WITH HISTORY")
+    with pytest.raises(requests.HTTPError) as refused:
+        table.load(version=0)
+    assert re.search(f"gives nulls .* use_delta_format={uses_delta}", error(refused.value.response, 400))
+    for frame in (table.load(version=0, use_delta_format=uses_delta), table.load(version=1), table.load()):
+        assert frame.iloc[0].tolist() == [1, "a"]
+    assert table.query(version=0).ok, "a client that is not known to have the fault is served"
+
+
+def test_a_change_feed_is_refused_to_the_reader_that_would_misread_it(server, lake):
+    with_feed = {"minReaderVersion": 1, "minWriterVersion": 4}
+    log = Handwritten(lake, {"id": "long", "c": "string"}, configuration=FEED, protocol=with_feed)
+    log.commit(store(log, "0.parquet", indexed("a"))).commit(store(log, "1.parquet", holding(["b"])))
+    read = partial(delta_sharing.load_table_changes_as_pandas, server.share(log.location, "WITH CHANGE DATA FEED").url)
+    with pytest.raises(requests.HTTPError) as refused:
+        read(starting_version=0)
+    assert "a pandas index. Read it with use_delta_format=True" in error(refused.value.response, 400)
+    assert sorted(read(starting_version=0, use_delta_format=True)["c"]) == ["a", "b"]
+    assert list(read(starting_version=1)["c"]) == ["b"]

@@ -1,0 +1,1 @@
+"""These tests cover failing services, damaged files and races."""

@@ -1,0 +1,52 @@
+"""How often a function makes a call again before it gives up."""
+
+from collections import Counter
+
+import requests
+
+from support.clients.iceberg_rest import new_bucket
+from support.clients.partner import error
+from support.clients.readings import sharing_rows
+from support.faults.proxy import Cut
+from support.stack.internals import all_but, is_listing, object_of
+from support.stack.policies import set_filter
+from support.tables.plain_logs import log_of
+
+
+def tries_of_listings(proxy):
+    """The SDK gives all tries of one call the same id."""
+    return set(Counter(call.headers["amz-sdk-invocation-id"] for call in proxy.calls if is_listing(call)).values())
+
+
+def test_a_request_tries_a_call_three_times_and_the_worker_seven(catalog, lake):
+    catalog.settings["HEADGATE_WORK_BUCKET"] = new_bucket(catalog, "work")
+    functions = catalog.serve("table-version", "worker", proxied=True)
+    table, proxy = catalog.share(log_of(lake, "one")), functions.s3_proxy
+    proxy.fail(is_listing)
+    error(table.get("/version"), 503)
+    assert tries_of_listings(proxy) == {3}
+
+    proxy.calls.clear()
+    url = f"{functions.endpoint}/2015-03-31/functions/worker/invocations"
+    assert "InternalError" in requests.post(url, json={"collect_copies_older_than_seconds": 0}, timeout=300).text
+    assert tries_of_listings(proxy) == {7}
+
+
+def test_a_data_file_whose_body_breaks_off_is_fetched_once_more(server, lake, new_functions):
+    location = lake.create({"id": [1, 2, 3]})
+    [data_file] = [path for path in lake.paths(location) if path.endswith(".parquet")]
+    table = server.share(location)
+    set_filter(server, table, "(n BIGINT) RETURN n < 3", "id")
+    functions = new_functions(proxied=True, without=all_but("query-table", "worker"))
+    proxy, fetches = functions.s3_proxy, []
+
+    def break_off_the_first(call):
+        if call.method == "GET" and object_of(call) == data_file:
+            fetches.append(call)
+            return Cut(proxy.forward(call)) if len(fetches) == 1 else None
+
+    proxy.intercept = break_off_the_first
+    assert sharing_rows(table.via(functions).query(), lake) == (0, [1, 2])
+    assert len(fetches) == 2
+    # A job that fails and is started again would fetch it twice as well.
+    assert [line for line in functions.logs("worker") if line.get("level") in ("WARN", "ERROR")] == []

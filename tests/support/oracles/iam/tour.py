@@ -1,0 +1,222 @@
+"""Drives every function down every path that needs a permission. A new grant needs a step here."""
+
+import json
+import uuid
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from types import SimpleNamespace
+
+import requests
+
+from local import stack, template
+from local.settings import ACCESS_KEY, HOST, REGION, SECRET_KEY, SIGNING_KEY
+from support.clients import iceberg_rest
+from support.clients.answers import BOTH, download, files, query_id, result, submit
+from support.clients.iceberg_rest import announce_commit, new_bucket, storage, sweep
+from support.clients.partner import Partner, SharedTable
+from support.faults.proxy import Reply
+from support.stack.deployment import deployment
+from support.stack.internals import eventually
+from support.stack.operations import stand_in
+from support.stack.own_tables import new_tables
+from support.stack.recipients import exchange, invite
+from support.stack.routes import code_routes
+from support.stack.server import unique
+from support.tables.handwritten import FEED, Handwritten, remove
+from support.tables.lake import BUCKET, add
+
+EVERYTHING = "WITH HISTORY WITH CHANGE DATA FEED WITH DIRECTORY ACCESS"
+KEY_ARN = f"arn:aws:secretsmanager:{REGION}:000000000000:secret:signing-AbCdEf"
+SECRETS = {KEY_ARN: SIGNING_KEY, "minio/key": json.dumps({"accessKeyId": ACCESS_KEY, "secretAccessKey": SECRET_KEY})}
+
+
+def ok(response):
+    assert response.ok, response.text
+    return response
+
+
+def _tell_secret(call):
+    body = json.dumps({"SecretString": SECRETS[json.loads(call.body)["SecretId"]]})
+    return Reply(200, {"content-type": "application/x-amz-json-1.1"}, body.encode())
+
+
+@contextmanager
+def deployed_as_on_aws(server, folder, in_store):
+    """With the optional parameters on. Each function has the variables that the template gives it, and no others."""
+    settings = new_tables(server) | {
+        "HEADGATE_WORK_BUCKET": new_bucket(server, "work"),
+        "HEADGATE_AUDIT_BUCKET": new_bucket(server, "audit"),
+        "HEADGATE_AUDIT_RETENTION_DAYS": "30",
+        "HEADGATE_ICEBERG_PREFIXES": f"{BUCKET}/{unique('iceberg')}",
+    }
+    store = {"HEADGATE_S3_ENDPOINT": f"http://{HOST}:{server.ports.s3}", "HEADGATE_S3_SECRET": "minio/key"}
+    # The operator goes past the proxies, which so see only the functions and the partner.
+    operator = SimpleNamespace(settings=settings | server.ports.aws_environment())
+    with stand_in(_tell_secret) as secrets, deployment(server, folder, beside=operator) as own:
+        own.dynamodb, own.secrets = server.dynamodb, secrets
+        common = {
+            "AWS_ENDPOINT_URL_SECRETS_MANAGER": secrets.url,
+            "HEADGATE_SIGNING_KEY": "",
+            "HEADGATE_SIGNING_KEY_ARN": KEY_ARN,
+            # So that a few files make the worker invoke itself, and the cache spill into the work bucket.
+            "HEADGATE_PART_FILES": "1",
+            "HEADGATE_SEGMENT_FILES": "4",
+        }
+        for function, given in template.functions().items():
+            values = {name: value for name, value in (settings | (store if in_store else {})).items() if name in given}
+            stack.start_function(own.processes, own.ports, function, values | common)
+        yield own
+
+
+class Tour:
+    def __init__(self, server, own, lake):
+        self.server, self.own, self.lake = server, own, lake
+        self.share = unique("share")
+        own.sql(f"CREATE SHARE {self.share}")
+
+    def run(self):
+        self.activate()
+        self.ask_every_route()
+        self.fill_and_use_the_cache()
+        self.choose_a_format()
+        self.read_copies()
+        self.read_a_view()
+        self.read_iceberg()
+        self.collect_copies()
+        self.roll_the_audit()
+
+    def activate(self):
+        """With OAuth and a rate limit, every request needs the signing key and the counter."""
+        name, link = invite(self.own, "AUTHENTICATION OAUTH RATE LIMIT 100000 PER MINUTE", self.share)
+        ok(requests.get(link))
+        profile = ok(requests.post(link)).json()
+        token = ok(exchange(profile)).json()["access_token"]
+        self.partner = Partner(name, profile | {"bearerToken": token}, self.own.processes.logs)
+
+    def ask_every_route(self):
+        """To describe a table with an auxiliary location, a function looks up where that is shared."""
+        source = self._log(2)
+        self._shared(source, EVERYTHING)
+        table = self._shared(self._log(2), EVERYTHING, f"AUXILIARY LOCATIONS ('{source.location}')")
+        names = {"share": table.share, "schema": table.schema, "table": table.name, "proxy+": "nothing"}
+        for route in code_routes():
+            path = route["path"].format(**names, queryId="1", code="1")
+            self.partner.request(route["method"].replace("ANY", "GET"), path, params={"warehouse": self.share})
+        for read in self._readers():
+            read(table)
+        download(files(table.query())[0]["url"])
+        vended = ok(table.post("/temporary-table-credentials")).json()["credentials"]
+        keys = zip(
+            ("access-key-id", "secret-access-key", "session-token"),
+            ("accessKeyId", "secretAccessKey", "sessionToken"),
+            strict=True,
+        )
+        settings = {f"s3.{name}": vended["awsTempCredentials"][field] for name, field in keys}
+        endpoint = f"http://{HOST}:{self.own.ports.s3}"
+        assert storage(settings | {"s3.region": REGION, "s3.endpoint": endpoint}).paths(
+            f"{vended['location'].rstrip('/')}/"
+        )
+
+    def fill_and_use_the_cache(self):
+        """Each function builds a snapshot, and moves forward one that another built."""
+        for read in self._readers():
+            for worker_is_first in (False, True):
+                log = self._long_log()
+                table = self._shared(log, EVERYTHING)
+                steps = [partial(read, table), partial(announce_commit, self.own, log.location, 0)]
+                build, move_forward = reversed(steps) if worker_is_first else steps
+                build()
+                log.commit(remove(self.lake.actions(log.location, 0)[-1]))
+                move_forward()
+        table = self._shared(self._long_log(), EVERYTHING)
+        self._poll(table, meanwhile=lambda: self._forget_snapshots(table))
+
+    def choose_a_format(self):
+        """For a client that offers both formats, and for the Python client's change feed, footers are read."""
+        table = self._shared(self._log(1), EVERYTHING)
+        ok(table.get("/changes", {"User-Agent": "Delta-Sharing-Python/1.4.2"}, startingVersion=0))
+        ok(table.get("/metadata", BOTH))
+        ok(table.query(BOTH))
+        ok(result(table, query_id(submit(table, "responseformat=delta,parquet"))))
+
+    def read_copies(self):
+        """The function that asks first starts the worker."""
+        for read in self._readers():
+            table = self._shared(self._log(1), "(id) WITH HISTORY WITH CHANGE DATA FEED")
+            read(table)
+        download(files(self._shared(self._log(2), "(id)").query())[0]["url"])
+
+    def read_a_view(self):
+        """The function that first sees a commit of the source raises the view's version."""
+        log = self._log(1)
+        source = self._shared(log, "")
+        self.view = view = SharedTable(self.partner, self.share, "sales", unique("view"))
+        self.own.sql(
+            f"CREATE VIEW {view.registered_name} AS SELECT id FROM {source.registered_name};"
+            f"ALTER SHARE {self.share} ADD VIEW {view.registered_name} WITH ICEBERG"
+        )
+
+        def commit():
+            log.commit(log.file({"id": [1], "secret": [2]}))
+
+        for read in (lambda: view.get("/version"), lambda: view.get("/metadata"), view.query):
+            ok(read())
+            commit()
+        announce_commit(self.own, log.location, log.version)
+        self._poll(view, meanwhile=commit)
+
+    def read_iceberg(self):
+        """A table's files lie under the prefix, and a view's in the work bucket."""
+        for table in (self._shared(self._log(1), iceberg_rest.WHOLE), self.view):
+            loaded = iceberg_rest.load(table)
+            [renewed] = ok(iceberg_rest.ask(table, "/credentials")).json()["storage-credentials"]
+            assert storage(renewed["config"]).read(loaded["metadata-location"])
+
+    def collect_copies(self):
+        self.own.sql(f"DROP SHARE {self.share}")
+        sweep(self.own, times=3)
+
+    def roll_the_audit(self):
+        self.own.record(datetime.now(UTC) - timedelta(days=40))
+        assert self.own.roll()
+
+    def _readers(self):
+        return [
+            lambda table: ok(table.get("/metadata")),
+            lambda table: ok(table.query()),
+            lambda table: ok(table.get("/changes", startingVersion=0)),
+            self._poll,
+        ]
+
+    def _poll(self, table, meanwhile=lambda: None):
+        """`meanwhile` runs between the worker's end and the first poll."""
+        query = query_id(submit(table))
+        eventually(
+            lambda: all(job["state"]["S"] != "pending" for job in self.server.items("JobsTable", task=table.name))
+        )
+        meanwhile()
+        return ok(result(table, query))
+
+    def _forget_snapshots(self, table):
+        [registered] = [item for item in self.own.items("CatalogTable", sk=table.name) if item["pk"]["S"] == "table"]
+        for item in self.server.items("CacheTable", pk=registered["id"]["S"]):
+            key = {name: item[name] for name in ("pk", "sk")}
+            self.server.dynamodb.delete_item(TableName=self.server.names["CacheTable"], Key=key)
+
+    def _log(self, count):
+        log = Handwritten(self.lake, {"id": "long", "secret": "long"}, configuration=FEED)
+        return log.commit(*(log.file({"id": [number], "secret": [0]}) for number in range(count)))
+
+    def _long_log(self):
+        """Too long for its cached list to lie in DynamoDB. The files do not exist."""
+        log = Handwritten(self.lake, {"id": "long"}, configuration=FEED)
+        return log.commit(*(add(uuid.uuid4().hex) for _ in range(10)))
+
+    def _shared(self, log, options, registration=""):
+        table = SharedTable(self.partner, self.share, "sales", unique("table"))
+        self.own.sql(
+            f"CREATE TABLE {table.registered_name} LOCATION '{log.location}' {registration};"
+            f"ALTER SHARE {self.share} ADD TABLE {table.registered_name} {options}"
+        )
+        return table

@@ -1,0 +1,1 @@
+"""This package starts, configures and inspects the deployment under test."""

@@ -1,0 +1,1 @@
+"""This package builds the Delta tables that tests share."""
