@@ -8,7 +8,7 @@ from local import template
 from local.settings import ROOT, binaries
 from support.clients.partner import error
 from support.stack.routes import binary_of, code_routes, resources
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 

@@ -9,12 +9,13 @@ import pytest
 import requests
 
 from local import template
+from support.clients.answers import file_names
 from support.clients.partner import actions, error
 from support.faults.proxy import Reply
 from support.stack.internals import all_but, eventually, touches
 from support.stack.routes import code_routes
 from support.stack.server import unique
-from support.tables.plain_logs import file_names, log_of
+from support.tables.handwritten import log_of
 
 SHARE_ROUTES = [route for route in code_routes() if route["path"].startswith("/shares")]
 

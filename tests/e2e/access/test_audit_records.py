@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from support.clients.answers import file_names
 from support.clients.partner import error
 from support.stack.internals import all_but, audit_of, records, touches
 from support.stack.server import unique
-from support.tables.lake import add
-from support.tables.plain_logs import file_names, log_of
+from support.tables.actions import add
+from support.tables.handwritten import log_of
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ from deltalake import write_deltalake
 from local.settings import REGION
 from support.clients.answers import FORMATS
 from support.clients.partner import actions, error
-from support.tables.handwritten import Handwritten, protocol
+from support.tables.actions import protocol
+from support.tables.handwritten import Handwritten
 from support.tables.lake import BUCKET, bucket_and_key, commit_path, read_directly
 
 WHOLE = "WITH HISTORY WITH DIRECTORY ACCESS"

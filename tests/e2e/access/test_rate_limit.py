@@ -9,7 +9,7 @@ from support.clients.iceberg_rest import call, refusal
 from support.clients.partner import error
 from support.stack.internals import audit_of, records
 from support.stack.recipients import describe, download, exchange, invite, status_with
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,8 @@ from support.clients import iceberg_rest
 from support.clients.answers import end_action, query_id, result, submit
 from support.clients.partner import DELTA
 from support.stack.internals import eventually
-from support.tables.handwritten import FEED, Handwritten
+from support.tables.actions import FEED
+from support.tables.handwritten import Handwritten
 
 OPTIONS = "WITH CHANGE DATA FEED WITH DIRECTORY ACCESS WITH ICEBERG"
 REQUESTS_AFTER = 2

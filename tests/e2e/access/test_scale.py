@@ -4,8 +4,9 @@ import hashlib
 import json
 import uuid
 
+from support.clients.answers import file_names
 from support.clients.partner import Partner, SharedTable
-from support.tables.plain_logs import file_names, log_of
+from support.tables.handwritten import log_of
 
 FUNCTIONS = ["list-shares", "get-share", "list-schemas", "list-tables", "list-all-tables"]
 FUNCTIONS += ["table-version", "table-metadata", "query-table"]

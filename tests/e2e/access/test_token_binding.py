@@ -9,8 +9,8 @@ import pytest
 from support.clients.answers import end_action, names, query_id, result, submit
 from support.clients.partner import error
 from support.stack.server import unique
-from support.tables.handwritten import FEED, Handwritten
-from support.tables.lake import add
+from support.tables.actions import FEED, add
+from support.tables.handwritten import Handwritten
 
 
 def issue(table):

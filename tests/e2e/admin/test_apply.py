@@ -4,8 +4,8 @@ import pytest
 
 from support.clients.partner import SharedTable
 from support.stack.catalogs import listed
+from support.tables.handwritten import log_of
 from support.tables.lake import read_directly, rows
-from support.tables.plain_logs import log_of
 
 WIDENS, KEPT = "   [widens access]", "   [only with --prune]"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 TABLES = "tables: [{name: a.b.orders, location: 'ROOT'}]\n"
 

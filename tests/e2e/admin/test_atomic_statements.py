@@ -6,7 +6,7 @@ from support.clients.partner import error
 from support.faults.proxy import failure
 from support.faults.races import before_commits, kinds, overtaken, together
 from support.stack.catalogs import listed, register
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 
 def test_of_racing_creations_one_wins(catalog):

@@ -8,7 +8,8 @@ import pytest
 from support.clients.iceberg_rest import WHOLE, ask, ids, refusal
 from support.clients.partner import DELTA, PARQUET
 from support.stack.policies import adding_again
-from support.tables.handwritten import Handwritten, inline_vector, protocol
+from support.tables.actions import inline_vector, protocol
+from support.tables.handwritten import Handwritten
 
 YES, COPIES, NO = "yes", "with compatible copies", "no"
 

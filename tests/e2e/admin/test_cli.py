@@ -9,10 +9,11 @@ import pytest
 
 from local import template
 from local.settings import HOST, RESOURCES, SIGNING_KEY
+from support.clients.answers import file_names
 from support.clients.partner import Partner, SharedTable, error
 from support.faults.proxy import FaultProxy, Reply, failure
 from support.stack.server import unique
-from support.tables.plain_logs import file_names, log_of
+from support.tables.handwritten import log_of
 
 
 def results(done):

@@ -9,8 +9,8 @@ import pytest
 
 from support.clients.partner import Partner
 from support.stack.server import unique
+from support.tables.handwritten import log_of
 from support.tables.lake import read_directly, rows
-from support.tables.plain_logs import log_of
 
 
 @pytest.fixture

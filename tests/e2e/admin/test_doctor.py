@@ -11,7 +11,7 @@ from local.settings import HOST
 from support.faults.proxy import FaultProxy, Reply
 from support.stack.internals import is_listing, is_sts, records
 from support.stack.operations import DOCTOR_FUNCTIONS, deployed, doctor, having, stand_in, xml_reply
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 TABLE, DOWNLOAD = "table plain.sales.orders", "download plain.sales.orders"
 NO_KEY = "User: signer is not authorized to perform: kms:Decrypt on resource: a-key"

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import yaml
 
 from support.stack.catalogs import register
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 # Text that YAML would read as something else if it were written bare.
 AWKWARD = [

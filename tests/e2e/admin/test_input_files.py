@@ -5,7 +5,7 @@ import hashlib
 
 import pytest
 
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 COMMENT = "Zürich\n東京"
 FILES = {

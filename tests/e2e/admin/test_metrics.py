@@ -13,7 +13,7 @@ from support.stack.internals import eventually, is_listing, reads_log_file, segm
 from support.stack.operations import deployed, metric_lines
 from support.stack.own_tables import VARIABLES
 from support.stack.parameters import stack_with
-from support.tables.lake import add, header
+from support.tables.actions import add, header
 
 FUNCTIONS = ("query-table", "query-status", "worker")
 UNITS = {"Latency": "Milliseconds", "JobAge": "Seconds", "DataBytes": "Bytes", "ResponseBytes": "Bytes"}

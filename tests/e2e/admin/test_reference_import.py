@@ -7,8 +7,8 @@ import pytest
 
 from support.clients.partner import Partner, SharedTable, error
 from support.stack.catalogs import as_text
+from support.tables.handwritten import log_of
 from support.tables.lake import read_directly, rows
-from support.tables.plain_logs import log_of
 
 ORDERS_ID = "7d0c1b9e-52f4-4c57-9a53-0e1f6a2b3c4d"
 SERVER = """\

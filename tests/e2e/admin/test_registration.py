@@ -10,12 +10,13 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from local.settings import ACCESS_KEY, HOST, REGION, RESOURCES, SECRET_KEY
+from support.clients.answers import file_names
 from support.clients.partner import SharedTable, actions
 from support.faults.proxy import Call, FaultProxy, Reply
 from support.stack.internals import all_but, is_listing
 from support.stack.server import unique
+from support.tables.handwritten import log_of
 from support.tables.lake import BUCKET
-from support.tables.plain_logs import file_names, log_of
 
 
 def create(location, name=None):

@@ -8,8 +8,9 @@ import pytest
 
 from support.clients.iceberg import pyiceberg_table
 from support.oracles.iceberg_checks import COPIES, OWN_FILES, assert_both_read, assert_served_as_it_is, attached
-from support.tables.handwritten import Handwritten, inline_vector, protocol, with_vector
-from support.tables.iceberg import numbered, stats
+from support.tables.actions import inline_vector, protocol, stats, with_vector
+from support.tables.handwritten import Handwritten
+from support.tables.parquet import numbered
 
 NAN = float("nan")
 LONG = "x" * 32

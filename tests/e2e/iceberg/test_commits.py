@@ -21,7 +21,8 @@ from support.clients.iceberg_rest import (
     snapshot_ids,
 )
 from support.stack.policies import adding_again
-from support.tables.handwritten import Handwritten, remove
+from support.tables.actions import remove
+from support.tables.handwritten import Handwritten
 from support.tables.lake import read_directly, rows
 from support.tables.modelled import Modelled
 

@@ -6,10 +6,11 @@ from pyiceberg.schema import index_by_name
 
 from support.clients.iceberg import READERS, pyiceberg_table
 from support.oracles.iceberg_checks import COPIES, assert_both_read, assert_served_as_it_is, data_files
-from support.tables.handwritten import Handwritten, field, mapped, mapping, protocol, remove, struct_of
-from support.tables.iceberg import array_of, map_of, numbered, with_id
+from support.tables.actions import array_of, field, map_of, mapped, mapping, protocol, remove, struct_of
+from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
 from support.tables.modelled import Modelled
+from support.tables.parquet import numbered, with_id
 
 
 def ids_of(table):

@@ -9,7 +9,8 @@ from support.clients.iceberg import offline_duckdb
 from support.clients.iceberg_rest import WHOLE, announce_commit, assert_denied, load, serve_alone, storage, sweep
 from support.stack.internals import records
 from support.stack.policies import adding_again, declare_function, full_name, set_filter
-from support.tables.lake import commit_path, header
+from support.tables.actions import header
+from support.tables.lake import commit_path
 
 ROLE = "arn:aws:iam::111122223333:role/reader"
 

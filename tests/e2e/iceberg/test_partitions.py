@@ -15,9 +15,10 @@ from support.oracles.iceberg_checks import (
     assert_served_only_from_copies,
     data_files,
 )
-from support.tables.handwritten import Handwritten, protocol, remove
-from support.tables.iceberg import numbered
+from support.tables.actions import protocol, remove
+from support.tables.handwritten import Handwritten
 from support.tables.modelled import Modelled
+from support.tables.parquet import numbered
 
 ODD = ["a b", "a/b=c", "100%", "%20", "é😀", "it's", "#?", " ", "null", "__HIVE_DEFAULT_PARTITION__x"]
 # For each type, the log's text and the value that it stands for.

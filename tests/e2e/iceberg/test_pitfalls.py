@@ -21,8 +21,8 @@ from support.oracles.iceberg_checks import (
     shared_duckdb,
 )
 from support.stack.server import unique
-from support.tables.handwritten import Handwritten, field, mapped, remove, struct_of
-from support.tables.iceberg import array_of, map_of, mapped_log, widened, written_with
+from support.tables.actions import array_of, field, map_of, mapped, remove, struct_of
+from support.tables.handwritten import Handwritten, mapped_log, widened
 
 PART, ARROW_PART = struct_of(field("n", "long")), pa.struct({"n": pa.int64()})
 ONLY_COPIES = "WITHOUT HISTORY WITH COMPATIBLE COPIES WITH ICEBERG"
@@ -59,12 +59,14 @@ def test_pyiceberg_is_refused_from_the_first_null_collection_of_structs(
         return pa.table({"id": pa.array([1] * len(values)), "v": pa.array(values, arrow)})
 
     log = Handwritten(lake, [field("id", "long"), field("v", kind)])
-    table = server.share(log.commit(written_with(log, columns(harmless), write_page_index=True)).location, options)
+    table = server.share(
+        log.commit(log.file(columns(harmless), parquet_options={"write_page_index": True})).location, options
+    )
     assert_both_read(table, columns(harmless))
 
-    log.commit(written_with(log, columns([*harmless, null]), row_group_size=1))
+    log.commit(log.file(columns([*harmless, null]), parquet_options={"row_group_size": 1}))
     assert_refused_to_pyiceberg(table, "may hold a null list or map of structs")
-    log.commit(written_with(log, columns(harmless), write_page_index=True))
+    log.commit(log.file(columns(harmless), parquet_options={"write_page_index": True}))
     assert_refused_to_pyiceberg(table, "may hold a null list or map of structs")
     assert_duckdb_reads(table, columns([*harmless * 3, null]), every_value=False)
 

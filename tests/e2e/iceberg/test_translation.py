@@ -14,17 +14,20 @@ from support.oracles.iceberg_checks import (
     assert_served_only_from_copies,
     data_files,
 )
-from support.tables.handwritten import (
-    Handwritten,
+from support.tables.actions import (
+    array_of,
     field,
     inline_vector,
+    map_of,
     mapped,
     protocol,
     remove,
+    stats,
     struct_of,
     with_vector,
 )
-from support.tables.iceberg import array_of, map_of, mapped_log, numbered, stats, widened, written_with
+from support.tables.handwritten import Handwritten, mapped_log, widened
+from support.tables.parquet import numbered
 
 TAGS = pa.array([[("a", 1), ("b", None)], [], None], pa.map_(pa.string(), pa.int64()))
 
@@ -96,7 +99,7 @@ def test_a_map_whose_group_is_named_entries_needs_copies(server, lake):
 
 def test_vectors_become_position_deletes_and_go_again(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    groups = written_with(log, {"id": [0, 1, 2, 3, 4]}, row_group_size=2)
+    groups = log.file({"id": [0, 1, 2, 3, 4]}, parquet_options={"row_group_size": 2})
     second, third = log.file({"id": [5, None, 7]}, stats=stats(3, id=(5, 7, 1))), log.file({"id": [8, 9]})
     vectors = [*log.vectors([0, 3], [2]), inline_vector(0, 1)]
     thinned = list(map(with_vector, [groups, second, third], vectors))
@@ -110,7 +113,7 @@ def test_vectors_become_position_deletes_and_go_again(server, lake):
 
 def int96_log(lake, kind, values, **fields):
     log = Handwritten(lake, [field("at", kind)])
-    added = written_with(log, {"at": values}, use_deprecated_int96_timestamps=True, store_schema=False)
+    added = log.file({"at": values}, parquet_options={"use_deprecated_int96_timestamps": True, "store_schema": False})
     return log.commit({"add": added["add"] | fields}).location
 
 

@@ -10,7 +10,8 @@ import pytest
 
 from support.clients.answers import BOTH, files, format_of, offering, pages, query_id, read_file, result, submit
 from support.clients.partner import DELTA, PARQUET, actions, error
-from support.tables.handwritten import FEED, Handwritten, field, inline_vector, protocol, remove, with_vector
+from support.tables.actions import FEED, field, inline_vector, protocol, remove, with_vector
+from support.tables.handwritten import Handwritten
 from support.tables.lake import bucket_and_key, rows
 from support.tables.modelled import Modelled
 

@@ -21,7 +21,8 @@ from support.stack.policies import (
     set_properties,
     share_view,
 )
-from support.tables.handwritten import Handwritten, inline_vector, protocol
+from support.tables.actions import inline_vector, protocol
+from support.tables.handwritten import Handwritten
 from support.tables.lake import bucket_and_key, commit_path
 
 BY_REGION = "(r STRING) RETURN r = current_recipient('region')"

@@ -16,7 +16,8 @@ from support.stack.policies import (
     set_properties,
     share_view,
 )
-from support.tables.handwritten import FEED, Handwritten, mapped, mapping, protocol
+from support.tables.actions import FEED, mapped, mapping, protocol
+from support.tables.handwritten import Handwritten
 
 PEOPLE = {"id": [1, 2], "region": ["eu", "us"], "email": ["a@x", "b@y"]}
 ID, REGION, EMAIL = mapped("id", "long", 1), mapped("region", "string", 2), mapped("email", "string", 3)

@@ -8,7 +8,8 @@ from support.clients.answers import query_id, result, submit
 from support.clients.partner import error
 from support.oracles.leak_detector import Detector
 from support.stack.internals import audit_of
-from support.tables.lake import add, commit_path
+from support.tables.actions import add
+from support.tables.lake import commit_path
 from support.tables.marked import FIRST_SHARED, LATEST, POLICIES, SHARING, Marker, Policy, marked_table
 
 EVERYTHING = POLICIES["everything"]

@@ -10,7 +10,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from support.oracles.random_policies import COLUMNS, IN_BOX, PARTITIONABLE, SCHEMA, RandomPolicy
-from support.tables.handwritten import FEED
+from support.tables.actions import FEED
 from support.tables.lake import read_directly, rows
 from support.tables.modelled import Modelled
 

@@ -10,7 +10,7 @@ import pytest
 from support.clients.answers import FORMATS, end_action, files, pages, query_id, read_file, result, submit, version_of
 from support.clients.partner import DELTA, actions, error
 from support.stack.server import unique
-from support.tables.handwritten import iso
+from support.tables.actions import iso
 from support.tables.modelled import Modelled, commit_time
 
 SCHEMA = {"id": pa.int64(), "region": pa.string(), "owner": pa.string(), "email": pa.string(), "phone": pa.string()}

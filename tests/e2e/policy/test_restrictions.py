@@ -10,7 +10,7 @@ from support.clients.answers import FORMATS, names
 from support.clients.partner import actions
 from support.stack.policies import adding_again, copies_in, ids, rewrites, set_filter, set_properties
 from support.stack.server import unique
-from support.tables.handwritten import FEED
+from support.tables.actions import FEED
 from support.tables.lake import read_directly, rows
 
 ORDERS = {

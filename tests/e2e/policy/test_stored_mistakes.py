@@ -10,7 +10,7 @@ from support.clients import iceberg_rest
 from support.stack.internals import audit_of
 from support.stack.operations import DOCTOR_FUNCTIONS, deployed, doctor, having
 from support.stack.policies import adding_again, cause_of, full_name, ids, set_filter, set_mask, share_view
-from support.tables.handwritten import FEED
+from support.tables.actions import FEED
 
 ORDERS = {"id": [1, 2], "region": ["EU", "US"], "day": [date(2026, 5, 1), date(2018, 5, 1)]}
 FUNCTIONS = (*DOCTOR_FUNCTIONS, *iceberg_rest.FUNCTIONS, "table-version", "table-metadata", "table-changes")

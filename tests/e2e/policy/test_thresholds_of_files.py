@@ -19,9 +19,9 @@ from support.clients.iceberg_rest import WHOLE, manifests_of, refusal
 from support.clients.partner import error
 from support.stack.internals import all_but
 from support.stack.policies import adding_again, ids, rewrites, share_view
-from support.tables.checkpointed import parquet_bytes
-from support.tables.handwritten import Handwritten, field, inline_vector, protocol, struct_of, z85
-from support.tables.lake import add
+from support.tables.actions import add, field, inline_vector, protocol, struct_of, z85
+from support.tables.handwritten import Handwritten
+from support.tables.parquet import parquet_bytes
 
 KIB, MIB = 1 << 10, 1 << 20
 MEMORY = "AWS_LAMBDA_FUNCTION_MEMORY_SIZE"

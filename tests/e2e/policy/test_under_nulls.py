@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 
 from support.stack.policies import ids, set_filter, set_mask, share_view
-from support.tables.handwritten import Handwritten, field, struct_of
-from support.tables.iceberg import array_of, map_of
+from support.tables.actions import array_of, field, map_of, struct_of
+from support.tables.handwritten import Handwritten
 
 MEMBERS = {
     "box": ["box.word", "box['word']"],

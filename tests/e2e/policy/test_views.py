@@ -23,7 +23,8 @@ from support.stack.policies import (
     share_view,
 )
 from support.stack.server import unique
-from support.tables.handwritten import Handwritten, inline_vector, mapped, mapping, protocol
+from support.tables.actions import inline_vector, mapped, mapping, protocol
+from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
 
 BY_REGION = "(r STRING) RETURN r = current_recipient('region')"

@@ -23,8 +23,8 @@ from support.clients.answers import (
 )
 from support.clients.partner import error
 from support.stack.policies import cause_of
-from support.tables.handwritten import Handwritten, inline_vector, protocol, remove
-from support.tables.lake import add
+from support.tables.actions import add, inline_vector, protocol, remove
+from support.tables.handwritten import Handwritten
 
 # Nothing answers to this name, as when Lambda loses or throttles an invocation.
 LOST_WORKER = {"HEADGATE_WORKER_FUNCTION": "lost-worker"}

@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from local.settings import RESOURCES
+from support.clients.answers import file_names
 from support.clients.partner import actions, error
 from support.stack.internals import (
     all_but,
@@ -23,9 +24,8 @@ from support.stack.internals import (
     unpacked,
     warnings_of,
 )
-from support.tables.handwritten import Handwritten
-from support.tables.lake import add
-from support.tables.plain_logs import file_names, log_of, remove
+from support.tables.actions import add, remove_path
+from support.tables.handwritten import Handwritten, log_of
 
 NAMES = [f"file{number:02}" for number in range(20)]
 STATS = {name: json.dumps({"numRecords": 1, "minValues": {"id": number}}) for number, name in enumerate(NAMES)}
@@ -64,7 +64,7 @@ def test_the_cache_moves_forward_by_reading_only_new_commits(server, lake, cold)
     assert len(segments) == 5
 
     lake.commit(location, 1, add("new1"))
-    lake.commit(location, 2, remove(NAMES[0]))
+    lake.commit(location, 2, remove_path(NAMES[0]))
     assert file_names(table.via(first).query()) == [*NAMES[1:], "new1"]
     assert commits_read(first) == [1, 2]
 
@@ -135,7 +135,7 @@ def test_a_commit_is_applied_rightly_when_the_segment_that_it_touches_is_gone(se
     assert file_names(table.via(cold()).query()) == NAMES
     for segment in cached_segments(server, lake, table):
         lake.delete(segment)
-    lake.commit(location, 1, remove(NAMES[-1]))
+    lake.commit(location, 1, remove_path(NAMES[-1]))
     assert file_names(table.via(cold()).query()) == NAMES[:-1]
 
 
@@ -146,7 +146,7 @@ def test_an_unreachable_cache_changes_no_answer(server, lake, cold, items, segme
     functions.s3_proxy.fail(lambda call: segments and in_work_bucket(call), 403, "AccessDenied")
     table = server.share(location).via(functions)
     assert file_names(table.query()) == NAMES
-    lake.commit(location, 1, remove(NAMES[0]), add("new"))
+    lake.commit(location, 1, remove_path(NAMES[0]), add("new"))
     assert file_names(table.query()) == [*NAMES[1:], "new"]
 
     warnings = warnings_of(functions)
@@ -209,7 +209,7 @@ def test_a_cached_snapshot_is_not_served_when_the_tail_cannot_be_read(server, la
     functions.s3_proxy.fail(lambda call: not is_sts(call), 403, "AccessDenied")
     error(table.query(), 400)
 
-    lake.commit(location, 1, remove("a"), add("b"))
+    lake.commit(location, 1, remove_path("a"), add("b"))
     functions.s3_proxy.fail(reads_log_file)
     error(table.query(), 503)
     functions.s3_proxy.fail(lambda call: False)

@@ -8,9 +8,11 @@ from urllib.parse import quote_plus
 import pytest
 import requests
 
+from support.clients.answers import file_names
 from support.stack.internals import all_but, cached_head, commits_read, eventually, hold_calls, reads_log_file, touches
-from support.tables.lake import add, bucket_and_key, commit_path
-from support.tables.plain_logs import file_names, log_of, remove
+from support.tables.actions import add, remove_path
+from support.tables.handwritten import log_of
+from support.tables.lake import bucket_and_key, commit_path
 
 NAMES = [f"file{number:02}" for number in range(10)]
 
@@ -70,7 +72,7 @@ def test_the_event_of_a_commit_warms_the_cache(server, lake, cold):
     assert (file_names(table.via(reader).query()), commits_read(reader)) == (NAMES, [])
 
     # Events can come late, twice, and with their key encoded. Each brings the cache up to the log's end.
-    lake.commit(location, 1, remove(NAMES[0]))
+    lake.commit(location, 1, remove_path(NAMES[0]))
     lake.commit(location, 2, add("new"))
     bucket, key = bucket_and_key(commit_path(location, 1))
     for _ in range(2):

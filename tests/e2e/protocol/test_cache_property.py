@@ -9,8 +9,8 @@ import pytest
 from support.clients.answers import files, pages
 from support.clients.partner import actions
 from support.stack.internals import all_but, cached_segments, commits_read, delete_head, warnings_of
-from support.tables.handwritten import Handwritten, remove
-from support.tables.lake import add
+from support.tables.actions import add, remove
+from support.tables.handwritten import Handwritten
 
 PARTS = [None, 2, 9, 10, 11]
 IDS = 1000

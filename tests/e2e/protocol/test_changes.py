@@ -7,19 +7,9 @@ from deltalake import DeltaTable
 
 from support.clients.answers import FORMATS, files, kinds, names
 from support.clients.partner import DELTA, PARQUET, actions, error
-from support.tables.handwritten import (
-    FEED,
-    Handwritten,
-    field,
-    inline_vector,
-    iso,
-    mapped,
-    mapping,
-    protocol,
-    remove,
-    with_vector,
-)
-from support.tables.lake import add, rows
+from support.tables.actions import FEED, add, field, inline_vector, iso, mapped, mapping, protocol, remove, with_vector
+from support.tables.handwritten import Handwritten
+from support.tables.lake import rows
 
 WITH_FEED = "WITH CHANGE DATA FEED"
 WRITES_FEED = {"minReaderVersion": 1, "minWriterVersion": 4}

@@ -3,7 +3,8 @@
 from deltalake import DeltaTable
 
 from support.clients.partner import actions, error
-from support.tables.lake import add, commit_path, header
+from support.tables.actions import add, header
+from support.tables.lake import commit_path
 
 SECOND = "2025-12-01T10:00:05Z"
 

@@ -10,8 +10,8 @@ from support.clients import iceberg_rest
 from support.clients.iceberg_rest import WHOLE
 from support.faults.parquet_damage import GROUPS, Parquet, Raw
 from support.stack.policies import ids, set_filter
-from support.tables.checkpointed import parquet_bytes
 from support.tables.handwritten import Handwritten
+from support.tables.parquet import parquet_bytes
 
 ROWS = pa.table({"id": [1, 2], "region": ["eu", "us"]})
 

@@ -22,8 +22,8 @@ from support.clients.answers import (
 )
 from support.clients.partner import DELTA, PARQUET, actions, error, lines
 from support.stack.server import unique
-from support.tables.handwritten import FEED, Handwritten, protocol
-from support.tables.lake import add
+from support.tables.actions import FEED, add, protocol
+from support.tables.handwritten import Handwritten
 
 SEPARATORS = "a\x85b\u2028c\u2029d"
 either_format = pytest.mark.parametrize("chosen", FORMATS)

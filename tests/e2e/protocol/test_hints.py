@@ -7,8 +7,8 @@ import pytest
 
 from support.clients.answers import kinds, names
 from support.clients.partner import DELTA
-from support.tables.handwritten import Handwritten, field, inline_vector, mapped, mapping, protocol, struct_of
-from support.tables.lake import add
+from support.tables.actions import add, field, inline_vector, mapped, mapping, protocol, struct_of
+from support.tables.handwritten import Handwritten
 
 
 def column(name, kind):

@@ -7,8 +7,9 @@ from deltalake import DeltaTable
 
 from support.clients.answers import FORMATS, files, names, version_of
 from support.clients.partner import actions, error
-from support.tables.handwritten import FEED, Handwritten, field, iso, remove
-from support.tables.lake import add, bucket_and_key, commit_path, read_directly, rows
+from support.tables.actions import FEED, add, field, iso, remove
+from support.tables.handwritten import Handwritten
+from support.tables.lake import bucket_and_key, commit_path, read_directly, rows
 
 STAMPED = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["inCommitTimestamp", "changeDataFeed"]}
 STAMPS = {"delta.enableInCommitTimestamps": "true"}

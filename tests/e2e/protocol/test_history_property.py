@@ -13,7 +13,8 @@ from deltalake import DeltaTable, write_deltalake
 
 from support.clients.partner import DELTA, lines
 from support.stack.internals import all_but
-from support.tables.lake import add, header, read_directly, rows
+from support.tables.actions import add, header
+from support.tables.lake import read_directly, rows
 
 SEGMENTS = {"one list": {}, "small segments": {"HEADGATE_SEGMENT_FILES": "3"}}
 REGIONS = ["EMEA", "APAC", "a b%", "Zürich", None]

@@ -7,8 +7,8 @@ import pytest
 
 from support.clients.partner import SharedTable, error
 from support.stack.server import unique
+from support.tables.handwritten import log_of
 from support.tables.lake import rows
-from support.tables.plain_logs import log_of
 
 # One schema's name is the start of another's.
 TABLES = [("sales", "a"), ("sales", "b"), ("sales", "c"), ("sales_eu", "a"), ("stock", "d")]

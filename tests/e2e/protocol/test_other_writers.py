@@ -14,19 +14,10 @@ from support.clients.answers import FORMATS, end_action, files, names, pages
 from support.clients.iceberg_rest import COPIED, WHOLE, refusal
 from support.clients.partner import DELTA, actions, error
 from support.stack.policies import ids, set_filter
-from support.tables.checkpointed import checkpoint_files
-from support.tables.handwritten import (
-    FEED,
-    Handwritten,
-    field,
-    inline_vector,
-    mapped,
-    mapping,
-    protocol,
-    remove,
-    struct_of,
-)
+from support.tables.actions import FEED, field, inline_vector, mapped, mapping, protocol, remove, struct_of
+from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
+from support.tables.parquet import checkpoint_files
 
 either_format = pytest.mark.parametrize("chosen", FORMATS)
 DOUBLES = {"type": "array", "elementType": "double", "containsNull": True}

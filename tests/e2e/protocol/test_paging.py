@@ -8,8 +8,8 @@ import pytest
 from support.clients.answers import CAPABILITIES, FORMATS, end_action, files, kinds, names, offering, pages, version_of
 from support.clients.partner import DELTA, PARQUET, error, lines
 from support.stack.internals import all_but
-from support.tables.handwritten import FEED, Handwritten, field, remove
-from support.tables.lake import add
+from support.tables.actions import FEED, add, field, remove
+from support.tables.handwritten import Handwritten
 
 either_format = pytest.mark.parametrize("chosen", FORMATS)
 

@@ -8,7 +8,8 @@ import pytest
 from support.clients import power_bi
 from support.clients.partner import error
 from support.stack.server import unique
-from support.tables.handwritten import Handwritten, protocol
+from support.tables.actions import protocol
+from support.tables.handwritten import Handwritten
 
 LAMBDA_RESPONSE_BYTES = 6 << 20
 

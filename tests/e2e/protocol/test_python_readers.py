@@ -15,8 +15,9 @@ from support.clients.answers import BOTH, format_of
 from support.clients.partner import SharedTable, error
 from support.stack.internals import all_but
 from support.stack.server import unique
-from support.tables.handwritten import FEED, Handwritten, field, protocol, remove
-from support.tables.lake import add, plain, rows
+from support.tables.actions import FEED, add, field, protocol, remove
+from support.tables.handwritten import Handwritten
+from support.tables.lake import plain, rows
 from support.tables.reader_cases import CASES, from_pandas, holding
 
 each_case = pytest.mark.parametrize("name", CASES)

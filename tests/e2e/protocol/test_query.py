@@ -7,10 +7,12 @@ import json
 import pytest
 from deltalake import DeltaTable
 
+from support.clients.answers import file_name, file_names
 from support.clients.partner import DELTA, PARQUET, actions, error, lines
 from support.stack.server import unique
-from support.tables.lake import add, header, read_directly, rows
-from support.tables.plain_logs import file_name, file_names, log_of, remove
+from support.tables.actions import add, header, remove_path
+from support.tables.handwritten import log_of
+from support.tables.lake import read_directly, rows
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +113,7 @@ def test_a_table_that_parquet_format_cannot_represent_is_refused_with_the_reason
         "sizeInBytes": 34,
         "cardinality": 1,
     }
-    lake.commit(location, 1, remove("a"), add("a", deletionVector=vector, stats='{"numRecords": 2}'))
+    lake.commit(location, 1, remove_path("a"), add("a", deletionVector=vector, stats='{"numRecords": 2}'))
     for response in (table.query(), table.query(PARQUET), table.query(limitHint=0), table.get("/metadata")):
         assert "deletionVectors" in error(response, 400)
 

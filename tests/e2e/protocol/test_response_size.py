@@ -14,8 +14,9 @@ from support.clients.answers import FORMATS, files, names, pages
 from support.clients.partner import DELTA, error
 from support.clients.wire import ENCODINGS, accepting, client_accepts, gunzip, sent_bytes
 from support.stack.internals import all_but
-from support.tables.handwritten import FEED, Handwritten, inline_vector, protocol, with_vector
-from support.tables.lake import add, read_directly, rows
+from support.tables.actions import FEED, add, inline_vector, protocol, with_vector
+from support.tables.handwritten import Handwritten
+from support.tables.lake import read_directly, rows
 
 COLUMNS = {"id": "long", "note": "string"}
 MANY = 3000

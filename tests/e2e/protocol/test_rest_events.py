@@ -13,7 +13,7 @@ from support.clients.partner import SharedTable, actions, error
 from support.stack.internals import audit_of, touches
 from support.stack.routes import code_routes, function_roles, permissions
 from support.stack.server import unique
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 # What each function says to a recipient with one table of one file, shared with no options.
 ANSWERS = {

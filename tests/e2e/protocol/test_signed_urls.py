@@ -10,10 +10,12 @@ import pytest
 import requests
 
 from local.settings import ACCESS_KEY, RESOURCES
+from support.clients.answers import file_names
 from support.clients.partner import DELTA, actions, error
 from support.stack.internals import all_but, eventually, is_sts
-from support.tables.lake import BUCKET, add, bucket_and_key
-from support.tables.plain_logs import file_names, log_of, remove
+from support.tables.actions import add, remove_path
+from support.tables.handwritten import log_of
+from support.tables.lake import BUCKET, bucket_and_key
 
 AWKWARD = ["a b", "10%3A30", "50%", "a+b", "why?", "#1", "$x", "me@x", "a&b=c", "it's", "Zürich", "東京", "😀", "d/e f"]
 
@@ -141,4 +143,4 @@ def test_a_path_outside_the_root_is_never_signed_when_it_is_committed_after_cach
         assert file_names(table.query()) == ["a"]
         lake.commit(location, 2 * step + 1, add(path))
         assert_nothing_is_signed(table)
-        lake.commit(location, 2 * step + 2, remove(path))
+        lake.commit(location, 2 * step + 2, remove_path(path))

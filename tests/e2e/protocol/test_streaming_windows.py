@@ -6,18 +6,8 @@ import pytest
 
 from support.clients.answers import BOTH, FORMATS, files, format_of, names, read_file, version_of
 from support.clients.partner import DELTA, PARQUET, actions, error, lines
-from support.tables.handwritten import (
-    FEED,
-    Handwritten,
-    field,
-    inline_vector,
-    mapped,
-    mapping,
-    protocol,
-    remove,
-    with_vector,
-)
-from support.tables.lake import add
+from support.tables.actions import FEED, add, field, inline_vector, mapped, mapping, protocol, remove, with_vector
+from support.tables.handwritten import Handwritten
 
 UPGRADED = protocol("deletionVectors", writer=["changeDataFeed"])
 either_format = pytest.mark.parametrize("chosen", FORMATS)

@@ -10,17 +10,8 @@ import pytest
 
 from support.clients.answers import BOTH, download, files, format_of, offering, read_file
 from support.clients.partner import DELTA, PARQUET, actions, error
-from support.tables.handwritten import (
-    Handwritten,
-    field,
-    inline_vector,
-    mapped,
-    mapping,
-    protocol,
-    remove,
-    struct_of,
-    with_vector,
-)
+from support.tables.actions import field, inline_vector, mapped, mapping, protocol, remove, struct_of, with_vector
+from support.tables.handwritten import Handwritten
 from support.tables.lake import commit_path, rows
 
 VECTORS = {"protocol": protocol("deletionVectors"), "configuration": {"delta.enableDeletionVectors": "true"}}

@@ -13,10 +13,10 @@ import pytest
 from support.clients.answers import files
 from support.clients.partner import DELTA, error
 from support.stack.internals import all_but, cached_segments
-from support.tables.checkpointed import as_json, as_parquet
-from support.tables.handwritten import FEED, Handwritten, field, protocol
-from support.tables.lake import add, commit_path
-from support.tables.plain_logs import remove
+from support.tables.actions import FEED, add, field, protocol, remove_path
+from support.tables.handwritten import Handwritten
+from support.tables.lake import commit_path
+from support.tables.parquet import as_json, as_parquet
 
 KIB, MIB = 1 << 10, 1 << 20
 MEMORY = "AWS_LAMBDA_FUNCTION_MEMORY_SIZE"
@@ -100,7 +100,7 @@ def test_commits_that_the_kernel_reads_together_or_in_turn(scene, size):
     """It is given 32 MiB of them at once."""
     own, commits = scene(), [adds_of_size(size, stem) for stem in "ab"]
     own.commit(*commits[0])
-    own.commit(*commits[1], remove("a"))
+    own.commit(*commits[1], remove_path("a"))
     own.assert_lists(commits[0][:-1] + commits[1])
 
 
@@ -120,7 +120,7 @@ def test_many_commits(scene, commits, warm_from):
     """With the first commit, 64 files are one group for the kernel, and 1,000 are one page of S3's listing."""
     own, adds = scene(), [add(f"f{number}") for number in range(commits)]
     for number, action in enumerate(adds):
-        own.commit(action, *([remove(f"f{number - 2}")] if number % 3 == 2 else []))
+        own.commit(action, *([remove_path(f"f{number - 2}")] if number % 3 == 2 else []))
     own.assert_lists([action for number, action in enumerate(adds) if number % 3 or number + 2 >= commits], warm_from)
     changes = files(own.warm.via(own.functions).get("/changes", DELTA, startingVersion=commits - 1))
     assert [file["name"] for file in changes if file["kind"] == "add"] == [f"f{commits - 2}", f"f{commits - 1}"]
@@ -166,7 +166,7 @@ def test_a_list_that_is_one_patch_or_segments(scene, count, is_cut):
     own.assert_lists(adds)
     assert [bool(cached_segments(own.server, own.lake, table)) for table in (own.cold, own.warm)] == [is_cut] * 2
     # A patch on segments.
-    own.commit(remove("f0"), add("g"))
+    own.commit(remove_path("f0"), add("g"))
     assert listed(own.cold.via(own.functions).query(DELTA)) == expected([*adds[1:], add("g")])
 
 

@@ -13,7 +13,7 @@ from support.faults.damage import of_any_file, zstd_bomb, zstd_frame
 from support.faults.parquet_damage import varint
 from support.faults.sweep import SETTINGS, Sweep
 from support.stack.own_work import OwnWork
-from support.tables.checkpointed import Checkpointed
+from support.tables.handwritten import RollingTable
 
 
 def packed(plain):
@@ -66,7 +66,7 @@ class Damaged:
 
     def renew(self):
         self.work.empty()
-        self.log = Checkpointed(self.lake)
+        self.log = RollingTable(self.lake)
         self.table = self.server.share(self.log.location, self.way.options)
 
     def assert_read(self, functions, retries=0):
@@ -79,12 +79,12 @@ class Damaged:
     def check(self, case, damage, retries=0):
         """The version that was cached is read, and then the next, which is made from it."""
         faults = len(self.sweep.faults)
-        self.log.commit()
+        self.log.replace_oldest_file()
         self.assert_read(self.filler)
         damage()
         with self.sweep.case(case):
             self.assert_read(self.sweep.functions, retries)
-            self.log.commit()
+            self.log.replace_oldest_file()
             self.assert_read(self.sweep.functions, retries)
         if len(self.sweep.faults) > faults:
             self.sweep.renew()
@@ -150,10 +150,10 @@ def test_a_collection_that_meets_a_damaged_ledger_deletes_no_copy_that_was_just_
         return requests.post(f"{functions.endpoint}/2015-03-31/functions/worker/invocations", json=event, timeout=60)
 
     bucket = catalog.settings["HEADGATE_WORK_BUCKET"] = new_bucket(catalog, "work")
-    functions, way, log = catalog.serve("query-table", "worker"), WAYS["restricted"], Checkpointed(lake)
+    functions, way, log = catalog.serve("query-table", "worker"), WAYS["restricted"], RollingTable(lake)
     table = catalog.share(log.location, way.options)
     for page in ("/record-", "-snapshot-", "/epoch"):
-        log.commit()
+        log.replace_oldest_file()
         offered, expected = table.query(), (log.version, log.ids_at(log.version))
         pages = [path for path in lake.paths(f"s3://{bucket}/ledgers/") if page in path]
         assert pages

@@ -18,9 +18,9 @@ from support.faults.damage import flipped, of_any_file
 from support.faults.parquet_damage import of_footer, of_pages, rewritten
 from support.faults.sweep import SETTINGS, Sweep
 from support.stack.own_work import OwnWork
-from support.tables.checkpointed import parquet_bytes
-from support.tables.handwritten import BASE85_TO_Z85, Handwritten, bitmap, inline_vector, protocol, z85
-from support.tables.lake import add
+from support.tables.actions import BASE85_TO_Z85, add, bitmap, inline_vector, protocol, z85
+from support.tables.handwritten import Handwritten
+from support.tables.parquet import parquet_bytes
 
 IDS = list(range(6))
 DATA = parquet_bytes(pa.table({"id": IDS, "secret": ["s"] * len(IDS)}))

@@ -17,15 +17,14 @@ from support.faults.parquet_damage import of_footer, of_pages, rewritten
 from support.faults.sweep import SETTINGS, Sweep
 from support.stack.internals import all_but
 from support.stack.server import unique
-from support.tables.checkpointed import FORMS, as_json, checkpoint_files, parquet_bytes
-from support.tables.handwritten import field, protocol, struct_of
-from support.tables.lake import add, header
-from support.tables.plain_logs import log_of, remove
+from support.tables.actions import add, field, header, protocol, remove_path, struct_of
+from support.tables.handwritten import log_of
+from support.tables.parquet import FORMS, as_json, checkpoint_files, parquet_bytes
 
 HEAD = header({"id": "long"}, protocol=protocol("v2Checkpoint"))
 HEAD[1]["metaData"]["id"] = "the same bytes in every run"
 ADDS = [add(f"file{number}", stats='{"numRecords":1}') for number in range(4)]
-CHANGE = [remove("file0"), add("file4", stats='{"numRecords":1,"minValues":{"id":4}}')]
+CHANGE = [remove_path("file0"), add("file4", stats='{"numRecords":1,"minValues":{"id":4}}')]
 SOUND = ["file1", "file2", "file3", "file4"]
 ABSURD = [-1, 2**31, 2**63 - 1, 2**64 - 1, 10**400, 0.5, "1", None]
 NESTED = "[" * DEEP + "]" * DEEP

@@ -13,8 +13,9 @@ from support.clients.partner import error
 from support.clients.readings import WAYS
 from support.faults.depth import DEPTH
 from support.stack.own_work import OwnWork
-from support.tables.checkpointed import FORMS, Checkpointed
+from support.tables.handwritten import RollingTable
 from support.tables.lake import read_directly
+from support.tables.parquet import FORMS
 
 
 @pytest.fixture
@@ -58,10 +59,10 @@ def reads_log(call):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_deltalake_reads_the_checkpoints_that_these_tests_write(lake, form):
-    log = Checkpointed(lake, form)
-    log.commit()
+    log = RollingTable(lake, form)
+    log.replace_oldest_file()
     log.checkpoint_and_clean_up()
-    log.commit()
+    log.replace_oldest_file()
     assert sorted(read_directly(log.location)["id"].to_pylist()) == log.ids_at(2) == [2, 3, 4]
 
 
@@ -76,12 +77,12 @@ def test_deltalake_reads_the_checkpoints_that_these_tests_write(lake, form):
     ],
 )
 def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work, way, form, is_warm):
-    way, log = WAYS[way], Checkpointed(lake, form)
+    way, log = WAYS[way], RollingTable(lake, form)
     functions = work.start(*way.functions, proxied=True)
     table = via(server.share(log.location, way.options), functions)
 
     def move_on():
-        log.commit()
+        log.replace_oldest_file()
         log.checkpoint_and_clean_up()
 
     def prepare():
@@ -89,7 +90,7 @@ def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work
             assert way.rows(way.ask(table), lake) == (log.version, log.ids_at(log.version))
         else:
             move_on()
-        log.commit()
+        log.replace_oldest_file()
 
     refused = []
     step = 1 if is_warm else 3
@@ -106,13 +107,13 @@ def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work
 
 
 def test_a_window_whose_commits_are_cleaned_up_in_mid_request_is_whole_or_refused(server, lake, work):
-    log, functions = Checkpointed(lake), work.start("query-table", proxied=True)
+    log, functions = RollingTable(lake), work.start("query-table", proxied=True)
     table, starts = server.share(log.location, "WITH HISTORY").via(functions), []
 
     def prepare():
-        log.commit()
+        log.replace_oldest_file()
         starts.append(log.version)
-        log.commit()
+        log.replace_oldest_file()
 
     def ask():
         return table.query(startingVersion=starts[-1], endingVersion=starts[-1] + 1)
@@ -126,17 +127,17 @@ def test_a_window_whose_commits_are_cleaned_up_in_mid_request_is_whole_or_refuse
 
 @pytest.mark.parametrize("way", WAYS)
 def test_the_cache_and_the_work_bucket_are_emptied_in_mid_request(server, lake, work, way):
-    name, way, log = way, WAYS[way], Checkpointed(lake)
+    name, way, log = way, WAYS[way], RollingTable(lake)
     functions = work.start(*way.functions, proxied=True)
     table = via(server.share(log.location, way.options), functions)
     filler = via(table, work.start("query-table"))
 
     def prepare():
         """A worker gets a commit to work on. A plain reader gets segments that it does not have in memory."""
-        log.commit()
+        log.replace_oldest_file()
         if name == "plain":
-            log.commit()
-            log.commit()
+            log.replace_oldest_file()
+            log.replace_oldest_file()
             assert way.ask(filler).ok
 
     assert way.ask(table).ok

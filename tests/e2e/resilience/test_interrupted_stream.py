@@ -7,12 +7,13 @@ from random import Random
 import pytest
 import requests
 
+from support.clients.answers import file_name
 from support.clients.partner import DELTA, PARQUET, actions
 from support.clients.wire import ENCODINGS, accepting, client_accepts, gunzip, sent_bytes
 from support.stack.internals import all_but, hold_calls, object_of, reads_log_file, segment_holding
-from support.tables.handwritten import Handwritten
-from support.tables.lake import add, read_directly, rows
-from support.tables.plain_logs import file_name, log_of
+from support.tables.actions import add
+from support.tables.handwritten import Handwritten, log_of
+from support.tables.lake import read_directly, rows
 
 FILES = 12
 

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.clients.answers import file_names
 from support.stack.internals import all_but, reads_log_file
 from support.stack.policies import ids, set_filter
-from support.tables.lake import add
-from support.tables.plain_logs import file_names, log_of
+from support.tables.actions import add
+from support.tables.handwritten import log_of
 
 MOST_OPEN = 64
 

@@ -8,11 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from local.settings import HOST
+from support.clients.answers import file_names
 from support.clients.partner import error
 from support.faults.proxy import FaultProxy, Reply
 from support.stack.internals import all_but
-from support.tables.lake import header
-from support.tables.plain_logs import file_names, log_of
+from support.tables.actions import header
+from support.tables.handwritten import log_of
 
 V2_CHECKPOINTS = {
     "minReaderVersion": 3,

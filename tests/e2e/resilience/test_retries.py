@@ -10,7 +10,7 @@ from support.clients.readings import sharing_rows
 from support.faults.proxy import Cut
 from support.stack.internals import all_but, is_listing, object_of
 from support.stack.policies import set_filter
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 
 def tries_of_listings(proxy):

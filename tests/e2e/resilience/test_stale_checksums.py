@@ -9,8 +9,8 @@ from support.clients.answers import files, version_of
 from support.clients.iceberg_rest import WHOLE
 from support.clients.partner import DELTA, actions
 from support.stack.policies import ids, preview, set_filter
-from support.tables.handwritten import Handwritten, iso, protocol
-from support.tables.lake import header
+from support.tables.actions import header, iso, protocol
+from support.tables.handwritten import Handwritten
 
 COLUMNS = {"id": "long", "region": "string"}
 STAMPED = {

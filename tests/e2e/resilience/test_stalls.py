@@ -9,7 +9,7 @@ from local import template
 from support.faults.kinds import service_of
 from support.faults.proxy import Cut
 from support.stack.internals import all_but, is_listing, is_sts, touches
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 # The shortest that a function has, and as long as the gateway waits for a reply that is not streamed.
 TIMEOUT = template.load()["Globals"]["Function"]["Timeout"]

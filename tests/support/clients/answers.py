@@ -32,6 +32,14 @@ def kinds(response):
     return [kind for line in lines(response) for kind in line]
 
 
+def file_name(url):
+    return unquote(urlsplit(url).path.rpartition("/")[2])
+
+
+def file_names(response):
+    return sorted(file_name(file["url"]) for file in actions(response))
+
+
 def files(response):
     """Each file line, flattened, with its `url`, its `name` and a `kind`: add, remove or cdc."""
     found = []
@@ -40,7 +48,7 @@ def files(response):
             [(kind, logged)] = file["deltaSingleAction"].items()
             file = file | logged | {"url": logged["path"]}
         if "url" in file:
-            name = unquote(urlsplit(file["url"]).path.rpartition("/")[2])
+            name = file_name(file["url"])
             found.append(file | {"name": name, "kind": {"file": "add", "cdf": "cdc"}.get(kind, kind)})
     return found
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from support.clients.answers import BOTH, FORMATS, end_action, offering, pages, query_id, result
 from support.clients.partner import ALL_FEATURES
-from support.tables.handwritten import iso
+from support.tables.actions import iso
 from support.tables.marked import FIRST_SHARED, LATEST, SECRET, Marker
 from support.tables.modelled import commit_time
 

@@ -8,12 +8,11 @@ import delta_sharing
 import requests
 
 from support.clients import iceberg_rest
-from support.clients.answers import FORMATS, names, version_of
+from support.clients.answers import FORMATS, file_name, names, version_of
 from support.clients.iceberg import read_with_pyiceberg
 from support.clients.partner import DELTA, Partner, actions
 from support.faults.deployment import CHANGING, OPTIONS, SHARE
 from support.tables.lake import rows
-from support.tables.plain_logs import file_name
 
 CATALOG = frozenset({"DynamoDB"})
 LOG = CATALOG | {"S3"}

@@ -8,6 +8,7 @@ from random import Random
 from delta_sharing.rest_client import DataSharingRestClient
 from requests.adapters import HTTPAdapter
 
+from support.clients.answers import file_name
 from support.clients.partner import actions
 from support.faults.deployment import CHANGING, Scene
 from support.faults.kinds import ALWAYS, FAULTS, SERVICES, Effect, Fault, Spell, stall
@@ -15,7 +16,6 @@ from support.faults.proxy import Cut
 from support.faults.requests import ERRANDS, URLS, Errand, snapshot
 from support.faults.tally import CUT_SHORT, LASTING, PASSING, RIGHT, Tally, judge
 from support.stack.internals import object_of, unpacked
-from support.tables.plain_logs import file_name
 
 CALM_SHARE = 0.4
 # A stall or a kill takes seconds.

@@ -8,7 +8,7 @@ from delta_sharing import Share
 from support.faults.proxy import FaultProxy
 from support.stack.internals import all_but
 from support.stack.own_tables import ServerOnOwnTables, new_tables
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 
 class OwnCatalog(ServerOnOwnTables):

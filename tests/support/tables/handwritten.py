@@ -1,75 +1,14 @@
 """Tables whose data files, deletion vectors and log the test writes itself."""
 
-import base64
-import io
 import json
-import string
 import struct
 import uuid
 import zlib
-from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from support.tables.lake import add, header
-
-ALPHANUMERIC = string.digits + string.ascii_uppercase + string.ascii_lowercase
-BASE85_TO_Z85 = str.maketrans(
-    ALPHANUMERIC + "!#$%&()*+-;<=>?@^_`{|}~", ALPHANUMERIC.swapcase() + ".-:+=^!/*?&<>()[]{}@%$#"
-)
-FEED = {"delta.enableChangeDataFeed": "true"}
-
-
-def protocol(*reader_features, writer=()):
-    features = {"readerFeatures": list(reader_features), "writerFeatures": [*reader_features, *writer]}
-    return {"minReaderVersion": 3, "minWriterVersion": 7} | features
-
-
-def field(name, kind, metadata=None):
-    return {"name": name, "type": kind, "nullable": True, "metadata": metadata or {}}
-
-
-def mapped(name, kind, number, physical_name=None):
-    physical_name = physical_name or f"col-{number}"
-    return field(name, kind, {"delta.columnMapping.id": number, "delta.columnMapping.physicalName": physical_name})
-
-
-def struct_of(*fields):
-    return {"type": "struct", "fields": list(fields)}
-
-
-def mapping(mode):
-    return {"delta.columnMapping.mode": mode, "delta.columnMapping.maxColumnId": "99"}
-
-
-def remove(added, **fields):
-    kept = {name: value for name, value in added["add"].items() if name not in ("modificationTime", "stats")}
-    return {"remove": kept | {"deletionTimestamp": 2, "extendedFileMetadata": True} | fields}
-
-
-def with_vector(added, vector):
-    return {"add": added["add"] | {"deletionVector": vector}}
-
-
-def iso(millis):
-    time = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=millis)
-    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def z85(data):
-    return base64.b85encode(data + bytes(-len(data) % 4)).decode().translate(BASE85_TO_Z85)
-
-
-def bitmap(positions):
-    """A portable 64-bit Roaring bitmap with one array container, after Delta's magic number."""
-    count = len(positions)
-    return struct.pack(f"<IQIIIHHI{count}H", 1681511377, 1, 0, 12346, 1, 0, count - 1, 16, *sorted(positions))
-
-
-def inline_vector(*positions):
-    data = bitmap(positions)
-    return {"storageType": "i", "pathOrInlineDv": z85(data), "sizeInBytes": len(data), "cardinality": len(positions)}
+from support.tables.actions import add, bitmap, field, header, mapping, protocol, remove, struct_of, z85
+from support.tables.parquet import checkpoint_files, parquet_bytes
 
 
 class Handwritten:
@@ -95,12 +34,13 @@ class Handwritten:
         self.lake.commit(self.location, self.version, *stamp, *([] if self.version else self.head), *actions)
         return self
 
-    def file(self, columns, path=None, **fields):
-        """Writes a Parquet file, and returns its add action."""
-        path, table, data = path or f"{uuid.uuid4().hex}.parquet", pa.table(columns), io.BytesIO()
-        pq.write_table(table, data)
-        self.lake.put(f"{self.location}/{path}", data.getvalue())
-        return add(path, **{"size": len(data.getvalue()), "stats": json.dumps({"numRecords": len(table)})} | fields)
+    def file(self, columns, path=None, parquet_options=None, **fields):
+        """Writes a Parquet file, and returns its add action. `fields` go into the action."""
+        path = path or f"{uuid.uuid4().hex}.parquet"
+        table = pa.table(columns)
+        body = parquet_bytes(table, **{"store_schema": True} | (parquet_options or {}))
+        self.lake.put(f"{self.location}/{path}", body)
+        return add(path, **{"size": len(body), "stats": json.dumps({"numRecords": len(table)})} | fields)
 
     def change_file(self, columns, **fields):
         written = self.file(columns, f"_change_data/{uuid.uuid4().hex}.parquet", **fields)["add"]
@@ -119,3 +59,55 @@ class Handwritten:
             body += struct.pack(">I", len(data)) + data + struct.pack(">I", zlib.crc32(data))
         self.lake.put(path, body)
         return descriptors
+
+    def checkpoint(self, form, adds):
+        """Writes a checkpoint of the current version that lists these add actions."""
+        for name, body in checkpoint_files(form, self.version, self.head, adds).items():
+            self.lake.put(f"{self.location}/_delta_log/{name}", body)
+
+
+class RollingTable(Handwritten):
+    """A rolling table replaces its oldest one-row file in each commit, so that no mix of versions is a version."""
+
+    def __init__(self, lake, form="classic", files=3):
+        features = protocol("v2Checkpoint") if form.startswith("v2") else None
+        super().__init__(lake, {"id": "long", "secret": "string"}, protocol=features)
+        self.form = form
+        self.files = files
+        self.live = [self._file_with_id(number) for number in range(files)]
+        self.commit(*self.live)
+
+    def ids_at(self, version):
+        return list(range(version, version + self.files))
+
+    def replace_oldest_file(self):
+        self.live.append(self._file_with_id(self.version + self.files))
+        self.commit(remove(self.live.pop(0)), self.live[-1])
+
+    def checkpoint_and_clean_up(self):
+        folder = f"{self.location}/_delta_log"
+        older = [path for path in self.lake.paths(f"{folder}/") if f"/{self.version:020}." not in path]
+        self.checkpoint(self.form, self.live)
+        self.lake.put(f"{folder}/_last_checkpoint", json.dumps({"version": self.version, "size": self.files + 2}))
+        for path in older:
+            if not path.endswith("_last_checkpoint"):
+                self.lake.delete(path)
+
+    def _file_with_id(self, number):
+        return self.file({"id": [number], "secret": ["s"]}, f"{number}.parquet")
+
+
+def log_of(lake, *paths, location=None):
+    """Returns the location of a new table whose first commit adds these paths. The files need not exist."""
+    return Handwritten(lake, {"id": "long"}, location).commit(*map(add, paths)).location
+
+
+def mapped_log(lake, *fields):
+    return Handwritten(lake, list(fields), protocol=protocol("columnMapping"), configuration=mapping("name"))
+
+
+def widened(lake, before, after, old, new):
+    log = Handwritten(lake, {"v": before}, protocol=protocol("typeWidening", "timestampNtz"))
+    log.commit(log.file({"v": old}))
+    change = {"delta.typeChanges": [{"fromType": before, "toType": after}]}
+    return log.commit(log.metadata([field("v", after, change)]), log.file({"v": new})).location

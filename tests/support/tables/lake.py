@@ -79,23 +79,6 @@ def commit_path(location, version):
     return f"{location}/_delta_log/{version:020}.json"
 
 
-def header(columns, partition_by=(), configuration=None, protocol=None):
-    """The protocol and metadata actions of a hand-written log. `columns` maps names to Delta types."""
-    fields = [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind in columns.items()]
-    metadata = {
-        "id": str(uuid.uuid4()),
-        "format": {"provider": "parquet", "options": {}},
-        "schemaString": json.dumps({"type": "struct", "fields": fields}),
-        "partitionColumns": list(partition_by),
-        "configuration": configuration or {},
-    }
-    return [{"protocol": protocol or {"minReaderVersion": 1, "minWriterVersion": 2}}, {"metaData": metadata}]
-
-
-def add(path, **fields):
-    return {"add": {"path": path, "partitionValues": {}, "size": 1, "modificationTime": 1, "dataChange": True} | fields}
-
-
 def read_directly(location, version=None, **options):
     table = DeltaTable(location, version=version, **options)
     return pa.table(QueryBuilder().register("t", table).execute("SELECT * FROM t").read_all())

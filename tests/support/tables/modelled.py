@@ -1,6 +1,5 @@
 """Tables written as Spark would write them, whose rows and changes at every version are known without reading them."""
 
-import io
 import json
 import uuid
 from dataclasses import dataclass, field, replace
@@ -9,11 +8,10 @@ from random import Random
 from urllib.parse import quote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from deltalake import Schema
 
-from support.tables.handwritten import FEED, Handwritten, inline_vector, mapping, protocol, remove
-from support.tables.lake import add
+from support.tables.actions import FEED, inline_vector, mapping, protocol, remove, with_vector
+from support.tables.handwritten import Handwritten
 from support.tables.random_data import partition_text, spark_bound, spark_order
 
 CHANGE_TYPE, COMMIT_VERSION = "_change_type", "_commit_version"
@@ -139,17 +137,15 @@ class Modelled:
         table = pa.table(arrays, schema=pa.schema(stored, footer))
         for name in extra:
             table = table.append_column(name, [[row[name] for row in rows]])
-        body = io.BytesIO()
-        pq.write_table(table, body)
 
         spelling = Random(rows[0]["id"])
         values = {self._stored[name].name: partition_text(spelling, rows[0][name]) for name in self.partition_by}
         folders = [f"{name}={quote(value or '__HIVE_DEFAULT_PARTITION__')}" for name, value in values.items()]
         path = "/".join([*(["_change_data"] if extra else []), *folders, f"{uuid.uuid4().hex}.parquet"])
-        self.lake.put(f"{self.location}/{path}", body.getvalue())
         # Tables with the same rows list their files in the same order.
-        fields = {"size": body.tell(), "modificationTime": min(row["id"] for row in rows), "partitionValues": values}
-        return File(add(quote(path, safe="/="), stats=self._statistics(rows, columns), **fields), rows)
+        fields = {"modificationTime": min(row["id"] for row in rows), "partitionValues": values}
+        added = self.log.file(table, path, stats=self._statistics(rows, columns), **fields)["add"]
+        return File({"add": added | {"path": quote(path, safe="/=")}}, rows)
 
     def _statistics(self, rows, columns):
         low, high, nulls = {}, {}, {}
@@ -179,7 +175,7 @@ class Modelled:
             # One file holds the vectors of a whole commit, but for the last, which is inline.
             *stored, last = (file.deleted for file in thinned)
             for file, vector in zip(thinned, [*self.log.vectors(*stored), inline_vector(*last)], strict=True):
-                file.action = {"add": file.action["add"] | {"deletionVector": vector}}
+                file.action = with_vector(file.action, vector)
         self.files = kept + thinned
         return gone, actions + [file.action for file in thinned]
 

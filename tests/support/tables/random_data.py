@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, Schema, write_deltalake
 
-from support.tables.lake import add, header
+from support.tables.actions import add, header
 
 NOON = datetime(2024, 2, 29, 12)
 MICROS = [-1001, -1, 0, 1, 499, 500, 999, 1000, 1001, 1999, 3_600_000_000, 172_800_000_500]

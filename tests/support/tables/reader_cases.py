@@ -7,9 +7,9 @@ from decimal import Decimal
 import pandas as pd
 import pyarrow as pa
 
-from support.tables.checkpointed import parquet_bytes
-from support.tables.handwritten import field as column
-from support.tables.handwritten import struct_of
+from support.tables.actions import field as column
+from support.tables.actions import struct_of
+from support.tables.parquet import parquet_bytes
 
 BOTH, PARQUET, DELTA, NEITHER = {"parquet", "delta"}, {"parquet"}, {"delta"}, set()
 TIME, FAR = datetime(2024, 1, 2, 3, 4, 5, 123000, UTC), datetime(9999, 12, 31, tzinfo=UTC)

@@ -23,8 +23,9 @@ from support.stack.own_tables import new_tables
 from support.stack.recipients import exchange, invite
 from support.stack.routes import code_routes
 from support.stack.server import unique
-from support.tables.handwritten import FEED, Handwritten, remove
-from support.tables.lake import BUCKET, add
+from support.tables.actions import FEED, add, remove
+from support.tables.handwritten import Handwritten
+from support.tables.lake import BUCKET
 
 EVERYTHING = "WITH HISTORY WITH CHANGE DATA FEED WITH DIRECTORY ACCESS"
 KEY_ARN = f"arn:aws:secretsmanager:{REGION}:000000000000:secret:signing-AbCdEf"

@@ -1,4 +1,4 @@
-"""A hand-written table with checkpoints in each form that Delta has, and the rows of each of its versions."""
+"""This module writes Parquet files: data files with field ids, and checkpoints in each form that Delta has."""
 
 import io
 import json
@@ -7,10 +7,7 @@ import uuid
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from support.tables.handwritten import Handwritten, protocol, remove
-
 FORMS = ("classic", "multi-part", "v2 json", "v2 parquet")
-
 TEXT, LONG, INT = pa.string(), pa.int64(), pa.int32()
 TEXTS, MAP = pa.list_(TEXT), pa.map_(TEXT, TEXT)
 ACTIONS = {
@@ -41,6 +38,17 @@ def parquet_bytes(table, **options):
     return file.getvalue()
 
 
+def with_id(name, kind, number, nullable=True):
+    return pa.field(name, kind, nullable, {"PARQUET:field_id": str(number)})
+
+
+def numbered(columns):
+    """From a field id and values for each name."""
+    plain = pa.table({name: values for name, (_, values) in columns.items()})
+    schema = pa.schema(with_id(column.name, column.type, columns[column.name][0]) for column in plain.schema)
+    return pa.table(plain.columns, schema=schema)
+
+
 def as_parquet(actions):
     kinds = [kind for kind in ACTIONS if kind == "add" or any(kind in action for action in actions)]
     return parquet_bytes(pa.Table.from_pylist(actions, pa.schema({kind: pa.struct(ACTIONS[kind]) for kind in kinds})))
@@ -64,39 +72,3 @@ def checkpoint_files(form, version, head, adds):
     ending = form.removeprefix("v2 ")
     top = {f"{stem}.{uuid.UUID(int=version)}.{ending}": (as_json if ending == "json" else as_parquet)(actions)}
     return {f"_sidecars/{name}": body for name, body in sidecars.items()} | top
-
-
-class Checkpointed:
-    """Each file has one row. Each commit replaces the oldest file, so that no mix of versions is a version."""
-
-    def __init__(self, lake, form="classic", files=3):
-        self.lake, self.form = lake, form
-        features = protocol("v2Checkpoint") if form.startswith("v2") else None
-        self.log = Handwritten(lake, {"id": "long", "secret": "string"}, protocol=features)
-        self.location, self.files = self.log.location, files
-        self.live = [self._file(number) for number in range(files)]
-        self.log.commit(*self.live)
-
-    @property
-    def version(self):
-        return self.log.version
-
-    def ids_at(self, version):
-        return list(range(version, version + self.files))
-
-    def _file(self, number):
-        return self.log.file({"id": [number], "secret": ["s"]}, f"{number}.parquet")
-
-    def commit(self):
-        self.live.append(self._file(self.version + self.files))
-        self.log.commit(remove(self.live.pop(0)), self.live[-1])
-
-    def checkpoint_and_clean_up(self):
-        folder = f"{self.location}/_delta_log"
-        older = [path for path in self.lake.paths(f"{folder}/") if f"/{self.version:020}." not in path]
-        for name, body in checkpoint_files(self.form, self.version, self.log.head, self.live).items():
-            self.lake.put(f"{folder}/{name}", body)
-        self.lake.put(f"{folder}/_last_checkpoint", json.dumps({"version": self.version, "size": self.files + 2}))
-        for path in older:
-            if not path.endswith("_last_checkpoint"):
-                self.lake.delete(path)
