@@ -158,7 +158,7 @@ def test_a_preview_is_not_saved(provider):
         (SAVED, ["--config-file", "samconfig.yaml"], "not a TOML file"),
     ],
 )
-def test_a_slip_is_named_and_nothing_is_saved(provider, config, arguments, cause):
+def test_a_mistake_is_named_and_nothing_is_saved(provider, config, arguments, cause):
     provider.config.write_text(config)
     done = provider.run("./deploy", *arguments)
     assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr

@@ -31,7 +31,7 @@ def test_the_api_is_regional_and_has_one_stage_which_the_endpoint_names():
     assert f'/{stage["Properties"]["StageName"]}"' in json.dumps(expanded()["Outputs"]["Endpoint"]["Value"])
 
 
-def test_the_gateways_own_errors_have_the_protocols_shape():
+def test_the_gateways_own_errors_have_the_protocols_format():
     [api] = resources("AWS::ApiGateway::RestApi").values()
     responses = api["Properties"]["Body"]["x-amazon-apigateway-gateway-responses"]
     assert responses.keys() >= {"MISSING_AUTHENTICATION_TOKEN", "DEFAULT_4XX", "DEFAULT_5XX"}
@@ -97,7 +97,7 @@ def test_without_iceberg_prefixes_no_statement_about_them_is_left():
     assert in_s3 == {"lake", "lake/*", "lake/*_delta_log/*"}
 
 
-def test_only_the_worker_writes_copies_and_ledgers_and_only_four_more_functions_read_a_data_file():
+def test_only_the_worker_writes_copies_and_their_indexes_and_only_four_more_functions_read_a_data_file():
     choosing_a_format = ("table-metadata", "query-table", "query-status", "table-changes")
     for function, role in function_roles().items():
         for action, resource in permissions(role) if function != "worker" else []:

@@ -63,7 +63,7 @@ def test_the_code_knows_each_functions_timeout():
     assert all(route["timeout_seconds"] == timeouts[route["function"]] for route in code_routes())
 
 
-def test_an_unknown_path_or_method_gets_the_protocols_error_shape(server, lake):
+def test_an_unknown_path_or_method_gets_the_protocols_error_format(server, lake):
     table = server.share(log_of(lake))
     unknown = [("GET", "/"), ("GET", "/nothing/here"), ("GET", f"{table.path}/other"), ("GET", f"{table.path}/query")]
     for method, path in [*unknown, ("POST", "/shares"), ("DELETE", table.path), ("PUT", f"/shares/{table.share}")]:

@@ -50,7 +50,7 @@ def key_of(path):
     return bucket_and_key(path)[1]
 
 
-def assert_out_of_reach(s3, location):
+def assert_out_of_scope(s3, location):
     assert_denied(s3.get_object, Key=key_of(commit_path(location, 0)))
     assert_denied(s3.list_objects_v2, Prefix=f"{key_of(location)}/")
 
@@ -111,7 +111,7 @@ def test_the_credentials_cannot_write(lake, table, location):
 def test_the_credentials_reach_neither_a_sibling_nor_the_folders_above(lake, table, location):
     s3, root = s3_with(lake, vend(table)), key_of(location)
     assert s3.list_objects_v2(Bucket=BUCKET, Prefix=f"{root}/")["KeyCount"] == len(lake.paths(f"{location}/"))
-    assert_out_of_reach(s3, f"{location}2")
+    assert_out_of_scope(s3, f"{location}2")
     for prefix in (root, root.removesuffix("orders"), ""):
         assert_denied(s3.list_objects_v2, Prefix=prefix)
     assert_denied(s3.list_objects_v2)
@@ -123,7 +123,7 @@ def test_a_wildcard_in_a_location_gains_nothing(server, lake, name):
     sibling = one_row(lake)
     location = one_row(lake, sibling.removesuffix("orders") + name)
     s3 = s3_with(lake, vend(server.share(location, WHOLE)))
-    assert_out_of_reach(s3, sibling)
+    assert_out_of_scope(s3, sibling)
 
 
 def test_credentials_are_only_for_the_tables_own_location(table, location):
@@ -169,7 +169,7 @@ def test_a_revoked_recipient_gets_no_more_credentials(server, table):
 def shallow_clone(lake):
     """A source, and a clone that has one of its files with a vector, and a file of its own: the rows 1 and 3."""
     source, clone = (Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors")) for _ in range(2))
-    added = source.file({"id": [1, 2]}, "a.parquet", deletionVector=source.vectors([1], absolute=True)[0])
+    added = source.file({"id": [1, 2]}, "a.parquet", deletionVector=source.deletion_vectors([1], absolute=True)[0])
     source.commit(added).commit(source.file({"id": [9]}))
     clone.commit({"add": added["add"] | {"path": f"{source.location}/a.parquet"}}, clone.file({"id": [3]}))
     return source.location, clone.location
@@ -206,7 +206,7 @@ def test_a_shallow_clone_has_directory_access_only_while_its_source_is_shared_wh
         s3 = s3_with(lake, vend(table, location=own))
         first_commit = commit_path(own, 0)
         assert s3.get_object(Bucket=BUCKET, Key=key_of(first_commit))["Body"].read() == lake.read(first_commit)
-        assert_out_of_reach(s3, other)
+        assert_out_of_scope(s3, other)
 
     server.sql(f"REVOKE SELECT ON SHARE {original.share} FROM RECIPIENT {table.partner.name}")
     assert_url_only()

@@ -8,7 +8,7 @@ import pytest
 from support.clients.iceberg_rest import WHOLE, ask, ids, refusal
 from support.clients.partner import DELTA, PARQUET
 from support.stack.policies import adding_again
-from support.tables.actions import inline_vector, protocol
+from support.tables.actions import inline_deletion_vector, protocol
 from support.tables.handwritten import Handwritten
 
 YES, COPIES, NO = "yes", "with compatible copies", "no"
@@ -18,9 +18,9 @@ def plain(lake):
     return lake.create({"id": [1]})
 
 
-def with_vector(lake):
+def with_deletion_vector(lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    return log.commit(log.file({"id": [1, 2]}, deletionVector=inline_vector(1))).location
+    return log.commit(log.file({"id": [1, 2]}, deletionVector=inline_deletion_vector(1))).location
 
 
 def with_foreign_ids(lake):
@@ -46,7 +46,7 @@ def check(server, table):
     ("make", "verdicts", "reason"),
     [
         (plain, [YES, YES, YES, YES, YES], None),
-        (with_vector, [COPIES, YES, YES, YES, YES], "deletionVectors"),
+        (with_deletion_vector, [COPIES, YES, YES, YES, YES], "deletionVectors"),
         (with_foreign_ids, [YES, YES, YES, COPIES, COPIES], "field id"),
         (with_variant, [NO, NO, YES, NO, NO], "variant"),
     ],

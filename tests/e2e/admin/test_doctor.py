@@ -90,13 +90,18 @@ def test_policies_are_checked_with_a_grantees_properties_and_views_and_iceberg_t
         CREATE FUNCTION lake.rules.own(r STRING) RETURN r = current_recipient('region');
         ALTER TABLE lake.sales.regional SET ROW FILTER lake.rules.own ON (region);
         CREATE VIEW lake.sales.ids AS SELECT id FROM lake.sales.regional;
-        CREATE SHARE sliced; ALTER SHARE sliced ADD TABLE lake.sales.regional WITH ICEBERG;
-        ALTER SHARE sliced ADD VIEW lake.sales.ids;
+        CREATE SHARE restricted; ALTER SHARE restricted ADD TABLE lake.sales.regional WITH ICEBERG;
+        ALTER SHARE restricted ADD VIEW lake.sales.ids;
         CREATE SHARE unowned; ALTER SHARE unowned ADD TABLE lake.sales.regional;
-        CREATE RECIPIENT acme PROPERTIES ('region' = 'eu'); GRANT SELECT ON SHARE sliced TO RECIPIENT acme
+        CREATE RECIPIENT acme PROPERTIES ('region' = 'eu'); GRANT SELECT ON SHARE restricted TO RECIPIENT acme
     """)
-    checks = doctor(own, "sliced", "unowned")
-    passed = {"download sliced.sales.regional", "Iceberg sliced.sales.regional", "download sliced.sales.ids", "worker"}
+    checks = doctor(own, "restricted", "unowned")
+    passed = {
+        "download restricted.sales.regional",
+        "Iceberg restricted.sales.regional",
+        "download restricted.sales.ids",
+        "worker",
+    }
     assert having(checks, "ok").keys() >= passed
     # What was borrowed for one share does not hide the lack in the next.
     [(name, failed)] = having(checks, "failed").items()

@@ -13,7 +13,7 @@ from support.stack.internals import eventually, is_listing, reads_log_file, segm
 from support.stack.operations import deployed, metric_lines
 from support.stack.own_tables import VARIABLES
 from support.stack.parameters import stack_with
-from support.tables.actions import add, header
+from support.tables.actions import add, protocol_and_metadata
 
 FUNCTIONS = ("query-table", "query-status", "worker")
 UNITS = {"Latency": "Milliseconds", "JobAge": "Seconds", "DataBytes": "Bytes", "ResponseBytes": "Bytes"}
@@ -50,7 +50,7 @@ class Story:
 def story(server, lake, tmp_path_factory):
     with deployed(server, tmp_path_factory.mktemp("metrics"), *FUNCTIONS) as own:
         story, location = Story(own), lake.new_location()
-        lake.commit(location, 0, *header({"id": "long"}), add("a", size=100), add("b", size=20))
+        lake.commit(location, 0, *protocol_and_metadata({"id": "long"}), add("a", size=100), add("b", size=20))
         table = own.share(location)
         story.sent = {"cold": len(story.step("cold", lambda: sent_bytes(table, accepting("identity"))))}
         story.sent["warm"] = len(story.step("warm", lambda: sent_bytes(table, accepting("gzip"), maxFiles=5)))
@@ -84,7 +84,9 @@ def cut_short(server, lake, tmp_path_factory):
     """The metrics of a function whose table loses its last cache segment, and cannot be replayed."""
     folder, location = tmp_path_factory.mktemp("cut"), lake.new_location()
     stats = '{"numRecords":1' + " " * 300_000 + "}"
-    lake.commit(location, 0, *header({"id": "long"}), *(add(f"part{n:02}", stats=stats) for n in range(12)))
+    lake.commit(
+        location, 0, *protocol_and_metadata({"id": "long"}), *(add(f"part{n:02}", stats=stats) for n in range(12))
+    )
     table = server.share(location)
     with _on_main_tables(server, folder, HEADGATE_SEGMENT_FILES="2") as writer:
         assert table.via(writer).query().ok

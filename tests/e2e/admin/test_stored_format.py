@@ -1,6 +1,6 @@
 """Items that an earlier build stored still open and serve, and those of a newer format are refused by name.
 
-The files in `stored/` are never rewritten. When today's items get another shape, the last test writes a new one to add.
+The files in `stored/` are never rewritten. When today's items get other attributes, the last test writes a new one to add.
 """
 
 import json
@@ -92,7 +92,7 @@ def test_the_command_reads_the_catalog_and_the_audit_trail(running, stored):
     assert [row["recipient"] for row in running.sql("SHOW GRANTS ON SHARE partners")] == ["acme"]
 
 
-def test_a_stored_token_gets_its_slice_and_no_more(running, stored):
+def test_a_stored_token_gets_what_its_policy_shows_and_no_more(running, stored):
     orders, total, whole = (table_of(running, stored["token"], name) for name in ("orders", "total", "open"))
     assert rows(orders.load()) == rows(pa.table({"id": [1, 3], "year": [2025] * 2, "email": ["aeu"] * 2}))
     assert list(total.load()["orders"]) == [3]
@@ -136,7 +136,7 @@ def paths(value, path):
     return {f"{path}: {kind}"}.union(*(paths(each, f"{path}.{name}") for name, each in inside))
 
 
-def shape(stored):
+def attribute_types(stored):
     """Each attribute of each kind of item, with its type."""
     return set().union(*(paths({"M": item}, kind_of(item) or table) for table in TABLES for item in stored[table]))
 
@@ -166,12 +166,12 @@ def as_text(stored):
     return "{\n" + ",\n".join(member(*pair) for pair in stored.items()) + "\n}\n"
 
 
-def test_the_files_hold_every_shape_that_is_stored_today(running, tmp_path):
+def test_the_files_hold_every_attribute_type_that_is_stored_today(running, tmp_path):
     today = write_everything(running)
     assert {kind_of(item) for table in TABLES[:2] for item in today[table]} == {
         *("table", "function", "view", "version#", "fields#", "export", "share", "recipient", "shared#", "schema#"),
         *("grant#", "grantee#", "use#", "claim#", "bucket", "token#", "credentials#", "import#"),
     }
     (tmp_path / "today.json").write_text(as_text(today))
-    known = set().union(*(shape(json.loads(path.read_text())) for path in FILES))
-    assert shape(today) <= known, f"add {tmp_path / 'today.json'} to tests/e2e/admin/stored under a new name"
+    known = set().union(*(attribute_types(json.loads(path.read_text())) for path in FILES))
+    assert attribute_types(today) <= known, f"add {tmp_path / 'today.json'} to tests/e2e/admin/stored under a new name"

@@ -27,7 +27,7 @@ INSIDE, OUTSIDE = "203.0.113.9", "198.51.100.7"
 
 @pytest.fixture(scope="module")
 def shared(server, lake):
-    model = Modelled(lake, [("id", "int64")], vectors=True).append([{"id": 1}, {"id": 2}], [{"id": 3}])
+    model = Modelled(lake, [("id", "int64")], deletion_vectors=True).append([{"id": 1}, {"id": 2}], [{"id": 3}])
     return server.share(model.delete(lambda row: row["id"] == 2).location, WHOLE)
 
 

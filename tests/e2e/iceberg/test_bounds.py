@@ -8,7 +8,7 @@ import pytest
 
 from support.clients.iceberg import pyiceberg_table
 from support.oracles.iceberg_checks import COPIES, OWN_FILES, assert_both_read, assert_served_as_it_is, attached
-from support.tables.actions import inline_vector, protocol, stats, with_vector
+from support.tables.actions import inline_deletion_vector, protocol, stats, with_deletion_vector
 from support.tables.handwritten import Handwritten
 from support.tables.parquet import numbered
 
@@ -88,7 +88,7 @@ def test_a_vector_beside_statistics_of_the_remaining_rows(server, lake):
         log.file({"v": [None, 1, 2]}, stats=stats(3, v=(1, 2, 0))),
         log.file({"v": [9, None, 3]}, stats=stats(3, v=(3, 3, 1))),
     ]
-    log.commit(*(with_vector(file, inline_vector(0)) for file in files))
+    log.commit(*(with_deletion_vector(file, inline_deletion_vector(0)) for file in files))
     assert_served_as_it_is(server, log.location, {"v": [1, 2, None, 3]})
 
 

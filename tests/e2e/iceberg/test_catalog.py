@@ -26,7 +26,7 @@ from support.clients.iceberg_rest import (
 from support.clients.partner import SharedTable
 from support.stack.server import unique
 
-OFFERED = {"sales": ["a", "c", "d"], "stock": ["e"], "zoo": []}
+LISTED = {"sales": ["a", "c", "d"], "stock": ["e"], "zoo": []}
 DELTA_ONLY = ["sales.b", "zoo.f"]
 
 
@@ -34,7 +34,7 @@ DELTA_ONLY = ["sales.b", "zoo.f"]
 def table(server, lake):
     """One table under several names, of which those in `DELTA_ONLY` are closed to Iceberg clients."""
     share, registered = unique("share"), f"lake.sales.{unique('table')}"
-    names = {f"{schema}.{name}": WHOLE for schema, names in OFFERED.items() for name in names}
+    names = {f"{schema}.{name}": WHOLE for schema, names in LISTED.items() for name in names}
     names |= dict.fromkeys(DELTA_ONLY, "WITH HISTORY")
     script = f"CREATE TABLE {registered} LOCATION '{lake.create({'id': [1, 2]})}'; CREATE SHARE {share};"
     script += "".join(f"ALTER SHARE {share} ADD TABLE {registered} AS {name} {how};" for name, how in names.items())
@@ -71,8 +71,8 @@ def test_a_config_without_a_warehouse_says_what_to_set(table):
 
 
 def test_pyiceberg_finds_the_schemas_and_the_tables_that_were_opened_to_it(client):
-    assert client.list_namespaces() == [(schema,) for schema in OFFERED]
-    assert {schema: [name for _, name in client.list_tables(schema)] for schema in OFFERED} == OFFERED
+    assert client.list_namespaces() == [(schema,) for schema in LISTED]
+    assert {schema: [name for _, name in client.list_tables(schema)] for schema in LISTED} == LISTED
     assert (client.list_namespaces("sales"), client.load_namespace_properties("sales")) == ([], {})
     assert [client.namespace_exists(name) for name in ("sales", "other")] == [True, False]
     assert [client.table_exists(f"sales.{name}") for name in ("a", "b", "other")] == [True, False, False]
@@ -86,7 +86,7 @@ def test_pyiceberg_finds_the_schemas_and_the_tables_that_were_opened_to_it(clien
 def test_duckdb_finds_the_same_tables(table):
     with duckdb_connection(table.partner.profile, table.share) as connection:
         found = connection.execute("SELECT schema, name FROM (SHOW ALL TABLES) ORDER BY ALL").fetchall()
-    assert found == [(schema, name) for schema, names in OFFERED.items() for name in names]
+    assert found == [(schema, name) for schema, names in LISTED.items() for name in names]
 
 
 @pytest.mark.parametrize("size", [1, 2, 100])
@@ -94,14 +94,14 @@ def test_pages_hold_every_item_once(table, size):
     path = namespaces_path(table.share)
     schemas = [page["namespaces"] for page in paged(table, path, size)]
     tables = [page["identifiers"] for page in paged(table, f"{path}/sales/tables", size)]
-    assert [name for page in schemas for [name] in page] == list(OFFERED)
-    assert [item["name"] for page in tables for item in page] == OFFERED["sales"]
+    assert [name for page in schemas for [name] in page] == list(LISTED)
+    assert [item["name"] for page in tables for item in page] == LISTED["sales"]
     assert max(map(len, schemas + tables)) <= size
 
 
 def test_a_client_that_does_not_page_gets_everything(table):
     listed = body(call(table.partner, "GET", namespaces_path(table.share), params={"pageSize": 1}))
-    assert (len(listed["namespaces"]), listed.get("next-page-token")) == (len(OFFERED), None)
+    assert (len(listed["namespaces"]), listed.get("next-page-token")) == (len(LISTED), None)
 
 
 def test_a_page_token_is_for_one_listing_and_one_recipient(server, table):

@@ -8,13 +8,15 @@ from support.stack.policies import adding_again
 from support.tables.modelled import Modelled
 
 
-class Work:
+class IcebergWorkBucket:
     def __init__(self, catalog, lake):
         self.lake, self.functions = lake, serve_alone(catalog)
         self.root = f"s3://{catalog.settings['HEADGATE_WORK_BUCKET']}"
-        self.model = Modelled(lake, [("id", pa.int64())], vectors=True).append([{"id": 1}, {"id": 2}], [{"id": 3}])
+        self.model = Modelled(lake, [("id", pa.int64())], deletion_vectors=True).append(
+            [{"id": 1}, {"id": 2}], [{"id": 3}]
+        )
 
-    def reached(self, table):
+    def referenced(self, table):
         """Of Headgate's files, those that a client reaches from the current metadata."""
         loaded = load(table)
         named = {loaded["metadata-location"], *named_objects(self.lake, loaded["metadata"])}
@@ -33,7 +35,7 @@ class Work:
 
 @pytest.fixture
 def work(catalog, lake):
-    return Work(catalog, lake)
+    return IcebergWorkBucket(catalog, lake)
 
 
 def test_with_history_every_snapshot_stays_and_the_next_commit_builds_on_them(catalog, work):
@@ -42,8 +44,8 @@ def test_with_history_every_snapshot_stays_and_the_next_commit_builds_on_them(ca
     work.delete(1)
     load(table)
     work.delete(2)
-    reached = work.reached(table)
-    assert work.sweep(times=3) == reached == work.reached(table)
+    referenced = work.referenced(table)
+    assert work.sweep(times=3) == referenced == work.referenced(table)
 
     work.model.append([{"id": 4}])
     history = [ids(table, snapshot_id=snapshot) for snapshot in snapshot_ids(load(table))]
@@ -54,9 +56,9 @@ def test_without_history_a_replaced_version_outlives_its_credentials_and_then_go
     table = catalog.share(work.model.location, COPIED)
     load(table)
     work.model.append([{"id": 4}])
-    old = work.reached(table)
+    old = work.referenced(table)
     work.delete(4)
-    current = work.reached(table)
+    current = work.referenced(table)
     assert work.sweep(times=2, older_than=3600) >= old | current
     assert work.sweep() >= old | current
     # The first manifest is as old as any file that goes.
@@ -95,6 +97,6 @@ def test_an_emptied_work_bucket_changes_no_row_and_no_id(catalog, work, options)
 @pytest.mark.parametrize("ending", [".parquet", ".avro"])
 def test_a_sweep_notices_a_file_that_was_deleted_by_hand(catalog, work, ending):
     table = catalog.share(work.model.location, COPIED)
-    work.lake.delete(min(path for path in work.reached(table) if path.endswith(ending)))
+    work.lake.delete(min(path for path in work.referenced(table) if path.endswith(ending)))
     work.sweep()
     assert ids(table) == [1, 2, 3]

@@ -47,7 +47,7 @@ def current_manifests(lake, table):
 
 
 def test_appends_and_deletes_by_vector(server, lake, options):
-    model = Modelled(lake, COLUMNS, ["region"], vectors=True).append(batch(*range(8)))
+    model = Modelled(lake, COLUMNS, ["region"], deletion_vectors=True).append(batch(*range(8)))
     table = server.share(model.location, options)
     for commit in [
         lambda: model,

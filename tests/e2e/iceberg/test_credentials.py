@@ -38,7 +38,7 @@ def objects_of(lake, table):
     return {loaded["metadata-location"], *named_objects(lake, loaded["metadata"])}
 
 
-def assert_reach(s3, lake, allowed, denied):
+def assert_credential_scope(s3, lake, allowed, denied):
     assert allowed and denied
     for path in allowed:
         assert s3.read(path) == lake.read(path)
@@ -63,7 +63,7 @@ def test_those_of_a_whole_table_read_neither_its_log_nor_another_table(server, l
     lake.append(f"{location}2", {"id": [9]})
     table, sibling = (server.share(root, WHOLE) for root in (location, f"{location}2"))
     denied = {*lake.paths(f"{location}/_delta_log/"), *objects_of(lake, sibling)}
-    assert_reach(vend(table), lake, objects_of(lake, table), denied)
+    assert_credential_scope(vend(table), lake, objects_of(lake, table), denied)
 
 
 def test_they_read_nothing_else_in_the_work_bucket(server, lake, location, vend):
@@ -71,7 +71,7 @@ def test_they_read_nothing_else_in_the_work_bucket(server, lake, location, vend)
     s3, folder = vend(table), load(table)["metadata"]["location"].rstrip("/")
     bucket, name = bucket_and_key(folder)[0], folder.rpartition("/")[2]
     denied = lake.paths(f"s3://{bucket}/ledgers/{name}/") + lake.paths(f"s3://{bucket}/snapshots/")[:3]
-    assert_reach(s3, lake, objects_of(lake, table), denied)
+    assert_credential_scope(s3, lake, objects_of(lake, table), denied)
 
 
 def test_those_of_a_policy_read_neither_the_source_nor_another_policys_copies(server, lake, location, vend):
@@ -80,7 +80,7 @@ def test_those_of_a_policy_read_neither_the_source_nor_another_policys_copies(se
     set_filter(server, table, "(r STRING) RETURN r = current_recipient('region')", "region")
     other = for_another(server, table, region="us")
     denied = {*lake.paths(location), *unfiltered, *objects_of(lake, other), *copies_in(other.query())}
-    assert_reach(vend(table), lake, objects_of(lake, table), denied)
+    assert_credential_scope(vend(table), lake, objects_of(lake, table), denied)
 
 
 def test_those_without_history_read_neither_the_source_nor_the_copies_of_a_window(server, lake, location, vend):
@@ -88,4 +88,4 @@ def test_those_without_history_read_neither_the_source_nor_the_copies_of_a_windo
     table = server.share(location, f"WITH HISTORY FROM VERSION 1 {COPIED}")
     denied = {*lake.paths(location), *objects_of(lake, table)}
     server.sql(adding_again(table, "WITHOUT HISTORY"))
-    assert_reach(vend(table), lake, objects_of(lake, table), denied)
+    assert_credential_scope(vend(table), lake, objects_of(lake, table), denied)

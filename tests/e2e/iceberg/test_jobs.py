@@ -39,14 +39,14 @@ def test_when_the_wait_runs_out_the_answer_is_503(log, table, functions, release
     if converted_before:
         load(table)
     log.commit(log.file({"id": [FILES]}))
-    impatient = functions({"HEADGATE_WAIT_SECONDS": "0"})
-    hold_calls(impatient.s3_proxy, reads_data, released)
-    assert "being prepared" in refusal(ask(via(table, impatient)), 503, "ServiceUnavailableException")
-    assert ask(via(table, impatient), method="HEAD").status_code == 204
+    without_wait = functions({"HEADGATE_WAIT_SECONDS": "0"})
+    hold_calls(without_wait.s3_proxy, reads_data, released)
+    assert "being prepared" in refusal(ask(via(table, without_wait)), 503, "ServiceUnavailableException")
+    assert ask(via(table, without_wait), method="HEAD").status_code == 204
 
     released.set()
     assert ids(table) == list(range(FILES + 1))
-    assert load(via(table, impatient))["metadata"] == load(table)["metadata"]
+    assert load(via(table, without_wait))["metadata"] == load(table)["metadata"]
 
 
 def test_a_commit_during_a_conversion_is_in_the_answer_to_a_later_request(server, log, table, functions, released):

@@ -14,7 +14,7 @@ from support.clients.iceberg_rest import (
     namespaces_path,
     storage,
 )
-from support.oracles.leak_detector import Detector
+from support.oracles.leak_detector import LeakDetector
 from support.stack.policies import adding_again
 from support.tables.lake import commit_path
 from support.tables.marked import DROPPED, KINDS, POLICIES, SHARING, Marker, marked_table
@@ -38,7 +38,7 @@ def look_at(detector, content, path):
 
 def crawl(table, lake, whole_prefix=True):
     """Every answer, and every object that one names. `whole_prefix` adds what a lucky guess would reach."""
-    detector, namespaces = Detector(), namespaces_path(table.share)
+    detector, namespaces = LeakDetector(), namespaces_path(table.share)
     for path in (f"/config?warehouse={table.share}", namespaces, f"{namespaces}/{table.schema}/tables"):
         assert detector.response(call(table.partner, "GET", path)).ok
     for suffix in ("/credentials", "?snapshots=refs", "?snapshots=all"):
@@ -61,7 +61,7 @@ def test_the_detector_finds_the_markers_in_the_unrestricted_table(server, lake, 
 
 
 def test_the_detector_reads_partitions_and_bounds_in_manifests(server, lake):
-    table, detector = server.share(marked_table(lake, MAPPED).location, WHOLE), Detector()
+    table, detector = server.share(marked_table(lake, MAPPED).location, WHOLE), LeakDetector()
     for path in named_objects(lake, load(table)["metadata"]):
         if path.endswith(".avro"):
             look_at(detector, lake.read(path), path)
@@ -79,8 +79,8 @@ def test_a_recipient_gets_every_marker_but_those_that_its_policy_hides(server, l
 
 
 def test_no_count_size_or_field_id_depends_on_the_hidden_part(server, lake):
-    def seen(swollen):
-        table = server.share(marked_table(lake, MAPPED, swollen).location, SHARING)
+    def seen(enlarged):
+        table = server.share(marked_table(lake, MAPPED, enlarged).location, SHARING)
         policy.apply(server, table)
         server.sql(adding_again(table, "WITH ICEBERG"))
         metadata = load(table)["metadata"]

@@ -9,13 +9,13 @@ from support.clients.iceberg import offline_duckdb
 from support.clients.iceberg_rest import WHOLE, announce_commit, assert_denied, load, serve_alone, storage, sweep
 from support.stack.internals import records
 from support.stack.policies import adding_again, declare_function, full_name, set_filter
-from support.tables.actions import header
+from support.tables.actions import protocol_and_metadata
 from support.tables.lake import commit_path
 
 ROLE = "arn:aws:iam::111122223333:role/reader"
 
 
-class Exporting:
+class ExportedTable:
     def __init__(self, catalog, lake):
         self.catalog, self.lake, self.functions = catalog, lake, serve_alone(catalog)
         self.location = lake.create({"id": [1, 2], "region": ["eu", "us"]})
@@ -56,7 +56,7 @@ class Exporting:
 
 @pytest.fixture
 def exporting(catalog, lake):
-    return Exporting(catalog, lake)
+    return ExportedTable(catalog, lake)
 
 
 def statement_ids(export):
@@ -110,7 +110,7 @@ def test_the_export_of_a_restricted_table_opens_its_copies_alone(catalog, lake, 
         assert_denied(storage(exporting.as_role(export)).read, path)
 
 
-def test_a_slip_in_the_policy_stops_the_pointer(catalog, lake, exporting):
+def test_a_mistake_in_the_policy_stops_the_pointer(catalog, lake, exporting):
     set_filter(catalog, exporting.table, '(r STRING) RETURN r <> "area"', "region")
     pointer = exporting.export()["pointer"]
     assert lake.paths(pointer)
@@ -151,7 +151,7 @@ def test_a_table_that_comes_to_be_refused_loses_its_pointer(catalog, lake, expor
     export = exporting.export()
     assert exporting.ids(export) == [1]
     if "dropped" in fault:
-        lake.commit(exporting.location, 1, *header({"id": "long"}))
+        lake.commit(exporting.location, 1, *protocol_and_metadata({"id": "long"}))
     else:
         lake.put(commit_path(exporting.location, 1), b"{")
     sweep(exporting.functions, older_than=86_400)

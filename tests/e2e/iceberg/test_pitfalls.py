@@ -27,7 +27,7 @@ from support.tables.handwritten import Handwritten, mapped_log, widened
 PART, ARROW_PART = struct_of(field("n", "long")), pa.struct({"n": pa.int64()})
 ONLY_COPIES = "WITHOUT HISTORY WITH COMPATIBLE COPIES WITH ICEBERG"
 # Each with its Arrow type, rows that have every other kind of null, and a row with a null collection.
-SHAPES = {
+NESTED_TYPES = {
     "list": (array_of(PART), pa.list_(ARROW_PART), [[{"n": None}, None], []], None),
     "map": (map_of("string", PART), pa.map_(pa.string(), ARROW_PART), [[("a", {"n": None}), ("b", None)], []], None),
     "in a struct": (
@@ -51,7 +51,7 @@ def verdicts(server, table):
 
 
 @pytest.mark.parametrize("options", [OWN_FILES, ONLY_COPIES], ids=["own files", "copies"])
-@pytest.mark.parametrize(("kind", "arrow", "harmless", "null"), SHAPES.values(), ids=SHAPES)
+@pytest.mark.parametrize(("kind", "arrow", "harmless", "null"), NESTED_TYPES.values(), ids=NESTED_TYPES)
 def test_pyiceberg_is_refused_from_the_first_null_collection_of_structs(
     server, lake, options, kind, arrow, harmless, null
 ):

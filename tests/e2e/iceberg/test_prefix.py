@@ -24,7 +24,7 @@ from support.stack.routes import expanded, function_roles, permissions
 SETTING = "HEADGATE_ICEBERG_PREFIXES"
 
 
-class Beside:
+class PrefixDeployment:
     """A deployment with a prefix in a new data bucket, and a table in that bucket."""
 
     def __init__(self, catalog, lake):
@@ -38,7 +38,7 @@ class Beside:
 
 @pytest.fixture
 def beside(catalog, lake):
-    return Beside(catalog, lake)
+    return PrefixDeployment(catalog, lake)
 
 
 def test_all_files_of_a_table_lie_in_its_bucket_and_those_of_others_in_the_work_bucket(catalog, lake, beside):

@@ -26,7 +26,7 @@ def versions(loaded):
 @pytest.fixture(scope="module", params=[WHOLE, f"(id, note) {WHOLE}"], ids=["own files", "copies"])
 def history(request, server, lake):
     """A table and its model. Every version was loaded while it was the latest."""
-    model = Modelled(lake, COLUMNS, mapped="name", vectors=True).append(batch(1, 2, 3))
+    model = Modelled(lake, COLUMNS, mapped="name", deletion_vectors=True).append(batch(1, 2, 3))
     table = server.share(model.location, request.param)
     for commit in [
         lambda: model.append(batch(4)),

@@ -17,14 +17,14 @@ from support.oracles.iceberg_checks import (
 from support.tables.actions import (
     array_of,
     field,
-    inline_vector,
+    inline_deletion_vector,
     map_of,
     mapped,
     protocol,
     remove,
     stats,
     struct_of,
-    with_vector,
+    with_deletion_vector,
 )
 from support.tables.handwritten import Handwritten, mapped_log, widened
 from support.tables.parquet import numbered
@@ -101,13 +101,13 @@ def test_vectors_become_position_deletes_and_go_again(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
     groups = log.file({"id": [0, 1, 2, 3, 4]}, parquet_options={"row_group_size": 2})
     second, third = log.file({"id": [5, None, 7]}, stats=stats(3, id=(5, 7, 1))), log.file({"id": [8, 9]})
-    vectors = [*log.vectors([0, 3], [2]), inline_vector(0, 1)]
-    thinned = list(map(with_vector, [groups, second, third], vectors))
+    vectors = [*log.deletion_vectors([0, 3], [2]), inline_deletion_vector(0, 1)]
+    thinned = list(map(with_deletion_vector, [groups, second, third], vectors))
     table = assert_served_as_it_is(server, log.commit(*thinned).location, {"id": [1, 2, 4, 5, None]})
     deletes = [file for task in pyiceberg_table(table).scan().plan_files() for file in task.delete_files]
     assert sorted((file.file_format, file.record_count) for file in deletes) == [("PARQUET", n) for n in (1, 2, 2)]
 
-    log.commit(remove(thinned[0]), with_vector(groups, inline_vector(4)), remove(thinned[2]), third)
+    log.commit(remove(thinned[0]), with_deletion_vector(groups, inline_deletion_vector(4)), remove(thinned[2]), third)
     assert_both_read(table, {"id": [0, 1, 2, 3, 5, None, 8, 9]})
 
 

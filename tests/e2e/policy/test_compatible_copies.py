@@ -8,9 +8,19 @@ import delta_sharing
 import pyarrow as pa
 import pytest
 
-from support.clients.answers import BOTH, files, format_of, offering, pages, query_id, read_file, result, submit
+from support.clients.answers import (
+    BOTH,
+    files,
+    format_of,
+    pages,
+    query_id,
+    read_file,
+    result,
+    submit,
+    with_capabilities,
+)
 from support.clients.partner import DELTA, PARQUET, actions, error
-from support.tables.actions import FEED, field, inline_vector, protocol, remove, with_vector
+from support.tables.actions import FEED, field, inline_deletion_vector, protocol, remove, with_deletion_vector
 from support.tables.handwritten import Handwritten
 from support.tables.lake import bucket_and_key, rows
 from support.tables.modelled import Modelled
@@ -18,9 +28,9 @@ from support.tables.modelled import Modelled
 COPIES = "WITH CHANGE DATA FEED WITH COMPATIBLE COPIES"
 SCHEMA = {"id": pa.int64(), "region": pa.string(), "note": pa.string(), "box": pa.struct({"size": pa.int32()})}
 FEATURES = {
-    "vectors": {"vectors": True},
+    "vectors": {"deletion_vectors": True},
     "names": {"mapped": "name"},
-    "ids and vectors": {"mapped": "id", "vectors": True},
+    "ids and vectors": {"mapped": "id", "deletion_vectors": True},
 }
 
 
@@ -83,7 +93,7 @@ def test_the_copies_have_the_tables_id_and_partitioning_and_no_trace_of_mapping(
 
 
 def test_a_delta_client_that_lacks_the_features_gets_copies_under_the_basic_protocol(table, log):
-    response = table.query(offering("responseformat=delta"))
+    response = table.query(with_capabilities("responseformat=delta"))
     assert actions(response, "protocol")[0]["deltaProtocol"]["minReaderVersion"] == 1
     assert not any("deletionVector" in file for file in files(response))
     read = [number for file in files(response) for number in read_file(file)["id"].to_pylist()]
@@ -101,7 +111,7 @@ def test_a_capable_client_gets_the_originals_also_after_copies_were_made(table, 
 
 
 def test_only_files_with_a_vector_are_copied(server, lake):
-    log = history(lake, vectors=True)
+    log = history(lake, deletion_vectors=True)
     served = files(server.share(log.location, COPIES).query())
     assert Counter(is_original(file, log) for file in served) == Counter(not file.deleted for file in log.files)
 
@@ -116,7 +126,7 @@ def test_a_renamed_a_dropped_and_a_new_column_are_read_by_their_present_names(se
 
 
 def test_the_option_is_named_in_the_refusal_and_can_be_switched_on_and_off(server, lake):
-    table = server.share(history(lake, vectors=True).location)
+    table = server.share(history(lake, deletion_vectors=True).location)
     again = f"ALTER SHARE {table.share} ADD TABLE {table.registered_name}"
     assert "WITH COMPATIBLE COPIES" in error(table.query(), 400)
     server.sql(f"{again} WITH COMPATIBLE COPIES")
@@ -130,8 +140,10 @@ def test_the_pages_of_a_feed_do_not_change_between_originals_and_copies(server, 
     declared = protocol("deletionVectors", "timestampNtz", writer=["changeDataFeed"])
     log = Handwritten(lake, {"id": "long"}, protocol=declared, configuration=FEED)
     first = log.file({"id": [1, 2]}, "a")
-    log.commit(first).commit(log.file({"id": [3]}, "b"), remove(first), with_vector(first, inline_vector(0)))
-    headers = offering("responseformat=delta,parquet", "readerfeatures=deletionvectors")
+    log.commit(first).commit(
+        log.file({"id": [3]}, "b"), remove(first), with_deletion_vector(first, inline_deletion_vector(0))
+    )
+    headers = with_capabilities("responseformat=delta,parquet", "readerfeatures=deletionvectors")
     ask = partial(server.share(log.location, COPIES).get, "/changes", headers, startingVersion=1)
     paged = [(file["kind"], file["name"]) for page in pages(partial(ask, maxFiles=1)) for file in files(page)]
     assert paged == [(file["kind"], file["name"]) for file in files(ask())]
@@ -143,4 +155,4 @@ def test_a_shredded_variant_is_not_passed_off_as_a_plain_one(server, lake):
     shredded = pa.array([{"metadata": b"\x01\x00\x00", "value": None, "typed_value": 7}], parts)
     table = server.share(log.commit(log.file({"v": shredded})).location, COPIES)
     assert "variantShredding" in json.dumps(actions(table.query(DELTA), "protocol"))
-    error(table.query(offering("responseformat=delta", "readerfeatures=varianttype")), 400)
+    error(table.query(with_capabilities("responseformat=delta", "readerfeatures=varianttype")), 400)

@@ -21,7 +21,7 @@ from support.stack.policies import (
     set_properties,
     share_view,
 )
-from support.tables.actions import inline_vector, protocol
+from support.tables.actions import inline_deletion_vector, protocol
 from support.tables.handwritten import Handwritten
 from support.tables.lake import bucket_and_key, commit_path
 
@@ -90,7 +90,7 @@ def test_a_file_is_served_as_it_is_only_if_it_has_nothing_to_hide(server, lake):
         log.file(passing(1), "clean"),
         log.file(batch(2), "mixed"),
         log.file({"id": [3, -3], "region": ["eu", None]}, "null"),
-        log.file({"id": [4, -4], "region": ["eu", "eu"]}, "vector", deletionVector=inline_vector(1)),
+        log.file({"id": [4, -4], "region": ["eu", "eu"]}, "vector", deletionVector=inline_deletion_vector(1)),
         log.file(passing(5, dropped=["secret"]), "dropped"),
         log.file(passing(6).replace_schema_metadata({"note": "secret"}), "note"),
         log.file({"id": [-7], "region": ["us"]}, "foreign"),
@@ -148,7 +148,7 @@ def test_warm_names_the_cause_of_a_refusal(server, table):
     assert (refused.returncode, 'no property "region"' in refused.stderr) == (1, True)
 
 
-def test_the_event_of_a_commit_prepares_each_slice_and_view(server, lake, location, table):
+def test_the_event_of_a_commit_prepares_each_policy_and_view(server, lake, location, table):
     for_another(server, table)
     other = for_another(server, table, region="us")
     view = share_view(server, table, f"SELECT id FROM {table.registered_name}")

@@ -12,7 +12,7 @@ from support.stack.policies import copies_in, ids, invoke_worker, rewrites, set_
 from support.stack.server import unique
 
 
-class Work:
+class CopyWorkBucket:
     """A filtered table, in a deployment whose work bucket holds nothing else."""
 
     def __init__(self, catalog, lake):
@@ -34,7 +34,7 @@ class Work:
 
 @pytest.fixture
 def work(catalog, lake):
-    return Work(catalog, lake)
+    return CopyWorkBucket(catalog, lake)
 
 
 def test_the_copies_of_the_latest_version_stay_and_are_not_made_again(work):

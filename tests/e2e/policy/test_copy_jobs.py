@@ -90,10 +90,12 @@ def test_a_worker_whose_helpers_never_come_does_all_parts_itself(table, function
 
 
 def test_when_the_wait_runs_out_the_answer_is_503_and_never_the_older_version(server, log, table, functions, released):
-    impatient = functions({"HEADGATE_WAIT_SECONDS": "0"}, ["query-table", "table-metadata", "query-status", "worker"])
+    without_wait = functions(
+        {"HEADGATE_WAIT_SECONDS": "0"}, ["query-table", "table-metadata", "query-status", "worker"]
+    )
     assert ids(table) == ALL_IDS
-    table = table.via(impatient)
-    hold_calls(impatient.s3_proxy, writes_copy, released)
+    table = table.via(without_wait)
+    hold_calls(without_wait.s3_proxy, writes_copy, released)
     log.commit(log.file({"id": [FILES], "secret": ["s"]}))
     for response in (table.query(), table.get("/metadata")):
         assert "being prepared" in error(response, 503)
@@ -117,10 +119,10 @@ def test_a_failed_upload_is_an_error_and_the_next_request_succeeds(table, functi
 def test_a_worker_killed_in_mid_rewrite_is_replaced_and_its_copies_are_kept(server, table, functions, settings):
     doomed, successor = functions(settings | {"HEADGATE_WAIT_SECONDS": "0"}), functions(settings)
     proxy, stored, killed = doomed.s3_proxy, [], threading.Event()
-    turn = threading.Lock()
+    lock = threading.Lock()
 
     def kill_after_three_copies(call):
-        with turn:
+        with lock:
             if writes_copy(call) and len(stored) < 3:
                 stored.append(proxy.forward(call))
                 return stored[-1]

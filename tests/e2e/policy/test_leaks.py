@@ -9,7 +9,7 @@ import pytest
 from support.clients.answers import files
 from support.clients.crawl import GUESSES, crawl, equals, held_tokens
 from support.clients.partner import DELTA, error
-from support.oracles.leak_detector import Detector
+from support.oracles.leak_detector import LeakDetector
 from support.tables.marked import KINDS, POLICIES, SECRET, SHARING, Marker, marked_table, markers_of
 
 PLAIN, MAPPED = KINDS
@@ -27,7 +27,7 @@ class Visit:
     # Each with its label and the status that it should have.
     answers: list
     with_old_tokens: dict
-    detector: Detector
+    detector: LeakDetector
 
 
 @pytest.fixture(scope="module")
@@ -35,17 +35,17 @@ def visit(server, lake):
     """Shares a marked table whole, takes tokens, restricts it, and then asks for everything."""
     visits = {}
 
-    def visit(name, kind, swollen=False):
-        if (name, kind, swollen) not in visits:
-            policy, detector = POLICIES.get(name), Detector()
-            table = server.share(marked_table(lake, kind, policy.hides if swollen else ()).location, SHARING)
-            tokens = held_tokens(table) if policy and not swollen else {}
+    def visit(name, kind, enlarged=False):
+        if (name, kind, enlarged) not in visits:
+            policy, detector = POLICIES.get(name), LeakDetector()
+            table = server.share(marked_table(lake, kind, policy.hides if enlarged else ()).location, SHARING)
+            tokens = held_tokens(table) if policy and not enlarged else {}
             if policy:
                 policy.apply(server, table)
             old = {token: detector.response(use()) for token, use in tokens.items()}
             answers = [(label, status, detector.response(response)) for label, status, response in crawl(table)]
-            visits[name, kind, swollen] = Visit(table, answers, old, detector)
-        return visits[name, kind, swollen]
+            visits[name, kind, enlarged] = Visit(table, answers, old, detector)
+        return visits[name, kind, enlarged]
 
     return visit
 
@@ -88,7 +88,7 @@ def comparable(answers):
 
 @pytest.mark.parametrize(("name", "kind"), TWINS)
 def test_no_count_size_statistic_or_pruning_depends_on_the_hidden_part(visit, name, kind):
-    one, other = (comparable(visit(name, kind, swollen).answers) for swollen in (False, True))
+    one, other = (comparable(visit(name, kind, enlarged).answers) for enlarged in (False, True))
     assert one.keys() == other.keys()
     for label in one:
         assert one[label] == other[label], label

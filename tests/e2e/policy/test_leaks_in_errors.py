@@ -6,7 +6,7 @@ import pytest
 
 from support.clients.answers import query_id, result, submit
 from support.clients.partner import error
-from support.oracles.leak_detector import Detector
+from support.oracles.leak_detector import LeakDetector
 from support.stack.internals import audit_of
 from support.tables.actions import add
 from support.tables.lake import commit_path
@@ -28,7 +28,7 @@ def refusals(table):
 
 
 def assert_refused_without_markers(responses, status):
-    detector = Detector()
+    detector = LeakDetector()
     for response in responses:
         error(detector.response(response), status)
     assert detector.found == {}
@@ -40,7 +40,7 @@ def test_the_value_that_an_expression_fails_on_goes_to_the_operator_alone(server
     FAILING[failing].apply(server, table)
     responses = refusals(table)
     assert_refused_without_markers(responses, 403)
-    audit = Detector()
+    audit = LeakDetector()
     audit.text(str(audit_of(server, responses[0])), "the audit record")
     assert audit.found.keys() & {Marker.EMAIL, Marker.DESK}
 

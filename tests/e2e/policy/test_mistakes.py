@@ -20,8 +20,8 @@ PARAMETERS = "id BIGINT, region STRING, day DATE, code BIGINT"
 UNQUOTED = ["without quotes", "write '2024-01-01'"]
 COMPARED = ["compares a date or time with a number", "DATE '2024-01-31'"]
 QUOTED = ["in double quotes is text", "write `REGION`"]
-# Each slip, the words of its refusal, and what was meant.
-SLIPS = {
+# Each mistake, the words of its refusal, and what was meant.
+MISTAKES = {
     "date": ("day >= 2024-01-01", UNQUOTED, "day >= '2024-01-01'"),
     "date against a number": ("code >= 2024/1/1", UNQUOTED, "code >= 20240101 - 1"),
     "number": ("day BETWEEN 20240101 AND 20300101", COMPARED, "day BETWEEN '2024-01-01' AND DATE '2030-01-01'"),
@@ -65,18 +65,18 @@ def previewed_ids(catalog):
     return [row["id"] for row in json.loads(catalog.run("preview", "r", "s.b.orders", "--json").stdout)]
 
 
-@pytest.mark.parametrize("kind", SLIPS)
-def test_a_slip_is_refused_in_every_statement_and_the_right_spelling_is_served(server, location, kind):
-    (slip, words, meant), table = SLIPS[kind], server.share(location)
+@pytest.mark.parametrize("kind", MISTAKES)
+def test_a_mistake_is_refused_in_every_statement_and_the_right_spelling_is_served(server, location, kind):
+    (mistake, words, meant), table = MISTAKES[kind], server.share(location)
     source, name = table.registered_name, f"lake.slips.{unique('slip')}"
     for statement in [
-        adding_again(table, f"PARTITION (region = 'EU'), ({slip})"),
-        f"CREATE FUNCTION {name}({PARAMETERS}) RETURN {slip}",
-        f"CREATE FUNCTION {name}({PARAMETERS}) RETURN CASE WHEN is_member('all') OR {slip} THEN id END",
-        f"CREATE VIEW {name} AS SELECT id FROM {source} WHERE {slip}",
-        f"CREATE VIEW {name} AS SELECT id FROM {source} GROUP BY id, region, day, code HAVING {slip}",
-        f"CREATE VIEW {name} AS SELECT id FROM {source} JOIN (SELECT 1 AS one) ON id = one OR {slip}",
-        f"CREATE VIEW {name} AS SELECT id FROM {source} WHERE id IN (SELECT id FROM {source} WHERE {slip})",
+        adding_again(table, f"PARTITION (region = 'EU'), ({mistake})"),
+        f"CREATE FUNCTION {name}({PARAMETERS}) RETURN {mistake}",
+        f"CREATE FUNCTION {name}({PARAMETERS}) RETURN CASE WHEN is_member('all') OR {mistake} THEN id END",
+        f"CREATE VIEW {name} AS SELECT id FROM {source} WHERE {mistake}",
+        f"CREATE VIEW {name} AS SELECT id FROM {source} GROUP BY id, region, day, code HAVING {mistake}",
+        f"CREATE VIEW {name} AS SELECT id FROM {source} JOIN (SELECT 1 AS one) ON id = one OR {mistake}",
+        f"CREATE VIEW {name} AS SELECT id FROM {source} WHERE id IN (SELECT id FROM {source} WHERE {mistake})",
     ]:
         assert_says(server.sql_error(statement), words)
 
@@ -85,10 +85,14 @@ def test_a_slip_is_refused_in_every_statement_and_the_right_spelling_is_served(s
     assert ids(table) == [1]
 
 
-@pytest.mark.parametrize("kind", SLIPS)
-def test_a_slip_is_refused_in_every_part_of_a_file(catalog, location, kind):
-    slip, words, _ = SLIPS[kind]
-    for part, text in {"body": slip, "partition": slip, "query": f"SELECT id FROM a.b.orders WHERE {slip}"}.items():
+@pytest.mark.parametrize("kind", MISTAKES)
+def test_a_mistake_is_refused_in_every_part_of_a_file(catalog, location, kind):
+    mistake, words, _ = MISTAKES[kind]
+    for part, text in {
+        "body": mistake,
+        "partition": mistake,
+        "query": f"SELECT id FROM a.b.orders WHERE {mistake}",
+    }.items():
         assert_says(catalog.apply_error(file_with(location, **{part: json.dumps(text)})), words)
     assert catalog.stored() == {}
 
@@ -102,7 +106,7 @@ def test_a_slip_is_refused_in_every_part_of_a_file(catalog, location, kind):
         ("(v STRING) RETURN \"REGION\" <> 'US'", "region", QUOTED),
     ],
 )
-def test_a_slip_that_only_the_table_shows_is_refused_in_a_rule_and_a_replacement(
+def test_a_mistake_that_only_the_table_shows_is_refused_in_a_rule_and_a_replacement(
     server, location, definition, column, words
 ):
     table, name = server.share(location), f"lake.slips.{unique('slip')}"

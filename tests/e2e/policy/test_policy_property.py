@@ -48,7 +48,7 @@ class Orders:
 
 def written_like_spark(lake, orders, **features):
     table = Modelled(lake, SCHEMA, orders.partition_by, **features).append(orders.new())
-    by_vector = ["undelete", "replace", "delete"] if table.vectors else []
+    by_vector = ["undelete", "replace", "delete"] if table.deletion_vectors else []
     for kind, rest in orders.steps("append", "delete", "update", "compact", *by_vector):
 
         def touched(row, rest=rest):
@@ -95,9 +95,9 @@ def written_by_deltalake(lake, orders):
 
 WRITERS = {
     "deltalake": written_by_deltalake,
-    "vectors": lambda lake, orders: written_like_spark(lake, orders, vectors=True),
+    "vectors": lambda lake, orders: written_like_spark(lake, orders, deletion_vectors=True),
     "names": lambda lake, orders: written_like_spark(lake, orders, mapped="name"),
-    "ids and vectors": lambda lake, orders: written_like_spark(lake, orders, mapped="id", vectors=True),
+    "ids and vectors": lambda lake, orders: written_like_spark(lake, orders, mapped="id", deletion_vectors=True),
 }
 
 

@@ -71,7 +71,7 @@ def filtered(server, log, options="WITH CHANGE DATA FEED"):
     return table
 
 
-@pytest.fixture(scope="module", params=[{}, {"vectors": True, "mapped": "name"}], ids=["rewrites", "vectors"])
+@pytest.fixture(scope="module", params=[{}, {"deletion_vectors": True, "mapped": "name"}], ids=["rewrites", "vectors"])
 def table(request, server, lake):
     return filtered(server, history(lake, **request.param))
 
@@ -114,7 +114,7 @@ def test_a_commit_of_hidden_rows_has_no_files(table, chosen):
 
 @either_format
 def test_a_commit_that_changes_vectors_gives_only_the_rows_that_changed(server, lake, chosen):
-    log = Modelled(lake, SCHEMA, vectors=True).append(orders(0, 1, 2, 4, 6), orders(8, 9), orders(11, 12, 13))
+    log = Modelled(lake, SCHEMA, deletion_vectors=True).append(orders(0, 1, 2, 4, 6), orders(8, 9), orders(11, 12, 13))
     log.delete(among(0, 1))
     log.delete(among(2, 8, 9, 11))
     log.update(among(4), lambda row: {"id": 14}, records=False)

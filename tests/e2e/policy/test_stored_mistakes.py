@@ -1,4 +1,4 @@
-"""A slip that is in the catalog already fails closed, whatever the worker has prepared, and `doctor` names it."""
+"""A mistake that is in the catalog already fails closed, whatever the worker has prepared, and `doctor` names it."""
 
 import json
 from datetime import date
@@ -15,9 +15,9 @@ from support.tables.actions import FEED
 ORDERS = {"id": [1, 2], "region": ["EU", "US"], "day": [date(2026, 5, 1), date(2018, 5, 1)]}
 FUNCTIONS = (*DOCTOR_FUNCTIONS, *iceberg_rest.FUNCTIONS, "table-version", "table-metadata", "table-changes")
 PARAMETERS = "(n BIGINT, r STRING, d DATE)"
-# A sound condition, the slip that takes its place, and the cause. Where the two differ only in their quotes they have
-# one digest, so that the slip finds all that was prepared under the other.
-SLIPS = {
+# A sound condition, the mistake that takes its place, and the cause. Where the two differ only in their quotes they have
+# one digest, so that the mistake finds all that was prepared under the other.
+MISTAKES = {
     "date": ("{day} >= '2024-01-01'", "{day} >= 2024-01-01", "without quotes"),
     "number": ("{day} >= '2024-01-01'", "{day} >= 20240101", "with a number"),
     "quotes": ("{region} NOT IN ('US', 'day')", "{region} NOT IN ('US', \"day\")", "in double quotes"),
@@ -38,9 +38,9 @@ def table(own, lake):
     return own.share(location, "WITH CHANGE DATA FEED WITH ICEBERG")
 
 
-def store(own, name, sound, slip):
+def store(own, name, sound, mistake):
     """Changes the SQL in the item with this name. The catalog keeps SQL as it was written."""
-    old, new = (json.dumps(text)[1:-1] for text in (sound, slip))
+    old, new = (json.dumps(text)[1:-1] for text in (sound, mistake))
     [item] = [text for text in map(json.dumps, own.items("CatalogTable", sk=name)) if old in text]
     own.dynamodb.put_item(TableName=own.names["CatalogTable"], Item=json.loads(item.replace(old, new)))
 
@@ -74,55 +74,55 @@ def iceberg_view(own, table, query):
     return view
 
 
-@pytest.mark.parametrize("kind", SLIPS)
+@pytest.mark.parametrize("kind", MISTAKES)
 def test_in_a_partition_clause(own, table, kind):
-    sound, slip, cause = (text.format(day="day", region="region") for text in SLIPS[kind])
+    sound, mistake, cause = (text.format(day="day", region="region") for text in MISTAKES[kind])
     own.sql(adding_again(table, f"PARTITION ({sound})"))
     assert_served(table)
-    store(own, table.name, sound, slip)
+    store(own, table.name, sound, mistake)
     assert_closed(own, table, cause)
     [(name, detail)] = named_by_doctor(own, table.share).items()
     assert name == f"policy {full_name(table)} PARTITION" and cause in detail
 
-    assert slip in own.sql(f"SHOW ALL IN SHARE {table.share}")[0]["partitions"]
+    assert mistake in own.sql(f"SHOW ALL IN SHARE {table.share}")[0]["partitions"]
     [exported] = [share for share in yaml.safe_load(own.output("export"))["shares"] if share["name"] == table.share]
-    assert exported["tables"][0]["partitions"] == [slip]
+    assert exported["tables"][0]["partitions"] == [mistake]
     exported["tables"][0]["partitions"] = ["region = 'EU'"]
     applied = own.cli("apply", "-", input=yaml.safe_dump({"shares": [exported]}))
     assert applied.returncode == 0, applied.stderr
     assert ids(table) == [1]
 
 
-@pytest.mark.parametrize("kind", SLIPS)
+@pytest.mark.parametrize("kind", MISTAKES)
 def test_in_a_row_filter_and_a_view_over_it(own, table, kind):
-    sound, slip, cause = (text.format(day="d", region="r") for text in SLIPS[kind])
+    sound, mistake, cause = (text.format(day="d", region="r") for text in MISTAKES[kind])
     function = set_filter(own, table, f"{PARAMETERS} RETURN {sound}", "id, region, day")
     view = iceberg_view(own, table, f"SELECT id FROM {table.registered_name}")
     assert_served(table)
     assert_served(view)
-    store(own, function, sound, slip)
+    store(own, function, sound, mistake)
     assert_closed(own, table, cause)
     assert_closed(own, view, cause)
     [(name, detail)] = named_by_doctor(own, table.share).items()
     at_fault = f"{table.registered_name} row filter" if "quotes" in kind else f"function {function}"
     assert name == f"policy {at_fault}" and cause in detail
 
-    assert own.sql(f"DESCRIBE FUNCTION {function}")[0]["body"] == slip
+    assert own.sql(f"DESCRIBE FUNCTION {function}")[0]["body"] == mistake
     own.sql(f"CREATE OR REPLACE FUNCTION {function}{PARAMETERS} RETURN r = 'EU'")
     assert ids(table) == ids(view) == [1]
 
 
-@pytest.mark.parametrize("kind", SLIPS)
+@pytest.mark.parametrize("kind", MISTAKES)
 def test_in_a_view(own, table, kind):
-    sound, slip, cause = (text.format(day="day", region="region") for text in SLIPS[kind])
+    sound, mistake, cause = (text.format(day="day", region="region") for text in MISTAKES[kind])
     view = iceberg_view(own, table, f"SELECT id FROM {table.registered_name} WHERE {sound}")
     assert_served(view)
-    store(own, view.name, sound, slip)
+    store(own, view.name, sound, mistake)
     assert_closed(own, view, cause)
     [(name, detail)] = named_by_doctor(own, table.share).items()
     assert name == f"policy view {view.registered_name}" and cause in detail
 
-    assert own.sql(f"DESCRIBE VIEW {view.registered_name}")[0]["query"].endswith(slip)
+    assert own.sql(f"DESCRIBE VIEW {view.registered_name}")[0]["query"].endswith(mistake)
     own.sql(f"DROP VIEW {view.registered_name}")
     assert named_by_doctor(own, table.share) == {}
 
@@ -139,7 +139,7 @@ def test_in_a_mask_and_for_a_page_token_from_before(own, table):
     assert ids(table) == [1, 2]
 
 
-def test_text_in_double_quotes_becomes_a_slip_when_the_table_gains_that_column(own, lake):
+def test_text_in_double_quotes_becomes_a_mistake_when_the_table_gains_that_column(own, lake):
     location = lake.create(ORDERS, configuration=FEED)
     table = own.share(location, "WITH CHANGE DATA FEED WITH ICEBERG")
     set_filter(own, table, "() RETURN \"tier\" <> 'secret'", "")

@@ -19,7 +19,7 @@ from support.clients.iceberg_rest import WHOLE, manifests_of, refusal
 from support.clients.partner import error
 from support.stack.internals import all_but
 from support.stack.policies import adding_again, ids, rewrites, share_view
-from support.tables.actions import add, field, inline_vector, protocol, struct_of, z85
+from support.tables.actions import add, field, inline_deletion_vector, protocol, struct_of, z85
 from support.tables.handwritten import Handwritten
 from support.tables.parquet import parquet_bytes
 
@@ -105,7 +105,7 @@ def test_a_file_past_the_limit_for_rewriting_is_refused_by_that_name(server, lak
 def test_a_vector_holds_across_the_batches_of_a_file(server, lake, count):
     log, deleted = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors")), {0, 8190, count - 1}
     table = server.share(
-        log.commit(log.file({"id": range(count)}, deletionVector=inline_vector(*deleted))).location, "(id)"
+        log.commit(log.file({"id": range(count)}, deletionVector=inline_deletion_vector(*deleted))).location, "(id)"
     )
     assert ids(table) == ids(table) == sorted(set(range(count)) - deleted)
 

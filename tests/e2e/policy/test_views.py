@@ -23,7 +23,7 @@ from support.stack.policies import (
     share_view,
 )
 from support.stack.server import unique
-from support.tables.actions import inline_vector, mapped, mapping, protocol
+from support.tables.actions import inline_deletion_vector, mapped, mapping, protocol
 from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
 
@@ -137,7 +137,7 @@ def test_a_column_keeps_its_type_for_a_recipient_outside_the_group(server, sourc
 def test_a_view_reads_mapped_columns_and_leaves_out_deleted_rows(server, lake):
     features = {"configuration": mapping("name"), "protocol": protocol("columnMapping", "deletionVectors")}
     log = Handwritten(lake, [mapped("id", "long", 1)], **features)
-    table = server.share(log.commit(log.file({"col-1": [1, 2, 3]}, deletionVector=inline_vector(1))).location)
+    table = server.share(log.commit(log.file({"col-1": [1, 2, 3]}, deletionVector=inline_deletion_vector(1))).location)
     view = share_view(server, table, f"SELECT * FROM {table.registered_name}")
     assert (ids(view, use_delta_format=False), preview(server, view)) == ([1, 3], [{"id": 1}, {"id": 3}])
 

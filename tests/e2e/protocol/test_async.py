@@ -13,17 +13,17 @@ from support.clients.answers import (
     files,
     format_of,
     names,
-    offering,
     pages,
     query_id,
     read_file,
     result,
     submit,
     version_of,
+    with_capabilities,
 )
 from support.clients.partner import error
 from support.stack.policies import cause_of
-from support.tables.actions import add, inline_vector, protocol, remove
+from support.tables.actions import add, inline_deletion_vector, protocol, remove
 from support.tables.handwritten import Handwritten
 
 # Nothing answers to this name, as when Lambda loses or throttles an invocation.
@@ -56,7 +56,7 @@ def lapse_lease(server, table, **attributes):
 
 @pytest.mark.parametrize("chosen", FORMATS)
 def test_a_result_has_the_format_and_ids_that_the_submission_asked_for(table, chosen):
-    headers = offering("asyncquery=true", f"responseformat={chosen}") | {"fileidhash": "parquet"}
+    headers = with_capabilities("asyncquery=true", f"responseformat={chosen}") | {"fileidhash": "parquet"}
     submitted = table.query(headers)
     assert (submitted.headers[CAPABILITIES], submitted.headers["fileidhash"]) == ("asyncquery=true", "parquet")
 
@@ -118,7 +118,7 @@ def test_a_window_is_async_only_for_a_client_that_sends_a_key(table):
 
 def test_a_failed_query_is_an_http_error(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    table = server.share(log.commit(add("a", deletionVector=inline_vector(0))).location)
+    table = server.share(log.commit(add("a", deletionVector=inline_deletion_vector(0))).location)
     assert "deletionVectors" in error(result(table, query_id(submit(table))), 400)
     assert [job["state"] for job in jobs_of(server, table)] == [{"S": "failed"}]
 
@@ -149,7 +149,7 @@ def test_a_job_past_its_time_to_live_is_gone_before_dynamodb_deletes_it(server, 
     assert "Submit it again" in error(result(table, query), 404)
 
 
-def test_a_result_does_not_outlast_the_hold_on_its_version(server, lake):
+def test_a_result_does_not_outlast_the_pin_of_its_version(server, lake):
     table = server.share(new_log(lake).location)
     query = query_id(submit(table))
     assert names(result(table, query)) == ["a", "b", "c"]

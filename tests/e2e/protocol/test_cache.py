@@ -11,10 +11,10 @@ from support.clients.answers import file_names
 from support.clients.partner import actions, error
 from support.stack.internals import (
     all_but,
-    cached_head,
     cached_segments,
+    cached_snapshot,
     commits_read,
-    delete_head,
+    delete_cached_snapshot,
     in_work_bucket,
     is_sts,
     object_of,
@@ -72,14 +72,14 @@ def test_the_cache_moves_forward_by_reading_only_new_commits(server, lake, cold)
     second = cold()
     assert file_names(table.via(second).query()) == [*NAMES[1:], "new1", "new2"]
     assert commits_read(second) == [3]
-    assert cached_head(server, table)["version"] == {"N": "3"}
+    assert cached_snapshot(server, table)["version"] == {"N": "3"}
     assert cached_segments(server, lake, table) == segments
 
 
 def test_a_small_table_lies_in_one_item_that_expires(server, lake, cold):
     table = server.share(log_of(lake, "a", "b"))
     assert file_names(table.query()) == ["a", "b"]
-    assert int(cached_head(server, table)["expires_at"]["N"]) > 0
+    assert int(cached_snapshot(server, table)["expires_at"]["N"]) > 0
     assert cached_segments(server, lake, table) == []
 
     functions = cold()
@@ -88,22 +88,24 @@ def test_a_small_table_lies_in_one_item_that_expires(server, lake, cold):
 
 
 def test_a_damaged_cache_costs_one_replay_of_the_log(server, lake, cold):
-    def put_head(head):
-        server.dynamodb.put_item(TableName=RESOURCES["CacheTable"], Item=head)
+    def put_snapshot(item):
+        server.dynamodb.put_item(TableName=RESOURCES["CacheTable"], Item=item)
 
-    def flip_a_bit(head, _):
-        packed = bytearray(head["snapshot"]["B"])
+    def flip_a_bit(item, _):
+        packed = bytearray(item["snapshot"]["B"])
         packed[len(packed) // 2] ^= 1
-        put_head(head | {"snapshot": {"B": bytes(packed)}})
+        put_snapshot(item | {"snapshot": {"B": bytes(packed)}})
 
     writer = cold()
     other = server.share(log_of(lake, "secret"))
     assert file_names(other.query()) == ["secret"]
     damages = {
-        "no head": lambda *_: delete_head(server, table),
+        "no snapshot item": lambda *_: delete_cached_snapshot(server, table),
         "a flipped bit": flip_a_bit,
-        "a head of the wrong type": lambda head, _: put_head(head | {"snapshot": {"S": "text"}}),
-        "another table's head": lambda head, _: put_head(cached_head(server, other) | {"pk": head["pk"]}),
+        "a snapshot item of the wrong type": lambda item, _: put_snapshot(item | {"snapshot": {"S": "text"}}),
+        "another table's snapshot item": lambda item, _: put_snapshot(
+            cached_snapshot(server, other) | {"pk": item["pk"]}
+        ),
         "one segment gone": lambda _, segments: lake.delete(segments[2]),
         "all segments gone": lambda _, segments: [lake.delete(segment) for segment in segments],
         "a corrupt segment": lambda _, segments: lake.put(segments[2], b"rubbish"),
@@ -115,7 +117,7 @@ def test_a_damaged_cache_costs_one_replay_of_the_log(server, lake, cold):
         files = [f"{file}-{number}" for file in NAMES]
         table = server.share(log_of(lake, *files))
         assert file_names(table.via(writer).query()) == files
-        damage(cached_head(server, table), cached_segments(server, lake, table))
+        damage(cached_snapshot(server, table), cached_segments(server, lake, table))
         assert (file_names(table.via(reader).query()), commits_read(reader)) == (files, [0]), name
         assert (file_names(table.via(next_reader).query()), commits_read(next_reader)) == (files, []), name
 

@@ -9,7 +9,15 @@ import pytest
 import requests
 
 from support.clients.answers import file_names
-from support.stack.internals import all_but, cached_head, commits_read, eventually, hold_calls, reads_log_file, touches
+from support.stack.internals import (
+    all_but,
+    cached_snapshot,
+    commits_read,
+    eventually,
+    hold_calls,
+    reads_log_file,
+    touches,
+)
 from support.tables.actions import add, remove_path
 from support.tables.handwritten import log_of
 from support.tables.lake import bucket_and_key, commit_path
@@ -24,7 +32,7 @@ def cold(new_functions):
     )
 
 
-def asked_for_a_turn(functions):
+def asked_for_the_build_lock(functions):
     return any(b"turn#" in call.body for call in functions.dynamodb_proxy.calls)
 
 
@@ -40,7 +48,7 @@ def test_cold_requests_in_several_processes_cause_one_read_of_the_log(server, la
         hold_calls(functions.s3_proxy, reads_log_file, released)
     with ThreadPoolExecutor(len(processes)) as pool:
         answers = [pool.submit(table.via(functions).query) for functions in processes]
-        eventually(lambda: all(map(asked_for_a_turn, processes)))
+        eventually(lambda: all(map(asked_for_the_build_lock, processes)))
         released.set()
     assert [file_names(answer.result()) for answer in answers] == [NAMES] * 4
     assert sorted(map(commits_read, processes)) == [[], [], [], [0]]
@@ -56,7 +64,7 @@ def test_a_builder_that_dies_is_replaced_when_its_lease_lapses(server, lake, col
     hold_calls(builder.s3_proxy, reads_log_file, released)
     threading.Thread(target=ask_in_vain, daemon=True).start()
     eventually(lambda: any(map(reads_log_file, builder.s3_proxy.calls)))
-    assert asked_for_a_turn(builder)
+    assert asked_for_the_build_lock(builder)
     # Without its gateway, the process that replaces it gets no request.
     for child in builder.processes.children.values():
         child.process.kill()
@@ -77,7 +85,7 @@ def test_the_event_of_a_commit_warms_the_cache(server, lake, cold):
     bucket, key = bucket_and_key(commit_path(location, 1))
     for _ in range(2):
         announce(worker, bucket, quote_plus(key, safe="/"))
-    assert (commits_read(worker), cached_head(server, table)["version"]) == ([1, 2], {"N": "2"})
+    assert (commits_read(worker), cached_snapshot(server, table)["version"]) == ([1, 2], {"N": "2"})
     assert (file_names(table.via(reader).query()), commits_read(reader)) == ([*NAMES[1:], "new"], [])
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from support.clients.answers import files, pages
 from support.clients.partner import actions
-from support.stack.internals import all_but, cached_segments, commits_read, delete_head, warnings_of
+from support.stack.internals import all_but, cached_segments, commits_read, delete_cached_snapshot, warnings_of
 from support.tables.actions import add, remove
 from support.tables.handwritten import Handwritten
 
@@ -109,6 +109,6 @@ def test_random_commits_give_the_files_of_a_model(server, lake, new_functions, s
     assert len(cached_segments(server, lake, table)) > len(first_segments) + 10
 
     first, newcomer = ask(maxFiles=len(model.live) // 2), start()
-    delete_head(server, table)
+    delete_cached_snapshot(server, table)
     assert listing(*pages(table.via(newcomer).query, first)) == model.listing()
     assert 0 in commits_read(newcomer)

@@ -7,7 +7,18 @@ from deltalake import DeltaTable
 
 from support.clients.answers import FORMATS, files, kinds, names
 from support.clients.partner import DELTA, PARQUET, actions, error
-from support.tables.actions import FEED, add, field, inline_vector, iso, mapped, mapping, protocol, remove, with_vector
+from support.tables.actions import (
+    FEED,
+    add,
+    field,
+    inline_deletion_vector,
+    iso,
+    mapped,
+    mapping,
+    protocol,
+    remove,
+    with_deletion_vector,
+)
 from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
 
@@ -118,7 +129,10 @@ def test_rows_deleted_by_a_vector_are_deletes_in_the_feed(server, lake):
     features = protocol("deletionVectors", writer=["changeDataFeed"])
     log = Handwritten(lake, {"id": "long"}, protocol=features, configuration=FEED)
     added = log.file({"id": [0, 1, 2]})
-    once, twice = with_vector(added, inline_vector(1)), with_vector(added, *log.vectors([1, 2]))
+    once, twice = (
+        with_deletion_vector(added, inline_deletion_vector(1)),
+        with_deletion_vector(added, *log.deletion_vectors([1, 2])),
+    )
     log.commit(added).commit(remove(added), once).commit(remove(once), twice).commit(remove(twice))
     table = server.share(log.location, WITH_FEED)
 
@@ -141,7 +155,7 @@ def test_the_feed_of_a_mapped_table_is_served_in_delta_format(server, lake):
     table = server.share(log.location, WITH_FEED)
 
     response = table.get("/changes", DELTA, startingVersion=0)
-    assert actions(response, "metaData")[0]["deltaMetadata"] == log.head[1]["metaData"]
+    assert actions(response, "metaData")[0]["deltaMetadata"] == log.initial_actions[1]["metaData"]
     assert [(file["kind"], file["size"], file["partitionValues"]) for file in files(response)] == [
         ("add", added["add"]["size"], {"col-2": "EMEA"}),
         ("cdc", change["cdc"]["size"], {"col-2": "EMEA"}),

@@ -3,7 +3,7 @@
 from deltalake import DeltaTable
 
 from support.clients.partner import actions, error
-from support.tables.actions import add, header
+from support.tables.actions import add, protocol_and_metadata
 from support.tables.lake import commit_path
 
 SECOND = "2025-12-01T10:00:05Z"
@@ -22,7 +22,9 @@ def commit_at(lake, location, version, time, *lines):
 
 def test_a_range_from_the_latest_commits_second_begins_with_the_first_commit_in_it(server, lake):
     location, with_changes = lake.new_location(), {"delta.enableChangeDataFeed": "true"}
-    commit_at(lake, location, 0, "2025-12-01T10:00:00Z", *header({"id": "long"}, configuration=with_changes))
+    commit_at(
+        lake, location, 0, "2025-12-01T10:00:00Z", *protocol_and_metadata({"id": "long"}, configuration=with_changes)
+    )
     table = server.share(location, "WITH CHANGE DATA FEED")
     for version in (1, 2, 3):
         commit_at(lake, location, version, SECOND, add(f"{version}.parquet"))
@@ -33,7 +35,9 @@ def test_a_range_from_the_latest_commits_second_begins_with_the_first_commit_in_
 
 def test_a_range_is_refused_if_a_commit_that_was_cleaned_up_may_have_shared_its_first_second(server, lake):
     location, with_changes = lake.new_location(), {"delta.enableChangeDataFeed": "true"}
-    commit_at(lake, location, 0, "2025-12-01T10:00:00Z", *header({"id": "long"}, configuration=with_changes))
+    commit_at(
+        lake, location, 0, "2025-12-01T10:00:00Z", *protocol_and_metadata({"id": "long"}, configuration=with_changes)
+    )
     for version, time in [(1, SECOND), (2, SECOND), (3, SECOND), (4, "2025-12-01T10:00:06Z")]:
         commit_at(lake, location, version, time, add(f"{version}.parquet"))
     DeltaTable(location, version=2).create_checkpoint()
@@ -51,7 +55,11 @@ def test_in_commit_timestamps_are_exact_within_the_second_of_the_earliest_commit
     features = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["inCommitTimestamp"]}
     for version in range(4):
         stamp = {"commitInfo": {"inCommitTimestamp": 1_764_583_200_100 + version * 10_000}}
-        lines = [add(f"{version}.parquet")] if version else header({"id": "long"}, configuration=on, protocol=features)
+        lines = (
+            [add(f"{version}.parquet")]
+            if version
+            else protocol_and_metadata({"id": "long"}, configuration=on, protocol=features)
+        )
         commit_at(lake, location, version, f"2025-12-01T10:00:{version}0Z", stamp, *lines)
     DeltaTable(location, version=2).create_checkpoint()
     for version in (0, 1):

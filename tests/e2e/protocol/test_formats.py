@@ -17,8 +17,8 @@ from support.clients.answers import (
     format_of,
     kinds,
     names,
-    offering,
     version_of,
+    with_capabilities,
 )
 from support.clients.partner import DELTA, PARQUET, actions, error, lines
 from support.stack.server import unique
@@ -33,7 +33,7 @@ either_format = pytest.mark.parametrize("chosen", FORMATS)
 def log(lake):
     columns = {"id": "long", "Region": "string"}
     log = Handwritten(lake, columns, partition_by=["Region"], configuration=FEED)
-    log.head[1] = log.metadata(description=SEPARATORS, format={"provider": "parquet", "options": {}})
+    log.initial_actions[1] = log.metadata(description=SEPARATORS, format={"provider": "parquet", "options": {}})
     log.adds = [
         log.file({"id": [1]}, "a.parquet", partitionValues={"region": SEPARATORS}),
         log.file({"id": [2]}, "b.parquet", partitionValues={"Region": "__HIVE_DEFAULT_PARTITION__"}),
@@ -77,7 +77,7 @@ def test_the_reply_names_the_one_format_that_it_is_in(table, header, chosen):
 
 
 def test_an_unknown_format_is_refused(table):
-    assert "parquet or delta" in error(table.query(offering("responseformat=orc")), 400)
+    assert "parquet or delta" in error(table.query(with_capabilities("responseformat=orc")), 400)
 
 
 def test_the_version_header_has_the_snapshot_or_the_start_of_the_range(table):
@@ -95,10 +95,10 @@ def test_an_answer_is_protocol_metadata_and_files_and_nothing_else(table, chosen
 
 
 @either_format
-def test_metadata_and_query_have_the_same_head_with_size_and_file_count(table, log, chosen):
+def test_metadata_and_query_have_the_same_protocol_and_metadata_with_size_and_file_count(table, log, chosen):
     head = lines(table.get("/metadata", FORMATS[chosen]))
     assert lines(table.query(FORMATS[chosen]))[:2] == head
-    metadata, written = head[1]["metaData"], log.head[1]["metaData"]
+    metadata, written = head[1]["metaData"], log.initial_actions[1]["metaData"]
     assert (metadata["numFiles"], metadata["size"]) == (4, sum(added["add"]["size"] for added in log.adds))
     for name in ("id", "schemaString", "partitionColumns", "description"):
         assert metadata.get("deltaMetadata", metadata)[name] == written[name]
@@ -190,11 +190,11 @@ def test_delta_format_is_chosen_before_a_declared_feature_is_first_used(server, 
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
     table = server.share(log.commit(add("a")).location)
     assert format_of(table.get("/metadata", BOTH)) == "delta"
-    assert format_of(table.get("/metadata", offering("responseformat=delta,parquet"))) == "parquet"
+    assert format_of(table.get("/metadata", with_capabilities("responseformat=delta,parquet"))) == "parquet"
     assert names(table.query(PARQUET)) == ["a"]
 
 
-def test_a_lasting_fault_is_a_400_that_clients_do_not_retry(server, lake):
+def test_a_permanent_fault_is_a_400_that_clients_do_not_retry(server, lake):
     log = Handwritten(lake, {"id": "long"}, configuration=FEED).commit(add("a"))
     table = server.share(log.location, "WITH CHANGE DATA FEED")
     log.commit({"protocol": protocol("fromTheFuture")})

@@ -7,7 +7,7 @@ import pytest
 
 from support.clients.answers import kinds, names
 from support.clients.partner import DELTA
-from support.tables.actions import add, field, inline_vector, mapped, mapping, protocol, struct_of
+from support.tables.actions import add, field, inline_deletion_vector, mapped, mapping, protocol, struct_of
 from support.tables.handwritten import Handwritten
 
 
@@ -193,7 +193,7 @@ def test_a_limit_counts_only_rows_that_are_certain_to_match(table, hint, expecte
 def test_a_limit_counts_neither_deleted_nor_uncounted_rows(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
     three = stats({}, {}, records=3)
-    log.commit(add("a"), add("b", stats=three, deletionVector=inline_vector(0, 1)), add("c", stats=three))
+    log.commit(add("a"), add("b", stats=three, deletionVector=inline_deletion_vector(0, 1)), add("c", stats=three))
     table = server.share(log.location)
     assert [kept(table, limitHint=limit) for limit in (1, 2)] == ["ab", "abc"]
 

@@ -75,7 +75,7 @@ def test_metadata_has_the_schema_of_the_version_asked_for(server, lake):
     log = Handwritten(lake, {"id": "long"}).commit()
     log.commit(log.metadata([field("name", "string")]))
     [metadata] = actions(server.share(log.location, "WITH HISTORY").get("/metadata", version=0), "metaData")
-    assert (metadata["version"], metadata["schemaString"]) == (0, log.head[1]["metaData"]["schemaString"])
+    assert (metadata["version"], metadata["schemaString"]) == (0, log.initial_actions[1]["metaData"]["schemaString"])
 
 
 @pytest.mark.parametrize("chosen", FORMATS)

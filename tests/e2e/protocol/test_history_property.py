@@ -13,7 +13,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from support.clients.partner import DELTA, lines
 from support.stack.internals import all_but
-from support.tables.actions import add, header
+from support.tables.actions import add, protocol_and_metadata
 from support.tables.lake import read_directly, rows
 
 SEGMENTS = {"one list": {}, "small segments": {"HEADGATE_SEGMENT_FILES": "3"}}
@@ -132,7 +132,7 @@ def test_files_that_leave_return_and_change_their_vectors_are_followed(server, l
     random, location = Random(f"vectors, {segments}"), lake.new_location()
     features = ["deletionVectors"]
     protocol = {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features}
-    lake.commit(location, 0, *header({"id": "long"}, protocol=protocol))
+    lake.commit(location, 0, *protocol_and_metadata({"id": "long"}, protocol=protocol))
     warm = new_functions(SEGMENTS[segments], without=all_but("query-table"))
     table, live = server.share(location).via(warm), {}
 

@@ -14,7 +14,7 @@ from support.clients.answers import FORMATS, end_action, files, names, pages
 from support.clients.iceberg_rest import COPIED, WHOLE, refusal
 from support.clients.partner import DELTA, actions, error
 from support.stack.policies import ids, set_filter
-from support.tables.actions import FEED, field, inline_vector, mapped, mapping, protocol, remove, struct_of
+from support.tables.actions import FEED, field, inline_deletion_vector, mapped, mapping, protocol, remove, struct_of
 from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
 from support.tables.parquet import checkpoint_files
@@ -48,7 +48,7 @@ BARE_METADATA = {
 @pytest.mark.parametrize("is_shared_early", [False, True], ids=["cold", "warm"])
 def test_a_table_that_is_created_without_a_schema_and_given_one_later(server, lake, bare, is_shared_early):
     log = Handwritten(lake, {"id": "long", "day": "date"}, partition_by=["day"], configuration=FEED)
-    whole, log.head[1] = log.head[1], BARE_METADATA[bare](log.head[1])
+    whole, log.initial_actions[1] = log.initial_actions[1], BARE_METADATA[bare](log.initial_actions[1])
     log.commit()
     if is_shared_early:
         table = server.share(log.location, "WITH CHANGE DATA FEED WITH ICEBERG")
@@ -63,7 +63,7 @@ def test_a_table_that_is_created_without_a_schema_and_given_one_later(server, la
 
 def test_fields_that_spark_gives_a_default_may_be_left_out_cold_and_warm(server, lake):
     log = Handwritten(lake, {"id": "long"}, configuration={"comment": None})
-    log.head[1] = without(log.head[1], "format", "partitionColumns")
+    log.initial_actions[1] = without(log.initial_actions[1], "format", "partitionColumns")
     first, second, third = (without(log.file({"id": [id]}), "modificationTime", "dataChange") for id in (1, 2, 3))
     table = server.share(log.commit(first, second).commit(without(remove(first), "dataChange")).location)
     assert ids(table) == ids(table, use_delta_format=True) == [2]
@@ -83,7 +83,7 @@ def test_user_defined_types_are_read_as_they_are_stored(server, lake, is_checkpo
     added = log.file(columns)
     log.commit(added).commit()
     if is_checkpointed:
-        for name, body in checkpoint_files("classic", 1, log.head, [added]).items():
+        for name, body in checkpoint_files("classic", 1, log.initial_actions, [added]).items():
             lake.put(f"{log.location}/_delta_log/{name}", body)
         lake.delete(f"{log.location}/_delta_log/{0:020}.json")
     table = server.share(log.location, WHOLE)
@@ -194,7 +194,7 @@ def test_files_without_rows_are_left_out_of_the_latest_snapshot_only(server, lak
 
 def test_a_file_whose_rows_are_all_deleted_is_left_out_too(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=inline_vector(0, 1))).location)
+    table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=inline_deletion_vector(0, 1))).location)
     assert names(table.query(DELTA)) == [] and table.load().shape == (0, 1)
 
 

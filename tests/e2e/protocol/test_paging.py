@@ -5,7 +5,17 @@ from functools import partial
 
 import pytest
 
-from support.clients.answers import CAPABILITIES, FORMATS, end_action, files, kinds, names, offering, pages, version_of
+from support.clients.answers import (
+    CAPABILITIES,
+    FORMATS,
+    end_action,
+    files,
+    kinds,
+    names,
+    pages,
+    version_of,
+    with_capabilities,
+)
 from support.clients.partner import DELTA, PARQUET, error, lines
 from support.stack.internals import all_but
 from support.tables.actions import FEED, add, field, remove
@@ -42,7 +52,7 @@ def table(server, lake):
 @either_format
 @pytest.mark.parametrize("size", [1, 2, 5, 100])
 @pytest.mark.parametrize("route", ["latest", "version", "window", "changes"])
-def test_pages_repeat_the_head_and_add_up_to_the_whole_answer(table, chosen, size, route):
+def test_pages_repeat_protocol_and_metadata_and_add_up_to_the_whole_answer(table, chosen, size, route):
     ask = {
         "latest": partial(table.query, FORMATS[chosen]),
         "version": partial(table.query, FORMATS[chosen], version=0),
@@ -158,7 +168,7 @@ def test_tokens_do_not_carry_over_to_a_table_recreated_at_the_same_path(server, 
 def test_the_capability_brings_an_end_action_but_no_pages(server, lake):
     letters = [f"{number:05}" for number in range(10_001)]
     table = server.share(new_log(lake, letters).location, "WITH CHANGE DATA FEED")
-    headers = offering("responseformat=parquet", "includeEndStreamAction=true")
+    headers = with_capabilities("responseformat=parquet", "includeEndStreamAction=true")
     for response in (table.query(headers), table.get("/changes", headers, startingVersion=0)):
         served = files(response)
         assert [file["name"] for file in served] == letters
@@ -171,7 +181,7 @@ def test_a_client_that_asked_for_no_end_action_gets_none(table):
     for response in (
         table.query(),
         table.query(includeRefreshToken=False, pageToken=""),
-        table.query(offering("includeendstreamaction=false")),
+        table.query(with_capabilities("includeendstreamaction=false")),
         table.get("/changes", startingVersion=0),
     ):
         assert "endStreamAction" not in kinds(response)

@@ -58,7 +58,7 @@ def test_it_is_offered_no_file_without_rows(server, lake, features, form):
 
 def test_a_vector_in_a_file_comes_as_a_url_that_ends_in_its_name(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    [vector] = log.vectors([0])
+    [vector] = log.deletion_vectors([0])
     table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=vector)).location)
     assert power_bi.read(table) == ("delta", [{"id": 1}, {"id": 2}])
     assert power_bi.query(table)[1][0]["deltaSingleAction"]["add"]["deletionVector"]["cardinality"] == 1
@@ -74,5 +74,5 @@ def test_files_of_one_name_are_sent_in_parquet_format(server, lake):
 
 def test_a_table_that_it_cannot_read_gets_a_400_whose_text_it_shows(server, lake):
     table = server.share(Handwritten(lake, {"v": "variant"}, protocol=protocol("variantType")).commit().location)
-    offer = {"delta-sharing-capabilities": f"responseformat=parquet,delta;{power_bi.FEATURES}"}
-    assert "variantType" in error(table.get("/metadata", power_bi.AGENT | offer), 400)
+    capabilities = {"delta-sharing-capabilities": f"responseformat=parquet,delta;{power_bi.FEATURES}"}
+    assert "variantType" in error(table.get("/metadata", power_bi.AGENT | capabilities), 400)

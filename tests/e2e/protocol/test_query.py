@@ -10,7 +10,7 @@ from deltalake import DeltaTable
 from support.clients.answers import file_name, file_names
 from support.clients.partner import DELTA, PARQUET, actions, error, lines
 from support.stack.server import unique
-from support.tables.actions import add, header, remove_path
+from support.tables.actions import add, protocol_and_metadata, remove_path
 from support.tables.handwritten import log_of
 from support.tables.lake import read_directly, rows
 
@@ -102,7 +102,7 @@ def test_an_empty_body_unknown_fields_and_no_content_type_are_accepted(small, bo
 
 def test_a_table_that_parquet_format_cannot_represent_is_refused_with_the_reason(server, lake):
     location = lake.new_location()
-    lake.commit(location, 0, *header({"id": "long"}, protocol=features("deletionVectors")), add("a"))
+    lake.commit(location, 0, *protocol_and_metadata({"id": "long"}, protocol=features("deletionVectors")), add("a"))
     table = server.share(location)
     assert file_names(table.query()) == ["a"]
 
@@ -128,7 +128,9 @@ def test_a_table_that_cannot_be_read_from_its_log_is_refused_with_the_reason(ser
     assert file_names(table.query()) == ["a"]
 
     protocol = features(feature) | {"writerFeatures": [feature, "inCommitTimestamp"]}
-    upgrade = header({"id": "long"}, configuration={"delta.enableInCommitTimestamps": "true"}, protocol=protocol)
+    upgrade = protocol_and_metadata(
+        {"id": "long"}, configuration={"delta.enableInCommitTimestamps": "true"}, protocol=protocol
+    )
     lake.commit(location, 1, {"commitInfo": {"inCommitTimestamp": 1_700_000_000_000}}, *upgrade)
     for response in (table.query(), table.query(DELTA), table.get("/metadata")):
         assert reason in error(response, 400)

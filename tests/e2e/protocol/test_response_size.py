@@ -14,7 +14,7 @@ from support.clients.answers import FORMATS, files, names, pages
 from support.clients.partner import DELTA, error
 from support.clients.wire import ENCODINGS, accepting, client_accepts, gunzip, sent_bytes
 from support.stack.internals import all_but
-from support.tables.actions import FEED, add, inline_vector, protocol, with_vector
+from support.tables.actions import FEED, add, inline_deletion_vector, protocol, with_deletion_vector
 from support.tables.handwritten import Handwritten
 from support.tables.lake import read_directly, rows
 
@@ -90,7 +90,11 @@ def test_the_client_reads_the_right_rows_without_column_statistics(server, lake,
 def test_deleted_rows_stay_deleted_without_column_statistics(server, lake, limited):
     log = Handwritten(lake, COLUMNS, protocol=protocol("deletionVectors"))
     first, second, *rest = heavy_files(log)
-    log.commit(with_vector(first, inline_vector(0, 2)), with_vector(second, *log.vectors([1])), *rest)
+    log.commit(
+        with_deletion_vector(first, inline_deletion_vector(0, 2)),
+        with_deletion_vector(second, *log.deletion_vectors([1])),
+        *rest,
+    )
     table = server.share(log.location).via(limited(100_000))
     with_vectors, without = [{"numRecords": 3, "tightBounds": False}] * 2, [{"numRecords": 3}] * 10
     assert list(served_stats(table.query(DELTA)).values()) == with_vectors + without

@@ -6,7 +6,17 @@ import pytest
 
 from support.clients.answers import BOTH, FORMATS, files, format_of, names, read_file, version_of
 from support.clients.partner import DELTA, PARQUET, actions, error, lines
-from support.tables.actions import FEED, add, field, inline_vector, mapped, mapping, protocol, remove, with_vector
+from support.tables.actions import (
+    FEED,
+    add,
+    field,
+    inline_deletion_vector,
+    mapped,
+    mapping,
+    protocol,
+    remove,
+    with_deletion_vector,
+)
 from support.tables.handwritten import Handwritten
 
 UPGRADED = protocol("deletionVectors", writer=["changeDataFeed"])
@@ -31,7 +41,7 @@ def table(server, log):
     return server.share(log.location, "WITH CHANGE DATA FEED")
 
 
-def notices(response):
+def protocol_and_metadata_lines(response):
     return [
         (kind, line[kind].get("version")) for line in lines(response) for kind in ("protocol", "metaData") & line.keys()
     ]
@@ -57,7 +67,7 @@ def test_a_snapshot_and_the_windows_after_it_add_up_to_the_table(table, chosen):
     assert seen == Counter([2, 3, 4])
 
 
-def test_a_window_that_changes_no_data_is_its_head(table):
+def test_a_window_that_changes_no_data_has_only_protocol_and_metadata(table):
     assert len(lines(table.query(startingVersion=4, endingVersion=4))) == 2
 
 
@@ -65,10 +75,13 @@ def test_a_window_that_changes_no_data_is_its_head(table):
 def test_a_window_starts_with_its_first_schema_and_announces_later_ones(table, log, chosen):
     announced = actions(table.query(FORMATS[chosen], startingVersion=1), "metaData")
     assert [(one["version"], one.get("deltaMetadata", one)["schemaString"]) for one in announced] == [
-        (1, log.head[1]["metaData"]["schemaString"]),
+        (1, log.initial_actions[1]["metaData"]["schemaString"]),
         (3, log.wider["metaData"]["schemaString"]),
     ]
-    assert notices(table.query(FORMATS[chosen], startingVersion=3)) == [("protocol", None), ("metaData", 3)]
+    assert protocol_and_metadata_lines(table.query(FORMATS[chosen], startingVersion=3)) == [
+        ("protocol", None),
+        ("metaData", 3),
+    ]
 
 
 @either_format
@@ -76,7 +89,7 @@ def test_the_feed_announces_metadata_only_on_request(table, chosen):
     head = [("protocol", None), ("metaData", 1)]
     for flag, later in [(None, []), ("false", []), ("true", [("metaData", 3)]), ("True", [("metaData", 3)])]:
         response = table.get("/changes", FORMATS[chosen], startingVersion=1, includeHistoricalMetadata=flag)
-        assert notices(response) == head + later
+        assert protocol_and_metadata_lines(response) == head + later
 
 
 def test_protocols_are_announced_only_on_request_and_in_delta_format(table, log):
@@ -85,7 +98,10 @@ def test_protocols_are_announced_only_on_request_and_in_delta_format(table, log)
         responses = table.query(headers, **options), table.get("/changes", headers, **options)
         return [actions(response, "protocol") for response in responses]
 
-    each = [{"deltaProtocol": log.head[0]["protocol"], "version": 1}, {"deltaProtocol": UPGRADED, "version": 5}]
+    each = [
+        {"deltaProtocol": log.initial_actions[0]["protocol"], "version": 1},
+        {"deltaProtocol": UPGRADED, "version": 5},
+    ]
     assert ranges(DELTA, True) == [each] * 2
     assert ranges(DELTA, False) == [[{"deltaProtocol": UPGRADED}]] * 2
     assert ranges(PARQUET, True) == [[{"minReaderVersion": 1}]] * 2
@@ -93,12 +109,12 @@ def test_protocols_are_announced_only_on_request_and_in_delta_format(table, log)
 
 def test_a_window_with_vectors_has_them_on_both_sides_and_needs_delta_format(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=UPGRADED)
-    once, twice = (with_vector(add("a"), inline_vector(*deleted)) for deleted in ([0], [0, 1]))
+    once, twice = (with_deletion_vector(add("a"), inline_deletion_vector(*deleted)) for deleted in ([0], [0, 1]))
     table = server.share(log.commit(once).commit(remove(once), twice).location, "WITH HISTORY")
     served = files(table.query(DELTA, startingVersion=1))
     assert [(file["kind"], file["deletionVector"]) for file in served] == [
-        ("remove", inline_vector(0)),
-        ("add", inline_vector(0, 1)),
+        ("remove", inline_deletion_vector(0)),
+        ("add", inline_deletion_vector(0, 1)),
     ]
     assert "deletionVectors" in error(table.query(PARQUET, startingVersion=1), 400)
 

@@ -8,9 +8,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support.clients.answers import BOTH, download, files, format_of, offering, read_file
+from support.clients.answers import BOTH, download, files, format_of, read_file, with_capabilities
 from support.clients.partner import DELTA, PARQUET, actions, error
-from support.tables.actions import field, inline_vector, mapped, mapping, protocol, remove, struct_of, with_vector
+from support.tables.actions import (
+    field,
+    inline_deletion_vector,
+    mapped,
+    mapping,
+    protocol,
+    remove,
+    struct_of,
+    with_deletion_vector,
+)
 from support.tables.handwritten import Handwritten
 from support.tables.lake import commit_path, rows
 
@@ -23,7 +32,12 @@ def ids(table, **options):
 
 def assert_needs(table, feature):
     """Only a client that lists the feature is served; the others are told what to send."""
-    for headers in (None, PARQUET, offering("responseformat=delta"), offering("responseformat=parquet,delta")):
+    for headers in (
+        None,
+        PARQUET,
+        with_capabilities("responseformat=delta"),
+        with_capabilities("responseformat=parquet,delta"),
+    ):
         for response in (table.get("/metadata", headers), table.query(headers)):
             message = error(response, 400)
             assert feature in message
@@ -32,12 +46,12 @@ def assert_needs(table, feature):
 
 
 def test_an_inline_vector_hides_its_rows(server, lake):
-    log, vector = Handwritten(lake, {"id": "long"}, **VECTORS), inline_vector(0, 3, 4)
+    log, vector = Handwritten(lake, {"id": "long"}, **VECTORS), inline_deletion_vector(0, 3, 4)
     added = log.file({"id": range(6)})
     table = server.share(log.commit(added).location)
     assert ids(table) == list(range(6))
 
-    log.commit(remove(added), with_vector(added, vector))
+    log.commit(remove(added), with_deletion_vector(added, vector))
     assert ids(table) == [1, 2, 5]
     [file] = files(table.query(DELTA))
     assert file["deletionVector"] == vector
@@ -48,7 +62,7 @@ def test_an_inline_vector_hides_its_rows(server, lake):
 @pytest.mark.parametrize("place", [{}, {"folder": "ab"}, {"absolute": True}], ids=["root", "folder", "absolute"])
 def test_vectors_in_a_file_get_a_signed_url_their_offset_and_a_stable_id(server, lake, place):
     log = Handwritten(lake, {"id": "long"}, **VECTORS)
-    vectors = log.vectors([0], [1, 2], **place)
+    vectors = log.deletion_vectors([0], [1, 2], **place)
     log.commit(
         log.file({"id": [0, 1, 2]}, "a.parquet", deletionVector=vectors[0]),
         log.file({"id": [3, 4, 5]}, "b.parquet", deletionVector=vectors[1]),
@@ -68,7 +82,7 @@ def test_vectors_in_a_file_get_a_signed_url_their_offset_and_a_stable_id(server,
 
 def test_vectors_count_while_a_file_has_one_whatever_the_property_says(server, lake):
     log = Handwritten(lake, {"id": "long"}, **VECTORS)
-    added = log.file({"id": [0, 1, 2]}, deletionVector=inline_vector(1))
+    added = log.file({"id": [0, 1, 2]}, deletionVector=inline_deletion_vector(1))
     log.commit(added).commit(log.metadata(configuration={"delta.enableDeletionVectors": "false"}))
     table = server.share(log.location)
     assert ids(table) == [0, 2]
@@ -79,7 +93,7 @@ def test_vectors_count_while_a_file_has_one_whatever_the_property_says(server, l
 
 
 def test_a_vector_outside_the_table_is_not_signed(server, lake):
-    [vector] = Handwritten(lake, {}).vectors([0], absolute=True)
+    [vector] = Handwritten(lake, {}).deletion_vectors([0], absolute=True)
     log = Handwritten(lake, {"id": "long"}, **VECTORS)
     log.commit(log.file({"id": [0, 1]}, deletionVector=vector))
     assert "outside" in error(server.share(log.location).query(DELTA), 400)
@@ -112,7 +126,7 @@ def test_timestamp_ntz_is_served_in_delta_format_where_the_client_offers_it(serv
     assert format_of(table.get("/metadata", BOTH)) == "delta"
     assert rows(table.load()) == rows(pa.table(written))
     assert [read_file(file).to_pydict() for file in files(table.query(PARQUET))] == [written]
-    assert "timestampNtz" in error(table.query(offering("responseformat=delta")), 400)
+    assert "timestampNtz" in error(table.query(with_capabilities("responseformat=delta")), 400)
 
 
 @pytest.mark.parametrize("feature", ["typeWidening", "typeWidening-preview"])
@@ -124,7 +138,7 @@ def test_a_widened_column_needs_a_client_that_widens(server, lake, feature):
     widened = log.metadata([field("id", "long", {"delta.typeChanges": [{"fromType": "integer", "toType": "long"}]})])
     log.commit(widened, log.file({"id": [2**40]}, "b.parquet"))
     assert_needs(table, "typeWidening")
-    response = table.query(offering("responseformat=delta", f"readerfeatures={feature}"))
+    response = table.query(with_capabilities("responseformat=delta", f"readerfeatures={feature}"))
     assert actions(response, "metaData")[0]["deltaMetadata"] == widened["metaData"]
     assert [read_file(file).to_pylist() for file in files(response)] == [[{"id": 1}], [{"id": 2**40}]]
 
@@ -139,7 +153,7 @@ def test_a_variant_column_needs_a_client_that_reads_variants(server, lake, featu
     assert actions(response, "protocol") == [{"deltaProtocol": protocol(*features)}]
     assert [read_file(file).to_pydict() for file in files(response)] == [written]
     if "variantShredding" in features:
-        unshredded_only = offering("responseformat=delta", "readerfeatures=varianttype")
+        unshredded_only = with_capabilities("responseformat=delta", "readerfeatures=varianttype")
         assert "uses variantShredding" in error(table.query(unshredded_only), 400)
 
 
@@ -178,7 +192,11 @@ def checkpointed(lake, **fields):
     """A table whose log is one checkpoint, with these fields on its one file."""
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
     added = {name: value for name, value in log.file({"id": [5, 10]})["add"].items() if name != "stats"}
-    records = [log.head[0] | {"metaData": None, "add": None}, log.head[1], {"add": added | fields}]
+    records = [
+        log.initial_actions[0] | {"metaData": None, "add": None},
+        log.initial_actions[1],
+        {"add": added | fields},
+    ]
 
     def typed(kind):
         if not pa.types.is_struct(kind):

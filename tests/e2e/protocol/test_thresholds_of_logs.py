@@ -39,7 +39,7 @@ def sources(functions):
     return [line["cache"] for line in functions.logs("query-table") if line.get("message") == "snapshot"]
 
 
-class Scene:
+class WarmAndColdTable:
     """One log under two names. The warm one was read before the commits under test, and the cold one never."""
 
     def __init__(self, server, lake, new_functions, settings=None, columns=None, **options):
@@ -70,8 +70,8 @@ class Scene:
 
 
 @pytest.fixture
-def scene(server, lake, new_functions):
-    return lambda *arguments, **options: Scene(server, lake, new_functions, *arguments, **options)
+def new_table(server, lake, new_functions):
+    return lambda *arguments, **options: WarmAndColdTable(server, lake, new_functions, *arguments, **options)
 
 
 def adds_of_size(size, stem="f"):
@@ -85,10 +85,10 @@ def adds_of_size(size, stem="f"):
     ("size", "warm_from"),
     [(16 * MIB, "advanced"), (16 * MIB + 1, "advanced"), (48 * MIB, "advanced"), (48 * MIB + 1, "cold")],
 )
-def test_one_large_commit(scene, size, warm_from):
+def test_one_large_commit(new_table, size, warm_from):
     """Past 16 MiB the kernel streams a commit, and past 48 MiB it replays a warm log too. Its list is sorted in
     memory on one side of 24 MiB and on disk on the other."""
-    own, adds = scene(), adds_of_size(size)
+    own, adds = new_table(), adds_of_size(size)
     own.commit(*adds)
     assert len(own.lake.read(commit_path(own.logs[0].location, 1))) == size
     assert own.assert_lists(adds, warm_from) == ["stored"] * 2
@@ -96,9 +96,9 @@ def test_one_large_commit(scene, size, warm_from):
 
 
 @pytest.mark.parametrize("size", [16 * MIB - 1, 17 * MIB])
-def test_commits_that_the_kernel_reads_together_or_in_turn(scene, size):
+def test_commits_that_the_kernel_reads_together_or_in_turn(new_table, size):
     """It is given 32 MiB of them at once."""
-    own, commits = scene(), [adds_of_size(size, stem) for stem in "ab"]
+    own, commits = new_table(), [adds_of_size(size, stem) for stem in "ab"]
     own.commit(*commits[0])
     own.commit(*commits[1], remove_path("a"))
     own.assert_lists(commits[0][:-1] + commits[1])
@@ -107,8 +107,8 @@ def test_commits_that_the_kernel_reads_together_or_in_turn(scene, size):
 @pytest.mark.parametrize(
     ("size", "warm_from"), [(8 * MIB, "advanced"), (8 * MIB + 1, "advanced"), (24 * MIB + 1, "cold")]
 )
-def test_large_commits_in_the_smallest_function(scene, size, warm_from):
-    own, adds = scene({MEMORY: "512"}), adds_of_size(size)
+def test_large_commits_in_the_smallest_function(new_table, size, warm_from):
+    own, adds = new_table({MEMORY: "512"}), adds_of_size(size)
     own.commit(*adds)
     own.assert_lists(adds, warm_from)
 
@@ -116,9 +116,9 @@ def test_large_commits_in_the_smallest_function(scene, size, warm_from):
 @pytest.mark.parametrize(
     ("commits", "warm_from"), [(63, "advanced"), (64, "advanced"), (256, "advanced"), (257, "cold"), (1000, "cold")]
 )
-def test_many_commits(scene, commits, warm_from):
+def test_many_commits(new_table, commits, warm_from):
     """With the first commit, 64 files are one group for the kernel, and 1,000 are one page of S3's listing."""
-    own, adds = scene(), [add(f"f{number}") for number in range(commits)]
+    own, adds = new_table(), [add(f"f{number}") for number in range(commits)]
     for number, action in enumerate(adds):
         own.commit(action, *([remove_path(f"f{number - 2}")] if number % 3 == 2 else []))
     own.assert_lists([action for number, action in enumerate(adds) if number % 3 or number + 2 >= commits], warm_from)
@@ -127,41 +127,43 @@ def test_many_commits(scene, commits, warm_from):
 
 
 @pytest.mark.parametrize("sidecars", [64, 65])
-def test_a_checkpoint_of_many_files(scene, sidecars):
-    own, adds = scene(protocol=protocol("v2Checkpoint")), [add(f"f{number}") for number in range(sidecars)]
+def test_a_checkpoint_of_many_files(new_table, sidecars):
+    own, adds = new_table(protocol=protocol("v2Checkpoint")), [add(f"f{number}") for number in range(sidecars)]
     own.commit(*adds)
     named = []
     for number, action in enumerate(adds):
         own.put(f"_sidecars/{number}.parquet", body := as_parquet([action]))
         named.append({"sidecar": {"path": f"{number}.parquet", "sizeInBytes": len(body), "modificationTime": 1}})
-    top = as_json([{"checkpointMetadata": {"version": 1}}, *own.logs[0].head, *named])
+    top = as_json([{"checkpointMetadata": {"version": 1}}, *own.logs[0].initial_actions, *named])
     own.put(f"{1:020}.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json", top)
     own.assert_lists(adds)
 
 
 @pytest.mark.parametrize("groups", [1, 100])
-def test_a_checkpoint_whose_footer_takes_one_read_or_two(scene, groups):
-    own, adds = scene(), [add(f"f{number}") for number in range(100)]
+def test_a_checkpoint_whose_footer_takes_one_read_or_two(new_table, groups):
+    own, adds = new_table(), [add(f"f{number}") for number in range(100)]
     own.commit(*adds)
     body = io.BytesIO()
-    pq.write_table(pq.read_table(io.BytesIO(as_parquet(own.logs[0].head + adds))), body, row_group_size=102 // groups)
+    pq.write_table(
+        pq.read_table(io.BytesIO(as_parquet(own.logs[0].initial_actions + adds))), body, row_group_size=102 // groups
+    )
     assert (pq.read_metadata(body).serialized_size > 32 * KIB) == (groups > 1)
     own.put(f"{1:020}.checkpoint.parquet", body.getvalue())
     own.assert_lists(adds)
 
 
 @pytest.mark.parametrize("before", [999, 1000])
-def test_metadata_in_the_kernels_first_batch_of_actions_or_its_second(scene, before):
-    own, adds = scene(), [add(f"f{number}") for number in range(before)]
+def test_metadata_in_the_kernels_first_batch_of_actions_or_its_second(new_table, before):
+    own, adds = new_table(), [add(f"f{number}") for number in range(before)]
     own.commit(*adds, own.logs[0].metadata([field("note", "varchar(9)"), field("added", "long")]))
     own.assert_lists(adds, "cold")
     assert "added" in own.cold.via(own.functions).query(DELTA).text.splitlines()[1]
 
 
 @pytest.mark.parametrize(("count", "is_cut"), [(1024, False), (1025, True), (8 * 1024, True), (8 * 1024 + 1, True)])
-def test_a_list_that_is_one_patch_or_segments(scene, count, is_cut):
+def test_a_list_that_is_one_patch_or_segments(new_table, count, is_cut):
     """The statistics of up to eight segments stay unpacked in memory."""
-    own, adds = scene(), [add(f"f{number}", stats=stats("a")) for number in range(count)]
+    own, adds = new_table(), [add(f"f{number}", stats=stats("a")) for number in range(count)]
     own.commit(*adds)
     own.assert_lists(adds)
     assert [bool(cached_segments(own.server, own.lake, table)) for table in (own.cold, own.warm)] == [is_cut] * 2
@@ -176,17 +178,17 @@ def noise(size, seed=0):
 
 
 @pytest.mark.parametrize(("size", "is_in_bucket"), [(110 * KIB, False), (135 * KIB, True)])
-def test_a_list_that_lies_in_its_item_or_in_the_bucket(scene, size, is_in_bucket):
-    own, adds = scene(), [add("f", stats=stats(noise(size)))]
+def test_a_list_that_lies_in_its_item_or_in_the_bucket(new_table, size, is_in_bucket):
+    own, adds = new_table(), [add("f", stats=stats(noise(size)))]
     own.commit(*adds)
     assert own.assert_lists(adds) == ["stored"] * 2
     assert bool(cached_segments(own.server, own.lake, own.cold)) == is_in_bucket
 
 
 @pytest.mark.parametrize(("size", "blobs"), [(3 * KIB, 4), (20 * KIB, 5)])
-def test_an_index_that_lies_in_the_list_or_in_the_bucket(scene, size, blobs):
+def test_an_index_that_lies_in_the_list_or_in_the_bucket(new_table, size, blobs):
     """The index has the path of each segment's last file. Each of the two segments is two objects."""
-    own = scene({"HEADGATE_SEGMENT_FILES": "2"})
+    own = new_table({"HEADGATE_SEGMENT_FILES": "2"})
     adds = [add(name, stats=stats(name)) for name in ("a", "b" + noise(size), "c")]
     own.commit(*adds)
     own.assert_lists(adds)
@@ -194,15 +196,15 @@ def test_an_index_that_lies_in_the_list_or_in_the_bucket(scene, size, blobs):
 
 
 @pytest.mark.parametrize(("size", "later"), [(340 * KIB, "stored"), (400 * KIB, "cold")])
-def test_a_schema_that_fits_an_item_of_the_cache_or_does_not(scene, size, later):
-    own = scene(columns=[field("note", "string", {"comment": noise(size)})])
+def test_a_schema_that_fits_an_item_of_the_cache_or_does_not(new_table, size, later):
+    own = new_table(columns=[field("note", "string", {"comment": noise(size)})])
     own.commit(add("f"))
     assert own.assert_lists([add("f")]) == [later] * 2
 
 
-def test_a_window_past_the_limit_on_files_is_refused_by_it_and_can_be_paged(scene):
+def test_a_window_past_the_limit_on_files_is_refused_by_it_and_can_be_paged(new_table):
     """The limit is a million files at 3,008 MB, and 1,453 at 260 MB."""
-    own = scene({MEMORY: "260"})
+    own = new_table({MEMORY: "260"})
     own.commit(*(add(f"f{number}") for number in range(1453)))
     own.commit(add("g"))
     for table in (own.cold.via(own.functions), own.warm.via(own.functions)):
@@ -212,9 +214,9 @@ def test_a_window_past_the_limit_on_files_is_refused_by_it_and_can_be_paged(scen
 
 
 @pytest.mark.parametrize("commits", [1, 2])
-def test_a_window_past_the_limit_on_statistics_keeps_the_row_counts(scene, commits):
+def test_a_window_past_the_limit_on_statistics_keeps_the_row_counts(new_table, commits):
     """The limit is 128 MiB at 3,008 MB, and 195,083 bytes at 260 MB."""
-    own, first = scene({MEMORY: "260"}), add("a", stats=stats("a" * (195_083 - len(stats("")))))
+    own, first = new_table({MEMORY: "260"}), add("a", stats=stats("a" * (195_083 - len(stats("")))))
     for actions in [[first, add("b", stats=stats("b"))]] if commits == 1 else [[first], [add("b", stats=stats("b"))]]:
         own.commit(*actions)
     for table in (own.cold, own.warm):

@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from support.clients.iceberg_rest import new_bucket, via
-from support.clients.readings import WAYS
+from support.clients.read_paths import READ_PATHS
 from support.faults.damage import of_any_file, zstd_bomb, zstd_frame
 from support.faults.parquet_damage import varint
 from support.faults.sweep import SETTINGS, Sweep
@@ -48,33 +48,38 @@ def with_year(field, year):
     return lambda content: re.sub(rf'("{field}":")\d{{4}}'.encode(), rb"\g<1>" + year, content)
 
 
-EPOCHS = ANY | {
+GENERATIONS = ANY | {
     "an array": lambda content: json.dumps([json.loads(content)]).encode(),
     # One flipped bit makes this of 1970.
     "a sweep until 9970": with_year("sweeping_until", b"9970"),
 }
 
 
-class Damaged:
+class DamagedCache:
     """One set of processes fills the cache. Another, which has none of that in memory, meets the damage."""
 
-    def __init__(self, server, lake, new_functions, way):
-        self.server, self.lake, self.way, self.work = server, lake, WAYS[way], OwnWork(server, lake, new_functions)
-        self.filler = self.work.start(*self.way.functions)
-        self.sweep = Sweep(lambda: self.work.start(*self.way.functions, **SETTINGS))
+    def __init__(self, server, lake, new_functions, read_path):
+        self.server, self.lake, self.read_path, self.work = (
+            server,
+            lake,
+            READ_PATHS[read_path],
+            OwnWork(server, lake, new_functions),
+        )
+        self.filler = self.work.start(*self.read_path.functions)
+        self.sweep = Sweep(lambda: self.work.start(*self.read_path.functions, **SETTINGS))
         self.renew()
 
     def renew(self):
         self.work.empty()
         self.log = RollingTable(self.lake)
-        self.table = self.server.share(self.log.location, self.way.options)
+        self.table = self.server.share(self.log.location, self.read_path.options)
 
     def assert_read(self, functions, retries=0):
         for _ in range(retries + 1):
-            if (response := self.way.ask(via(self.table, functions))).status_code != 503:
+            if (response := self.read_path.ask(via(self.table, functions))).status_code != 503:
                 break
         assert response.ok, f"{response.status_code} {response.text}"
-        assert self.way.rows(response, self.lake) == (self.log.version, self.log.ids_at(self.log.version))
+        assert self.read_path.rows(response, self.lake) == (self.log.version, self.log.ids_at(self.log.version))
 
     def check(self, case, damage, retries=0):
         """The version that was cached is read, and then the next, which is made from it."""
@@ -105,7 +110,7 @@ class Damaged:
 
 @pytest.fixture
 def damaged(server, lake, new_functions):
-    return lambda way: Damaged(server, lake, new_functions, way)
+    return lambda read_path: DamagedCache(server, lake, new_functions, read_path)
 
 
 def test_a_damaged_cache_item(damaged):
@@ -126,9 +131,9 @@ def test_damaged_segments(damaged):
     table.sweep.finish()
 
 
-def test_a_damaged_ledger_of_copies(damaged):
+def test_a_damaged_copy_index(damaged):
     table = damaged("restricted")
-    table.check_objects("/epoch$", EPOCHS)
+    table.check_objects("/epoch$", GENERATIONS)
     table.check_objects("-snapshot-", FEW | {"a bomb": PACKED["a bomb"]})
     table.check_objects("/snapshots/", {"cut": cut})
     table.sweep.finish()
@@ -144,14 +149,14 @@ def test_a_damaged_conversion_to_iceberg(damaged):
     table.sweep.finish()
 
 
-def test_a_collection_that_meets_a_damaged_ledger_deletes_no_copy_that_was_just_offered(catalog, lake):
+def test_a_collection_that_meets_a_damaged_copy_index_deletes_no_copy_that_was_just_offered(catalog, lake):
     def collect():
         event = {"collect_copies_older_than_seconds": 0}
         return requests.post(f"{functions.endpoint}/2015-03-31/functions/worker/invocations", json=event, timeout=60)
 
     bucket = catalog.settings["HEADGATE_WORK_BUCKET"] = new_bucket(catalog, "work")
-    functions, way, log = catalog.serve("query-table", "worker"), WAYS["restricted"], RollingTable(lake)
-    table = catalog.share(log.location, way.options)
+    functions, read_path, log = catalog.serve("query-table", "worker"), READ_PATHS["restricted"], RollingTable(lake)
+    table = catalog.share(log.location, read_path.options)
     for page in ("/record-", "-snapshot-", "/epoch"):
         log.replace_oldest_file()
         offered, expected = table.query(), (log.version, log.ids_at(log.version))
@@ -161,7 +166,7 @@ def test_a_collection_that_meets_a_damaged_ledger_deletes_no_copy_that_was_just_
             lake.put(path, cut(lake.read(path)))
         # This one may fail. The next must not, or copies would pile up for ever.
         collect()
-        assert way.rows(offered, lake) == way.rows(table.query(), lake) == expected, page
+        assert read_path.rows(offered, lake) == read_path.rows(table.query(), lake) == expected, page
         assert "errorMessage" not in collect().text, page
-        assert way.rows(table.query(), lake) == expected, page
+        assert read_path.rows(table.query(), lake) == expected, page
     assert "panicked" not in (functions.processes.logs / "worker.log").read_text()

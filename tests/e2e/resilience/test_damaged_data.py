@@ -13,12 +13,12 @@ import pytest
 from pyroaring import BitMap64
 
 from support.clients.iceberg_rest import body, via
-from support.clients.readings import WAYS, in_order
+from support.clients.read_paths import READ_PATHS, in_order
 from support.faults.damage import flipped, of_any_file
 from support.faults.parquet_damage import of_footer, of_pages, rewritten
 from support.faults.sweep import SETTINGS, Sweep
 from support.stack.own_work import OwnWork
-from support.tables.actions import BASE85_TO_Z85, add, bitmap, inline_vector, protocol, z85
+from support.tables.actions import BASE85_TO_Z85, add, bitmap, inline_deletion_vector, protocol, z85
 from support.tables.handwritten import Handwritten
 from support.tables.parquet import parquet_bytes
 
@@ -30,12 +30,12 @@ MAGIC = BITMAP[:4]
 MOST_I32 = 2**31 - 1
 
 
-class OneFile:
+class SingleFileTable:
     """A table in which each case replaces the only file."""
 
-    def __init__(self, server, lake, new_functions, way):
-        self.server, self.lake, self.way, work = server, lake, way, OwnWork(server, lake, new_functions)
-        self.sweep = Sweep(lambda: work.start(*way.functions, **SETTINGS))
+    def __init__(self, server, lake, new_functions, read_path):
+        self.server, self.lake, self.read_path, work = server, lake, read_path, OwnWork(server, lake, new_functions)
+        self.sweep = Sweep(lambda: work.start(*read_path.functions, **SETTINGS))
         self.functions = None
 
     def renew(self):
@@ -43,7 +43,7 @@ class OneFile:
         if self.functions is not self.sweep.functions:
             self.log = Handwritten(self.lake, {"id": "long", "secret": "string"}, protocol=protocol("deletionVectors"))
             self.functions = self.sweep.functions
-            self.table = via(self.server.share(self.log.commit().location, self.way.options), self.functions)
+            self.table = via(self.server.share(self.log.commit().location, self.read_path.options), self.functions)
 
     def ask(self, content=DATA, vector=None, vector_file=None):
         self.renew()
@@ -55,15 +55,15 @@ class OneFile:
         added = add(f"{name}.parquet", size=len(content), stats=f'{{"numRecords":{len(IDS)}}}', deletionVector=vector)
         # The commit is replaced, since a malformed one would spoil every later version.
         self.lake.commit(self.log.location, 1, added)
-        return self.way.ask(self.table)
+        return self.read_path.ask(self.table)
 
     def ids(self, response):
-        return self.way.rows(response, self.lake)[1]
+        return self.read_path.rows(response, self.lake)[1]
 
 
 @pytest.fixture(params=["restricted", "iceberg"])
 def table(request, server, lake, new_functions):
-    return OneFile(server, lake, new_functions, WAYS[request.param])
+    return SingleFileTable(server, lake, new_functions, READ_PATHS[request.param])
 
 
 def framed(data):
@@ -98,8 +98,8 @@ def damaged_vectors():
     }
     vectors = {f"inline, {case}": inline(data) for case, data in bitmaps.items()}
     vectors |= {
-        "inline, no Z85": inline_vector(*DELETED) | {"pathOrInlineDv": "~ é"},
-        "inline, 2 GB long": inline_vector(*DELETED) | {"sizeInBytes": MOST_I32},
+        "inline, no Z85": inline_deletion_vector(*DELETED) | {"pathOrInlineDv": "~ é"},
+        "inline, 2 GB long": inline_deletion_vector(*DELETED) | {"sizeInBytes": MOST_I32},
         "inline, 2^63 rows": inline(BITMAP, 2**63 - 1),
         "inline, -1 rows": inline(BITMAP, -1),
         "inline, no rows": inline(BITMAP, 0),
@@ -129,8 +129,8 @@ def rows_left(vector, vector_file=None):
 
 def test_a_damaged_vector(table):
     cases = damaged_vectors()
-    if table.way is WAYS["iceberg"]:
-        # One decoder serves both ways. What follows it differs.
+    if table.read_path is READ_PATHS["iceberg"]:
+        # One decoder serves both read paths. What follows it differs.
         cases = {case: damage for case, damage in cases.items() if "row" in case or "flipped" in case}
     for case, damage in cases.items():
         with table.sweep.case(case):
@@ -176,7 +176,7 @@ def test_a_damaged_data_file(table):
         return in_order(file.read(names)[0].to_pylist()) if names else [None] * file.metadata.num_rows
 
     # For Iceberg the worker reads the footer alone, and what it makes of it is the count of rows.
-    if table.way is WAYS["iceberg"]:
+    if table.read_path is READ_PATHS["iceberg"]:
         damaged = of_any_file(DATA) | of_footer(DATA)
         read, sound, independent = count, len(IDS), lambda content: len(ids_in(content))
     else:

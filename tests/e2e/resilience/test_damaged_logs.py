@@ -17,12 +17,12 @@ from support.faults.parquet_damage import of_footer, of_pages, rewritten
 from support.faults.sweep import SETTINGS, Sweep
 from support.stack.internals import all_but
 from support.stack.server import unique
-from support.tables.actions import add, field, header, protocol, remove_path, struct_of
+from support.tables.actions import add, field, protocol, protocol_and_metadata, remove_path, struct_of
 from support.tables.handwritten import log_of
 from support.tables.parquet import FORMS, as_json, checkpoint_files, parquet_bytes
 
-HEAD = header({"id": "long"}, protocol=protocol("v2Checkpoint"))
-HEAD[1]["metaData"]["id"] = "the same bytes in every run"
+INITIAL_ACTIONS = protocol_and_metadata({"id": "long"}, protocol=protocol("v2Checkpoint"))
+INITIAL_ACTIONS[1]["metaData"]["id"] = "the same bytes in every run"
 ADDS = [add(f"file{number}", stats='{"numRecords":1}') for number in range(4)]
 CHANGE = [remove_path("file0"), add("file4", stats='{"numRecords":1,"minValues":{"id":4}}')]
 SOUND = ["file1", "file2", "file3", "file4"]
@@ -55,7 +55,7 @@ def replay(log):
     return sorted(map(unquote, live))
 
 
-class Logs:
+class DamagedLogs:
     """One registered table, whose log each case replaces."""
 
     def __init__(self, server, lake, new_functions):
@@ -109,11 +109,11 @@ class Logs:
 
 @pytest.fixture
 def logs(server, lake, new_functions):
-    return Logs(server, lake, new_functions)
+    return DamagedLogs(server, lake, new_functions)
 
 
 def with_schema(text):
-    return as_json([*CHANGE, {"metaData": HEAD[1]["metaData"] | {"schemaString": text}}])
+    return as_json([*CHANGE, {"metaData": INITIAL_ACTIONS[1]["metaData"] | {"schemaString": text}}])
 
 
 def deep_schema(depth):
@@ -148,12 +148,13 @@ def damaged_commits():
             "a deep schema": with_schema(deep_schema(DEEP)),
             "a cut schema": with_schema(deep_schema(1)[:-9]),
             "a decimal of 2^31 digits": with_schema(json.dumps(struct_of(field("id", f"decimal({2**31},-1)")))),
-            "reader version 2^31": content + as_json([{"protocol": HEAD[0]["protocol"] | {"minReaderVersion": 2**31}}]),
+            "reader version 2^31": content
+            + as_json([{"protocol": INITIAL_ACTIONS[0]["protocol"] | {"minReaderVersion": 2**31}}]),
         }
     )
 
 
-FIRST_COMMITS = {commit(0): as_json(HEAD), commit(1): as_json(ADDS)}
+FIRST_COMMITS = {commit(0): as_json(INITIAL_ACTIONS), commit(1): as_json(ADDS)}
 COMMITS = FIRST_COMMITS | {commit(2): as_json(CHANGE)}
 
 
@@ -181,7 +182,7 @@ def test_a_damaged_commit_after_a_cached_version(logs):
 
 def checkpointed(form):
     """The commits before the checkpoint are cleaned up, so nothing else names its files."""
-    return checkpoint_files(form, 1, HEAD, ADDS) | {commit(2): as_json(CHANGE)}
+    return checkpoint_files(form, 1, INITIAL_ACTIONS, ADDS) | {commit(2): as_json(CHANGE)}
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError
 from support.clients.answers import files
 from support.clients.iceberg_rest import via
 from support.clients.partner import error
-from support.clients.readings import WAYS
+from support.clients.read_paths import READ_PATHS
 from support.faults.depth import DEPTH
 from support.stack.own_work import OwnWork
 from support.tables.handwritten import RollingTable
@@ -67,7 +67,7 @@ def test_deltalake_reads_the_checkpoints_that_these_tests_write(lake, form):
 
 
 @pytest.mark.parametrize(
-    ("way", "form", "is_warm"),
+    ("read_path", "form", "is_warm"),
     [
         ("plain", "multi-part", False),
         ("plain", "v2 json", False),
@@ -76,10 +76,10 @@ def test_deltalake_reads_the_checkpoints_that_these_tests_write(lake, form):
         ("iceberg", "classic", True),
     ],
 )
-def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work, way, form, is_warm):
-    way, log = WAYS[way], RollingTable(lake, form)
-    functions = work.start(*way.functions, proxied=True)
-    table = via(server.share(log.location, way.options), functions)
+def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work, read_path, form, is_warm):
+    read_path, log = READ_PATHS[read_path], RollingTable(lake, form)
+    functions = work.start(*read_path.functions, proxied=True)
+    table = via(server.share(log.location, read_path.options), functions)
 
     def move_on():
         log.replace_oldest_file()
@@ -87,21 +87,21 @@ def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work
 
     def prepare():
         if is_warm:
-            assert way.rows(way.ask(table), lake) == (log.version, log.ids_at(log.version))
+            assert read_path.rows(read_path.ask(table), lake) == (log.version, log.ids_at(log.version))
         else:
             move_on()
         log.replace_oldest_file()
 
     refused = []
     step = 1 if is_warm else 3
-    for moment, response in interrupted(functions, reads_log, move_on, prepare, lambda: way.ask(table), step):
+    for moment, response in interrupted(functions, reads_log, move_on, prepare, lambda: read_path.ask(table), step):
         # The table was sound throughout, so a refusal is one that clients retry, and the retry succeeds.
         if response.status_code == 503:
-            response = way.ask(table)
+            response = read_path.ask(table)
         if not response.ok:
             refused.append(f"{moment}: {response.status_code} {response.text}")
             continue
-        version, ids = way.rows(response, lake)
+        version, ids = read_path.rows(response, lake)
         assert version >= log.version - 1 and ids == log.ids_at(version), moment
     assert refused == []
 
@@ -125,11 +125,11 @@ def test_a_window_whose_commits_are_cleaned_up_in_mid_request_is_whole_or_refuse
             assert response.status_code == 503 or "cleaned up" in error(response, 400), f"{moment}: {response.text}"
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_the_cache_and_the_work_bucket_are_emptied_in_mid_request(server, lake, work, way):
-    name, way, log = way, WAYS[way], RollingTable(lake)
-    functions = work.start(*way.functions, proxied=True)
-    table = via(server.share(log.location, way.options), functions)
+@pytest.mark.parametrize("read_path", READ_PATHS)
+def test_the_cache_and_the_work_bucket_are_emptied_in_mid_request(server, lake, work, read_path):
+    name, read_path, log = read_path, READ_PATHS[read_path], RollingTable(lake)
+    functions = work.start(*read_path.functions, proxied=True)
+    table = via(server.share(log.location, read_path.options), functions)
     filler = via(table, work.start("query-table"))
 
     def prepare():
@@ -138,24 +138,26 @@ def test_the_cache_and_the_work_bucket_are_emptied_in_mid_request(server, lake, 
         if name == "plain":
             log.replace_oldest_file()
             log.replace_oldest_file()
-            assert way.ask(filler).ok
+            assert read_path.ask(filler).ok
 
-    assert way.ask(table).ok
+    assert read_path.ask(table).ok
     step = 1 if name == "plain" else 3
-    for moment, response in interrupted(functions, work.is_called, work.empty, prepare, lambda: way.ask(table), step):
+    for moment, response in interrupted(
+        functions, work.is_called, work.empty, prepare, lambda: read_path.ask(table), step
+    ):
         expected = (log.version, log.ids_at(log.version))
         assert response.ok or (response.status_code == 503 and name != "plain"), f"{moment}: {response.text}"
-        if response.ok and not names_what_is_gone(way, response, lake):
-            assert way.rows(response, lake) == expected, moment
-        assert way.rows(way.ask(table), lake) == expected, moment
+        if response.ok and not names_what_is_gone(read_path, response, lake):
+            assert read_path.rows(response, lake) == expected, moment
+        assert read_path.rows(read_path.ask(table), lake) == expected, moment
 
 
-def names_what_is_gone(way, response, lake):
+def names_what_is_gone(read_path, response, lake):
     """An answer can name a copy or a manifest that was deleted after it was looked at. Its client then fails."""
     try:
-        if way is WAYS["restricted"]:
+        if read_path is READ_PATHS["restricted"]:
             return not all(requests.get(file["url"], timeout=60).ok for file in files(response))
-        way.rows(response, lake)
+        read_path.rows(response, lake)
     except ClientError as failure:
         return failure.response["Error"]["Code"] == "NoSuchKey"
     return False

@@ -12,7 +12,7 @@ from support.clients.answers import file_names
 from support.clients.partner import error
 from support.faults.proxy import FaultProxy, Reply
 from support.stack.internals import all_but
-from support.tables.actions import header
+from support.tables.actions import protocol_and_metadata
 from support.tables.handwritten import log_of
 
 V2_CHECKPOINTS = {
@@ -38,10 +38,12 @@ def sidecar_of(path):
 
 
 def checkpoint_with_sidecar(lake, location, path, size):
-    head = header({"id": "long"}, protocol=V2_CHECKPOINTS)
-    lake.commit(location, 1, *head)
+    initial_actions = protocol_and_metadata({"id": "long"}, protocol=V2_CHECKPOINTS)
+    lake.commit(location, 1, *initial_actions)
     sidecar = {"sidecar": {"path": path, "sizeInBytes": size, "modificationTime": 1}}
-    text = "".join(json.dumps(action) + "\n" for action in [{"checkpointMetadata": {"version": 1}}, *head, sidecar])
+    text = "".join(
+        json.dumps(action) + "\n" for action in [{"checkpointMetadata": {"version": 1}}, *initial_actions, sidecar]
+    )
     lake.put(f"{location}/_delta_log/{1:020}.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json", text)
 
 
@@ -74,7 +76,7 @@ def test_a_sidecar_at_a_url_is_not_fetched(server, lake):
     assert mock.calls == []
 
 
-def test_only_a_lasting_refusal_by_s3_is_a_lasting_error(server, lake, new_functions):
+def test_only_a_permanent_refusal_by_s3_is_a_permanent_error(server, lake, new_functions):
     functions = new_functions(proxied=True, without=all_but("query-table"))
     table = server.share(log_of(lake, "a.parquet")).via(functions)
     for status, code, expected in [(400, "KMS.ThrottlingException", 503), (403, "AccessDenied", 400)]:

@@ -13,9 +13,9 @@ from support.stack.internals import all_but, in_work_bucket, is_listing, is_sts,
 from support.stack.operations import stand_in, xml_reply
 from support.stack.policies import ids, set_filter
 
-LASTING = ["AccessDeniedException", "UnrecognizedClientException", "ResourceNotFoundException"]
-PASSING = ["ThrottlingException", "RequestLimitExceeded", "ExpiredTokenException", "InvalidSignatureException"]
-STATUSES = dict.fromkeys(LASTING, 424) | dict.fromkeys(PASSING, 503)
+PERMANENT = ["AccessDeniedException", "UnrecognizedClientException", "ResourceNotFoundException"]
+TRANSIENT = ["ThrottlingException", "RequestLimitExceeded", "ExpiredTokenException", "InvalidSignatureException"]
+STATUSES = dict.fromkeys(PERMANENT, 424) | dict.fromkeys(TRANSIENT, 503)
 
 
 @pytest.fixture(scope="module")

@@ -34,7 +34,7 @@ class Race:
     def __init__(self, server, lake, work):
         self.work, self.location = work, lake.create(batch(1), configuration=NO_RETENTION)
         self.versions, self.finished, self.reads = {}, -1, []
-        self.turn, self.last_turns = 0, {}
+        self.round, self.last_rounds = 0, {}
         self.note_commit()
         table = via(server.share(self.location, WHOLE), work.start(*FUNCTIONS))
         view = share_view(server, table, f"SELECT id FROM {table.registered_name} WHERE id > 0")
@@ -64,13 +64,13 @@ class Race:
         self.versions |= dict.fromkeys(range(len(self.versions), latest + 1), ids)
 
     def read(self, name):
-        oldest, turn = self.finished, self.turn
+        oldest, round_number = self.finished, self.round
         try:
             outcome = sorted(self.readers[name]()["id"])
         except Exception as error:
             outcome = error
         self.reads.append((name, oldest, outcome))
-        self.last_turns[name] = turn
+        self.last_rounds[name] = round_number
 
     @contextmanager
     def running(self):
@@ -90,8 +90,8 @@ class Race:
 
     def wait_for_reads(self):
         """Until each reader has begun and ended another read."""
-        self.turn += 1
-        eventually(lambda: self.last_turns == dict.fromkeys(self.readers, self.turn), 120)
+        self.round += 1
+        eventually(lambda: self.last_rounds == dict.fromkeys(self.readers, self.round), 120)
 
     def failures(self):
         return [(name, repr(outcome)) for name, _, outcome in self.reads if isinstance(outcome, Exception)]

@@ -6,7 +6,7 @@ import requests
 
 from support.clients.iceberg_rest import new_bucket
 from support.clients.partner import error
-from support.clients.readings import sharing_rows
+from support.clients.read_paths import sharing_rows
 from support.faults.proxy import Cut
 from support.stack.internals import all_but, is_listing, object_of
 from support.stack.policies import set_filter

@@ -9,7 +9,7 @@ from support.clients.answers import files, version_of
 from support.clients.iceberg_rest import WHOLE
 from support.clients.partner import DELTA, actions
 from support.stack.policies import ids, preview, set_filter
-from support.tables.actions import header, iso, protocol
+from support.tables.actions import iso, protocol, protocol_and_metadata
 from support.tables.handwritten import Handwritten
 
 COLUMNS = {"id": "long", "region": "string"}
@@ -27,26 +27,28 @@ def two_commits(lake, **options):
     return log
 
 
-def leave_checksum(log, head, version=1, **fields):
+def leave_checksum(log, initial_actions, version=1, **fields):
     counts = {"tableSizeBytes": 1, "numFiles": 1, "numMetadata": 1, "numProtocol": 1}
-    checksum = counts | {"protocol": head[0]["protocol"], "metadata": head[1]["metaData"]} | fields
+    checksum = (
+        counts | {"protocol": initial_actions[0]["protocol"], "metadata": initial_actions[1]["metaData"]} | fields
+    )
     log.lake.put(f"{log.location}/_delta_log/{version:020}.crc", json.dumps(checksum))
 
 
 @pytest.mark.parametrize("version", [0, 1], ids=["of an earlier version", "of the latest version"])
 def test_the_schema_and_the_id_are_the_logs(server, lake, version):
     log = two_commits(lake)
-    leave_checksum(log, header({"id": "long", "former": "string"}), version)
+    leave_checksum(log, protocol_and_metadata({"id": "long", "former": "string"}), version)
     table = server.share(log.location)
     for response in (table.get("/metadata"), table.query()):
-        [served], logged = actions(response, "metaData"), log.head[1]["metaData"]
+        [served], logged = actions(response, "metaData"), log.initial_actions[1]["metaData"]
         assert json.loads(served["schemaString"]) == json.loads(logged["schemaString"])
         assert served["id"] == logged["id"]
 
 
 def test_a_filter_can_be_declared_on_a_column_that_the_checksum_lacks(server, lake):
     log = two_commits(lake)
-    leave_checksum(log, header({"id": "long"}))
+    leave_checksum(log, protocol_and_metadata({"id": "long"}))
     table = server.share(log.location)
     set_filter(server, table, "(r STRING) RETURN r = 'eu'", "region")
     assert ids(table) == sorted(row["id"] for row in preview(server, table)) == [1, 3]
@@ -54,7 +56,7 @@ def test_a_filter_can_be_declared_on_a_column_that_the_checksum_lacks(server, la
 
 def test_a_former_tables_partition_column_costs_no_rows(server, lake):
     log = two_commits(lake)
-    leave_checksum(log, header(COLUMNS, partition_by=["region"]))
+    leave_checksum(log, protocol_and_metadata(COLUMNS, partition_by=["region"]))
     table = server.share(log.location, WHOLE)
     hinted = table.query(predicateHints=["region = 'eu'"])
     assert (len(files(hinted)), sorted(table.load()["region"], key=str)) == (2, ["eu", "eu", "us", "us"])
@@ -63,20 +65,20 @@ def test_a_former_tables_partition_column_costs_no_rows(server, lake):
 
 def test_the_protocol_is_the_logs(server, lake):
     log = two_commits(lake, protocol=protocol("deletionVectors"))
-    leave_checksum(log, [header(COLUMNS)[0], log.head[1]])
+    leave_checksum(log, [protocol_and_metadata(COLUMNS)[0], log.initial_actions[1]])
     [served] = actions(server.share(log.location).query(DELTA), "protocol")
-    assert served["deltaProtocol"] == log.head[0]["protocol"]
+    assert served["deltaProtocol"] == log.initial_actions[0]["protocol"]
 
 
 def test_wrong_counts_and_an_empty_list_of_files_cost_no_rows(server, lake):
     log = two_commits(lake)
-    leave_checksum(log, log.head, numFiles=0, tableSizeBytes=0, allFiles=[])
+    leave_checksum(log, log.initial_actions, numFiles=0, tableSizeBytes=0, allFiles=[])
     assert ids(server.share(log.location)) == [1, 2, 3, 4]
 
 
 def test_a_search_by_time_goes_by_the_commits_own_times(server, lake):
     log = two_commits(lake, **STAMPED)
-    leave_checksum(log, log.head, inCommitTimestampOpt=TIMES[0] - 60_000)
+    leave_checksum(log, log.initial_actions, inCommitTimestampOpt=TIMES[0] - 60_000)
     table = server.share(log.location, "WITH HISTORY")
     assert version_of(table.query(timestamp=iso(TIMES[0] + 1000))) == 0
     assert version_of(table.get("/version", startingTimestamp=iso(TIMES[0] + 1000))) == 1

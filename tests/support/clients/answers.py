@@ -14,7 +14,7 @@ BOTH = {CAPABILITIES: f"responseformat=delta,parquet;readerfeatures={ALL_FEATURE
 FORMATS = {"parquet": PARQUET, "delta": DELTA}
 
 
-def offering(*capabilities):
+def with_capabilities(*capabilities):
     return {CAPABILITIES: ";".join(capabilities)}
 
 
@@ -82,7 +82,7 @@ def pages(ask, first=None):
 
 
 def submit(table, *capabilities, **body):
-    return table.query(offering("asyncquery=true", *capabilities), **body)
+    return table.query(with_capabilities("asyncquery=true", *capabilities), **body)
 
 
 def query_id(response):

@@ -3,13 +3,13 @@
 import json
 from functools import partial
 
-from support.clients.answers import BOTH, FORMATS, end_action, offering, pages, query_id, result
+from support.clients.answers import BOTH, FORMATS, end_action, pages, query_id, result, with_capabilities
 from support.clients.partner import ALL_FEATURES
 from support.tables.actions import iso
 from support.tables.marked import FIRST_SHARED, LATEST, SECRET, Marker
 from support.tables.modelled import commit_time
 
-# Values that the table has and its swollen twin has not.
+# Values that the table has and its enlarged twin has not.
 GUESSES = {
     SECRET: f"{Marker.SECRET_TEXT.value}-2",
     "email": f"{Marker.EMAIL.value}-2@example.com",
@@ -41,7 +41,11 @@ def crawl(table):
     yield "credentials", 403, table.post("/temporary-table-credentials")
     yield "no capabilities", 200, table.query()
     yield "both formats", 200, table.query(BOTH | {"fileidhash": "parquet", "Accept-Encoding": "identity"})
-    yield "delta without features", 200, table.query(offering("responseformat=delta", "includeendstreamaction=true"))
+    yield (
+        "delta without features",
+        200,
+        table.query(with_capabilities("responseformat=delta", "includeendstreamaction=true")),
+    )
     for form, headers in FORMATS.items():
         for label, status, response in in_one_format(table, form, headers):
             yield f"{form}: {label}", status, response
@@ -70,7 +74,7 @@ def in_one_format(table, form, headers):
         yield "refreshable", 200, refreshable
         return
     yield "refreshed", 200, query(refreshToken=end_action(refreshable)["refreshToken"])
-    background = offering("asyncquery=true", f"responseformat={form}", f"readerfeatures={ALL_FEATURES}")
+    background = with_capabilities("asyncquery=true", f"responseformat={form}", f"readerfeatures={ALL_FEATURES}")
     yield "submission", 200, (submitted := table.query(background))
     paged = {
         "snapshot": partial(query, maxFiles=9),
@@ -88,7 +92,7 @@ def held_tokens(table):
     headers, window = FORMATS["delta"], {"startingVersion": FIRST_SHARED}
     query, changes = partial(table.query, headers), partial(table.get, "/changes", headers, **window)
     background = query_id(
-        table.query(offering("asyncquery=true", "responseformat=delta", f"readerfeatures={ALL_FEATURES}"))
+        table.query(with_capabilities("asyncquery=true", "responseformat=delta", f"readerfeatures={ALL_FEATURES}"))
     )
     asks = {"snapshot": query, "window": partial(query, **window), "feed": changes}
     asks["async"] = partial(result, table, background)

@@ -52,7 +52,7 @@ def load(table):
 
 
 def refusal(response, status, kind=None):
-    """The message of a refusal, which must have this status and Iceberg's shape."""
+    """The message of a refusal, which must have this status and Iceberg's format."""
     assert response.status_code == status, response.text
     [(name, error)] = response.json().items()
     assert (name, error.keys(), error["code"]) == ("error", {"message", "type", "code"}, status)

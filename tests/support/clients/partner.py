@@ -26,7 +26,7 @@ def actions(response, kind="file"):
 
 
 def error(response, status):
-    """The message of a refusal, which must have this status and the protocol's shape."""
+    """The message of a refusal, which must have this status and the protocol's format."""
     assert response.status_code == status, response.text
     body = response.json()
     assert body["errorCode"] and body["requestId"]

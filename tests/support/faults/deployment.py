@@ -133,7 +133,7 @@ class Scene:
         return [{"id": id, "region": ("eu", "us")[id % 2], "email": f"{id}@x"} for id in islice(self._ids, number)]
 
     def _new_model(self, name):
-        model = Modelled(self.lake, SCHEMA, ["region"] * (name == "partition"), vectors=name == "vectors")
+        model = Modelled(self.lake, SCHEMA, ["region"] * (name == "partition"), deletion_vectors=name == "vectors")
         if name == "long":
             # Long lines, so that whole pieces of 1 MiB leave before the last segment is read.
             files = [file for _ in range(12) for file in model.write(self._rows(1))]

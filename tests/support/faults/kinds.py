@@ -30,8 +30,8 @@ def service_of(call):
 
 
 class Effect(Enum):
-    PASSING = "the right answer, 429 or 5xx"
-    LASTING = "the right answer or 4xx"
+    TRANSIENT = "the right answer, 429 or 5xx"
+    PERMANENT = "the right answer or 4xx"
     REFUSING = "429 or 5xx, and no answer"
 
 
@@ -41,7 +41,7 @@ class Fault:
     service: str
     # Takes the spell, the proxy and the call.
     inject: Callable
-    effect: Effect = Effect.PASSING
+    effect: Effect = Effect.TRANSIENT
     matches: Callable = lambda call: True
     # What a request must do to meet it, if that is more than to call the service.
     needs: str | None = None
@@ -169,5 +169,5 @@ FAULTS = [
             ("no audit", lambda call: b"headgate-audit" in call.body),
         ]
     ),
-    *everywhere("access denied", deny, effect=Effect.LASTING, shares=(1, 0.3), tries=(ALWAYS,)),
+    *everywhere("access denied", deny, effect=Effect.PERMANENT, shares=(1, 0.3), tries=(ALWAYS,)),
 ]

@@ -41,7 +41,7 @@ class Cut:
 
 
 def failure(call, status=500, code="InternalError"):
-    """An error in the shape of the service that was called."""
+    """An error in the format of the service that was called."""
     if call.operation:
         body = json.dumps({"__type": f"com.amazonaws.dynamodb.v20120810#{code}", "message": "injected"})
         return Reply(status, {"content-type": "application/x-amz-json-1.0"}, body.encode())

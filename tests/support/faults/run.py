@@ -14,14 +14,14 @@ from support.faults.deployment import CHANGING, Scene
 from support.faults.kinds import ALWAYS, FAULTS, SERVICES, Effect, Fault, Spell, stall
 from support.faults.proxy import Cut
 from support.faults.requests import ERRANDS, URLS, Errand, snapshot
-from support.faults.tally import CUT_SHORT, LASTING, PASSING, RIGHT, Tally, judge
+from support.faults.tally import CUT_SHORT, PERMANENT, RIGHT, TRANSIENT, Tally, judge
 from support.stack.internals import object_of, unpacked
 
 CALM_SHARE = 0.4
 # A stall or a kill takes seconds.
 STEPS_PER_STALL, STEPS_PER_KILL = 1000, 500
 MOST_BREACHES = 20
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 # The local gateway, rarely, puts its own error page in place of a function's reply.
 GATEWAY_PAGE = "httpstatuses.com"
 BY_NAME = {errand.name: errand for errand in ERRANDS}
@@ -144,13 +144,13 @@ class Run:
 
     def step(self, errand, spell):
         self.steps += 1
-        seed, deadline, spare = self.chance.random(), time.monotonic() + PATIENCE_SECONDS, "worker" in errand.uses
+        seed, deadline, spare = self.chance.random(), time.monotonic() + TIMEOUT_SECONDS, "worker" in errand.uses
         while True:
             result, last = self._attempt(errand, spell, Random(seed))
             effect = spell.fault.effect if spell and spell.injected else None
             if last is None or last.status_code < 500 or time.monotonic() > deadline:
                 break
-            if effect in (Effect.PASSING, Effect.REFUSING):
+            if effect in (Effect.TRANSIENT, Effect.REFUSING):
                 break
             if "being prepared" not in last.text and GATEWAY_PAGE not in last.text:
                 # The next request learns of a job that failed in an earlier step, once.
@@ -208,6 +208,6 @@ def run_and_check(server, lake, new_functions, monkeypatch, requests, seeds):
     assert all(tally.faults[fault.kind, fault.service] for fault in FAULTS)
     assert tally.faults["killed worker", "S3"] and tally.faults["killed in mid-response", "S3"]
     # Neither did the faults pass unnoticed, nor did they fail everything.
-    assert tally.outcomes[PASSING, True] and tally.outcomes[LASTING, True]
+    assert tally.outcomes[TRANSIENT, True] and tally.outcomes[PERMANENT, True]
     assert tally.outcomes[RIGHT, True] > sum(steps for (_, met), steps in tally.outcomes.items() if met) / 4
     return tally

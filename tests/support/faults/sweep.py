@@ -16,7 +16,7 @@ MOST_MEMORY = 2 << 30
 SETTINGS = {"HEADGATE_WAIT_SECONDS": "20", "RUST_BACKTRACE": "0"}
 
 
-class Watched:
+class WatchedProcess:
     """One function's process."""
 
     def __init__(self, child, gateway):
@@ -60,7 +60,9 @@ class Sweep:
     def _begin(self):
         self.functions = self.start()
         children = self.functions.processes.children
-        self.watched = [Watched(child, children["gateway"]) for name, child in children.items() if name != "gateway"]
+        self.watched = [
+            WatchedProcess(child, children["gateway"]) for name, child in children.items() if name != "gateway"
+        ]
 
     def renew(self):
         self.functions.processes.stop()

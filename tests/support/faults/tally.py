@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 
 from support.faults.kinds import SERVICES, Effect
 
-RIGHT, PASSING, LASTING, CUT_SHORT = "right", "429 or 5xx", "4xx", "cut short, and the client raised"
+RIGHT, TRANSIENT, PERMANENT, CUT_SHORT = "right", "429 or 5xx", "4xx", "cut short, and the client raised"
 
 
 def judge(errand, effect, result, last, is_killed):
@@ -21,9 +21,9 @@ def judge(errand, effect, result, last, is_killed):
     if status == errand.refusal:
         return "refused, as it must be", True
     if status == 429 or status >= 500:
-        return PASSING, effect in (Effect.PASSING, Effect.REFUSING)
+        return TRANSIENT, effect in (Effect.TRANSIENT, Effect.REFUSING)
     if status >= 400:
-        return LASTING, effect == Effect.LASTING and status in (400, 424)
+        return PERMANENT, effect == Effect.PERMANENT and status in (400, 424)
     if is_killed or "This response is incomplete" in last.text:
         return CUT_SHORT, effect is not None
     return "a whole reply that was of no use", False

@@ -15,7 +15,7 @@ SIGNED_URL = re.compile(r'https?://[^"\s\\]+X-Amz-Signature=[^"\s\\]+')
 ENCODED = re.compile(r"[\w+/-]{24,}")
 
 
-class Detector:
+class LeakDetector:
     def __init__(self):
         # For each marker, the first place where it was seen.
         self.found = {}

@@ -38,16 +38,16 @@ def table_id(server, table):
     return server.dynamodb.get_item(TableName=RESOURCES["CatalogTable"], Key=key)["Item"]["id"]["S"]
 
 
-def cached_head(server, table):
+def cached_snapshot(server, table):
     wanted = table_id(server, table)
     items = server.items("CacheTable", pk=wanted)
-    [head] = [item for item in items if re.fullmatch(f"snapshot#.*{wanted}", item["pk"]["S"])]
-    return head
+    [snapshot] = [item for item in items if re.fullmatch(f"snapshot#.*{wanted}", item["pk"]["S"])]
+    return snapshot
 
 
-def delete_head(server, table):
-    head = cached_head(server, table)
-    server.dynamodb.delete_item(TableName=RESOURCES["CacheTable"], Key={key: head[key] for key in ("pk", "sk")})
+def delete_cached_snapshot(server, table):
+    snapshot = cached_snapshot(server, table)
+    server.dynamodb.delete_item(TableName=RESOURCES["CacheTable"], Key={key: snapshot[key] for key in ("pk", "sk")})
 
 
 def cached_segments(server, lake, table):

@@ -19,7 +19,7 @@ PSEUDO = {
 }
 
 
-class Resolved:
+class ResolvedTemplate:
     """A resource stands for itself, as `Name` or `Name.Attribute`. To name one that is left out is an error."""
 
     def __init__(self, template=None, **given):
@@ -46,7 +46,7 @@ class Resolved:
 
     def nested(self, name):
         stack = self.resources[name]["Properties"]
-        return Resolved(yaml_parse((ROOT / stack["TemplateURL"]).read_text()), **stack["Parameters"])
+        return ResolvedTemplate(yaml_parse((ROOT / stack["TemplateURL"]).read_text()), **stack["Parameters"])
 
     def policies(self, role):
         """The documents of a role's policies, but for those that AWS manages."""
@@ -132,4 +132,4 @@ def _accepted(name, declared, value):
 
 
 def stack_with(**parameters):
-    return Resolved(**{"DataBuckets": "lake"} | parameters)
+    return ResolvedTemplate(**{"DataBuckets": "lake"} | parameters)

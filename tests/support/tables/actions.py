@@ -44,7 +44,7 @@ def protocol(*reader_features, writer=()):
     return {"minReaderVersion": 3, "minWriterVersion": 7} | features
 
 
-def header(columns, partition_by=(), configuration=None, protocol=None):
+def protocol_and_metadata(columns, partition_by=(), configuration=None, protocol=None):
     """The protocol and metadata actions of a hand-written log. `columns` maps names to Delta types."""
     fields = [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind in columns.items()]
     metadata = {
@@ -84,7 +84,7 @@ def iso(millis):
     return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def with_vector(added, vector):
+def with_deletion_vector(added, vector):
     return {"add": added["add"] | {"deletionVector": vector}}
 
 
@@ -98,6 +98,6 @@ def bitmap(positions):
     return struct.pack(f"<IQIIIHHI{count}H", 1681511377, 1, 0, 12346, 1, 0, count - 1, 16, *sorted(positions))
 
 
-def inline_vector(*positions):
+def inline_deletion_vector(*positions):
     data = bitmap(positions)
     return {"storageType": "i", "pathOrInlineDv": z85(data), "sizeInBytes": len(data), "cardinality": len(positions)}

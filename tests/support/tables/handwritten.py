@@ -7,7 +7,7 @@ import zlib
 
 import pyarrow as pa
 
-from support.tables.actions import add, bitmap, field, header, mapping, protocol, remove, struct_of, z85
+from support.tables.actions import add, bitmap, field, mapping, protocol, protocol_and_metadata, remove, struct_of, z85
 from support.tables.parquet import checkpoint_files, parquet_bytes
 
 
@@ -18,20 +18,20 @@ class Handwritten:
         self.lake = lake
         self.location = location or lake.new_location()
         self.version = -1
-        self.head = header(columns if isinstance(columns, dict) else {}, **options)
+        self.initial_actions = protocol_and_metadata(columns if isinstance(columns, dict) else {}, **options)
         if isinstance(columns, list):
-            self.head[1] = self.metadata(columns)
+            self.initial_actions[1] = self.metadata(columns)
 
     def metadata(self, fields=None, **changes):
         """The first metadata action, changed."""
         schema = {"schemaString": json.dumps(struct_of(*fields))} if fields else {}
-        return {"metaData": self.head[1]["metaData"] | schema | changes}
+        return {"metaData": self.initial_actions[1]["metaData"] | schema | changes}
 
     def commit(self, *actions, at=None):
         """The first commit gets the protocol and metadata. `at` is an in-commit timestamp."""
         self.version += 1
         stamp = [{"commitInfo": {"inCommitTimestamp": at}}] if at else []
-        self.lake.commit(self.location, self.version, *stamp, *([] if self.version else self.head), *actions)
+        self.lake.commit(self.location, self.version, *stamp, *([] if self.version else self.initial_actions), *actions)
         return self
 
     def file(self, columns, path=None, parquet_options=None, **fields):
@@ -46,7 +46,7 @@ class Handwritten:
         written = self.file(columns, f"_change_data/{uuid.uuid4().hex}.parquet", **fields)["add"]
         return {"cdc": {name: written[name] for name in ("path", "partitionValues", "size")} | {"dataChange": False}}
 
-    def vectors(self, *deleted, folder="", absolute=False):
+    def deletion_vectors(self, *deleted, folder="", absolute=False):
         """Writes one file with a vector for each list of row positions, and returns their descriptors."""
         name = uuid.uuid4()
         path = "/".join(filter(None, [self.location, folder, f"deletion_vector_{name}.bin"]))
@@ -62,7 +62,7 @@ class Handwritten:
 
     def checkpoint(self, form, adds):
         """Writes a checkpoint of the current version that lists these add actions."""
-        for name, body in checkpoint_files(form, self.version, self.head, adds).items():
+        for name, body in checkpoint_files(form, self.version, self.initial_actions, adds).items():
             self.lake.put(f"{self.location}/_delta_log/{name}", body)
 
 

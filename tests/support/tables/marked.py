@@ -34,18 +34,18 @@ SCHEMA += [("vault", pa.struct([("code", pa.string())]))]
 # The versions before it have the deleted rows and the dropped column.
 FIRST_SHARED, LATEST = 3, 6
 SHARING = f"WITH HISTORY FROM VERSION {FIRST_SHARED} WITH CHANGE DATA FEED"
-KINDS = {"plain": {}, "mapped with vectors": {"mapped": "name", "vectors": True}}
+KINDS = {"plain": {}, "mapped with vectors": {"mapped": "name", "deletion_vectors": True}}
 
 
-def marked_table(lake, kind, swollen=frozenset()):
-    """What the markers in `swollen` stand for is larger and has other values. All else stays the same."""
+def marked_table(lake, kind, enlarged=frozenset()):
+    """What the markers in `enlarged` stand for is larger and has other values. All else stays the same."""
     shown_ids, other_ids = count(1), count(1000)
 
     def text(marker, number):
-        return f"{marker.value}{'-swollen' * (marker in swollen)}-{number}"
+        return f"{marker.value}{'-swollen' * (marker in enlarged)}-{number}"
 
     def row(number, desk, note=Marker.VISIBLE, **values):
-        salary = int(Marker.SECRET_NUMBER.value) * 100_000 + number + 50_000 * (Marker.SECRET_NUMBER in swollen)
+        salary = int(Marker.SECRET_NUMBER.value) * 100_000 + number + 50_000 * (Marker.SECRET_NUMBER in enlarged)
         secret = text(Marker.SECRET_TEXT, number)
         own = {"id": number, "region": "eu", "desk": text(Marker.DESK, desk), "owner": "acme", "salary": salary}
         own |= {"note": text(note, number), "email": f"{text(Marker.EMAIL, number)}@example.com"}
@@ -55,7 +55,7 @@ def marked_table(lake, kind, swollen=frozenset()):
         return [row(next(shown_ids), desk) for _ in range(3)]
 
     def hidden(marker, desk, **values):
-        numbers = [next(other_ids) for _ in range(12)][: 12 if marker in swollen else 3]
+        numbers = [next(other_ids) for _ in range(12)][: 12 if marker in enlarged else 3]
         return [row(number, desk, marker, **values) for number in numbers]
 
     def foreign_rows(desk):
@@ -67,7 +67,7 @@ def marked_table(lake, kind, swollen=frozenset()):
     def foreign_partitions():
         regions = [text(Marker.FOREIGN_PARTITION, 1), None, text(Marker.FOREIGN_PARTITION, 2)]
         found = [hidden(Marker.FOREIGN_PARTITION, 1, region=region) for region in regions]
-        return [one for rows in found[: 3 if Marker.FOREIGN_PARTITION in swollen else 2] for one in rows]
+        return [one for rows in found[: 3 if Marker.FOREIGN_PARTITION in enlarged else 2] for one in rows]
 
     def mixed():
         return foreign_rows(1) + shown(1) + shown(2) + foreign_rows(3) + foreign_partitions()
@@ -104,7 +104,7 @@ def marked_table(lake, kind, swollen=frozenset()):
 
 def markers_of(kind):
     """Those that the unrestricted table shows. Only a vector leaves a deleted row in a live file."""
-    return set(Marker) - (set() if KINDS[kind].get("vectors") else {Marker.DELETED_ROW})
+    return set(Marker) - (set() if KINDS[kind].get("deletion_vectors") else {Marker.DELETED_ROW})
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import pyarrow as pa
 from deltalake import Schema
 
-from support.tables.actions import FEED, inline_vector, mapping, protocol, remove, with_vector
+from support.tables.actions import FEED, inline_deletion_vector, mapping, protocol, remove, with_deletion_vector
 from support.tables.handwritten import Handwritten
 from support.tables.random_data import partition_text, spark_bound, spark_order
 
@@ -36,22 +36,26 @@ class File:
 class Modelled:
     """Every row is a dict with a distinct `id`. `mapped` is a column mapping mode.
 
-    With `vectors`, rows are deleted by vector. `notes` has the Delta metadata of fields, by name.
+    With `deletion_vectors`, rows are deleted by vector. `notes` has the Delta metadata of fields, by name.
     """
 
-    def __init__(self, lake, schema, partition_by=(), *, mapped=None, vectors=False, properties=None, notes=None):
-        self.lake, self.mapped, self.vectors, self.notes = lake, mapped, vectors, notes or {}
+    def __init__(
+        self, lake, schema, partition_by=(), *, mapped=None, deletion_vectors=False, properties=None, notes=None
+    ):
+        self.lake, self.mapped, self.deletion_vectors, self.notes = lake, mapped, deletion_vectors, notes or {}
         self.schema, self.partition_by = pa.schema(schema), list(partition_by)
         self.files, self.snapshots, self.changes = [], [], []
         self._numbers = count(1)
         self._stored = {column.name: self._as_stored(column) for column in self.schema}
 
-        features = ["columnMapping"] * bool(mapped) + ["deletionVectors"] * vectors
+        features = ["columnMapping"] * bool(mapped) + ["deletionVectors"] * deletion_vectors
         versions = protocol(*features, writer=["changeDataFeed", "inCommitTimestamp"])
         if not features:
             versions = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": versions["writerFeatures"]}
         properties = FEED | {"delta.enableInCommitTimestamps": "true"} | (properties or {})
-        properties |= (mapping(mapped) if mapped else {}) | ({"delta.enableDeletionVectors": "true"} if vectors else {})
+        properties |= (mapping(mapped) if mapped else {}) | (
+            {"delta.enableDeletionVectors": "true"} if deletion_vectors else {}
+        )
         options = {"partition_by": partition_by, "configuration": properties, "protocol": versions}
         self.log = Handwritten(lake, self._fields(), **options)
         self.location = self.log.location
@@ -71,7 +75,9 @@ class Modelled:
 
     def delete(self, matches):
         gone, actions = self._take_out(matches)
-        return self._commit(actions, records=not self.vectors and any("add" in one for one in actions), delete=gone)
+        return self._commit(
+            actions, records=not self.deletion_vectors and any("add" in one for one in actions), delete=gone
+        )
 
     def update(self, matches, change, *, records=True):
         """Without `records`, which needs vectors, there are no change files: the feed has deletes and inserts."""
@@ -170,12 +176,14 @@ class Modelled:
                 continue
             actions.append(remove(file.action))
             if rest.live:
-                thinned += [rest] if self.vectors else self.write(rest.live)
-        if self.vectors and thinned:
+                thinned += [rest] if self.deletion_vectors else self.write(rest.live)
+        if self.deletion_vectors and thinned:
             # One file holds the vectors of a whole commit, but for the last, which is inline.
             *stored, last = (file.deleted for file in thinned)
-            for file, vector in zip(thinned, [*self.log.vectors(*stored), inline_vector(*last)], strict=True):
-                file.action = with_vector(file.action, vector)
+            for file, vector in zip(
+                thinned, [*self.log.deletion_vectors(*stored), inline_deletion_vector(*last)], strict=True
+            ):
+                file.action = with_deletion_vector(file.action, vector)
         self.files = kept + thinned
         return gone, actions + [file.action for file in thinned]
 

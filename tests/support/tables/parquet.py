@@ -58,17 +58,21 @@ def as_json(actions):
     return "".join(json.dumps(action) + "\n" for action in actions).encode()
 
 
-def checkpoint_files(form, version, head, adds):
+def checkpoint_files(form, version, initial_actions, adds):
     """By their names in the log's folder, in the order in which a writer puts them."""
     stem, halves = f"{version:020}.checkpoint", [adds[::2], adds[1::2]]
     if form == "classic":
-        return {f"{stem}.parquet": as_parquet(head + adds)}
+        return {f"{stem}.parquet": as_parquet(initial_actions + adds)}
     if form == "multi-part":
-        parts = enumerate([head + halves[0], halves[1]], 1)
+        parts = enumerate([initial_actions + halves[0], halves[1]], 1)
         return {f"{stem}.{number:010}.{2:010}.parquet": as_parquet(actions) for number, actions in parts}
     sidecars = {f"{version}-{number}.parquet": as_parquet(half) for number, half in enumerate(halves)}
     named = [{"path": name, "sizeInBytes": len(body), "modificationTime": 1} for name, body in sidecars.items()]
-    actions = [{"checkpointMetadata": {"version": version}}, *head, *({"sidecar": sidecar} for sidecar in named)]
+    actions = [
+        {"checkpointMetadata": {"version": version}},
+        *initial_actions,
+        *({"sidecar": sidecar} for sidecar in named),
+    ]
     ending = form.removeprefix("v2 ")
     top = {f"{stem}.{uuid.UUID(int=version)}.{ending}": (as_json if ending == "json" else as_parquet)(actions)}
     return {f"_sidecars/{name}": body for name, body in sidecars.items()} | top

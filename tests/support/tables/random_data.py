@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, Schema, write_deltalake
 
-from support.tables.actions import add, header
+from support.tables.actions import add, protocol_and_metadata
 
 NOON = datetime(2024, 2, 29, 12)
 MICROS = [-1001, -1, 0, 1, 499, 500, 999, 1000, 1001, 1999, 3_600_000_000, 172_800_000_500]
@@ -112,7 +112,7 @@ def write_like_spark(lake, random, files, mapped=False):
 
     features = ["deletionVectors", "timestampNtz", *(["columnMapping"] if mapped else [])]
     protocol = {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features}
-    actions = header({}, PARTITIONS, {"delta.columnMapping.mode": "name"} if mapped else {}, protocol)
+    actions = protocol_and_metadata({}, PARTITIONS, {"delta.columnMapping.mode": "name"} if mapped else {}, protocol)
     schema = json.loads(Schema.from_arrow(SCHEMA).to_json())
     for number, field in enumerate(fields_of(schema) if mapped else []):
         field["metadata"] = {

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from support.oracles.iam.evaluator import effects
 from support.oracles.iam.grants import grants_of, statements_of, trusted_by
 from support.oracles.iam.needs import Need
-from support.stack.parameters import PSEUDO, Resolved
+from support.stack.parameters import PSEUDO, ResolvedTemplate
 from support.stack.routes import binary_of, expanded, listed
 
 # Stands for every bucket that is not the stack's own and has no Iceberg prefix.
@@ -42,7 +42,7 @@ def stack_for(**parameters):
         name: {"Type": each["Type"].replace("Number", "String"), "Default": each.get("Default")}
         for name, each in declared
     }
-    return Resolved(expanded() | {"Parameters": lenient}, **parameters)
+    return ResolvedTemplate(expanded() | {"Parameters": lenient}, **parameters)
 
 
 class Caller:

@@ -35,7 +35,7 @@ def iceberg_rows(response, lake):
 
 
 @dataclass(frozen=True)
-class Way:
+class ReadPath:
     """How a table is shared and read. `rows(response, lake)` gives the version and the column `id`."""
 
     options: str
@@ -44,8 +44,8 @@ class Way:
     rows: Callable
 
 
-WAYS = {
-    "plain": Way("", ("query-table",), lambda table: table.query(), sharing_rows),
-    "restricted": Way("(id)", ("query-table", "worker"), lambda table: table.query(), sharing_rows),
-    "iceberg": Way(WHOLE, ("iceberg-load-table", "worker"), iceberg_rest.ask, iceberg_rows),
+READ_PATHS = {
+    "plain": ReadPath("", ("query-table",), lambda table: table.query(), sharing_rows),
+    "restricted": ReadPath("(id)", ("query-table", "worker"), lambda table: table.query(), sharing_rows),
+    "iceberg": ReadPath(WHOLE, ("iceberg-load-table", "worker"), iceberg_rest.ask, iceberg_rows),
 }
