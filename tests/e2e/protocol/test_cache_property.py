@@ -17,13 +17,13 @@ IDS = 1000
 
 
 class Model:
-    def __init__(self, chance):
-        self.chance = chance
+    def __init__(self, random):
+        self.random = random
         self.live = {}
         self.now = 0
 
     def put(self, path, part, time):
-        low, size = self.chance.randrange(IDS), self.chance.randrange(1, 10**6)
+        low, size = self.random.randrange(IDS), self.random.randrange(1, 10**6)
         stats = {"numRecords": 5, "minValues": {"id": low}, "maxValues": {"id": low + 20}, "nullCount": {"id": 0}}
         self.live[path] = {"path": path, "part": part, "time": time, "low": low, "size": size, "stats": stats}
         values = {"part": part and str(part)}
@@ -31,22 +31,22 @@ class Model:
 
     def append(self, count, parts):
         self.now += 1
-        return [self.put(self.chance.randbytes(8).hex(), self.chance.choice(parts), self.now) for _ in range(count)]
+        return [self.put(self.random.randbytes(8).hex(), self.random.choice(parts), self.now) for _ in range(count)]
 
     def drop(self, some):
         return [remove(add(self.live.pop(file["path"])["path"])) for file in some]
 
     def restate(self, file):
         """With other statistics, and often at another place in the order."""
-        return self.put(file["path"], file["part"], self.chance.choice([file["time"], self.now, 0]))
+        return self.put(file["path"], file["part"], self.random.choice([file["time"], self.now, 0]))
 
     def next_commit(self, kind):
-        chance, listed = self.chance, self.in_order()
-        scattered = chance.sample(listed, min(len(listed), chance.randint(1, 6)))
-        start = chance.randrange(len(listed) + 1)
+        random, listed = self.random, self.in_order()
+        scattered = random.sample(listed, min(len(listed), random.randint(1, 6)))
+        start = random.randrange(len(listed) + 1)
         return {
-            "append": lambda: self.append(chance.randint(1, 12), [chance.choice(PARTS)]),
-            "append all over": lambda: self.append(chance.randint(1, 8), PARTS),
+            "append": lambda: self.append(random.randint(1, 12), [random.choice(PARTS)]),
+            "append all over": lambda: self.append(random.randint(1, 8), PARTS),
             "remove": lambda: self.drop(scattered),
             "compact": lambda: self.drop(listed[start : start + 10]) + self.append(1, PARTS),
             "restate": lambda: list(map(self.restate, scattered)),
@@ -59,8 +59,8 @@ class Model:
         return [(file["path"], file["size"], file["stats"]) for file in self.in_order() if keeps(file)]
 
     def random_filter(self):
-        part, id = self.chance.choice(PARTS[1:]), self.chance.randrange(IDS)
-        return self.chance.choice(
+        part, id = self.random.choice(PARTS[1:]), self.random.randrange(IDS)
+        return self.random.choice(
             [
                 (f"part = {part}", lambda file: file["part"] == part),
                 (f"id = {id}", lambda file: file["low"] <= id <= file["low"] + 20),
@@ -83,18 +83,18 @@ def test_random_commits_give_the_files_of_a_model(server, lake, new_functions, s
         )
 
     def ask(**body):
-        return table.via(chance.choice(processes)).query(**body)
+        return table.via(random.choice(processes)).query(**body)
 
-    chance, processes = Random(segment_files), [start(), start()]
-    model, log = Model(chance), Handwritten(lake, {"id": "long", "part": "long"}, partition_by=["part"])
+    random, processes = Random(segment_files), [start(), start()]
+    model, log = Model(random), Handwritten(lake, {"id": "long", "part": "long"}, partition_by=["part"])
     table = server.share(log.commit(*model.append(first_files, PARTS)).location)
     assert listing(ask()) == model.listing()
     assert sorted(map(commits_read, processes)) == [[], [0]]
     first_segments = cached_segments(server, lake, table)
 
     for _ in range(commits):
-        log.commit(*model.next_commit(chance.choice(["append", "append all over", "remove", "compact", "restate"])))
-        if chance.random() < 0.3:
+        log.commit(*model.next_commit(random.choice(["append", "append all over", "remove", "compact", "restate"])))
+        if random.random() < 0.3:
             continue
         whole, expected = ask(), model.listing()
         [metadata] = actions(whole, "metaData")

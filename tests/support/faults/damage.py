@@ -17,8 +17,8 @@ DEEP = 20_000
 
 def of_any_file(content, flips=4):
     """The same seed gives the same places in a file of the same length."""
-    chance = Random(SEED + len(content))
-    cut = chance.randrange(1, len(content))
+    random = Random(SEED + len(content))
+    cut = random.randrange(1, len(content))
     damaged = {
         "empty": b"",
         f"cut at {cut}": content[:cut],
@@ -26,7 +26,7 @@ def of_any_file(content, flips=4):
         "zeros": bytes(len(content)),
     }
     for _ in range(flips * DEPTH):
-        at, bit = chance.randrange(len(content)), chance.randrange(8)
+        at, bit = random.randrange(len(content)), random.randrange(8)
         damaged[f"bit {bit} of byte {at} flipped"] = flipped(content, at, bit)
     return damaged
 

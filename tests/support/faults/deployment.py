@@ -44,9 +44,9 @@ OTHERS = ("list-shares", "list-all-tables", "table-credentials", "activation-dow
 SETTINGS = {"HEADGATE_SEGMENT_FILES": "4", "HEADGATE_WAIT_SECONDS": "2"}
 
 
-class Scene:
+class FaultDeployment:
     def __init__(self, server, lake, new_functions):
-        self.lake, self.spell, self._ids = lake, None, count()
+        self.lake, self.injection, self._ids = lake, None, count()
         self.catalog = catalog = OwnCatalog(server, new_functions)
         for table, variable in [("CacheTable", "HEADGATE_CACHE_TABLE"), ("JobsTable", "HEADGATE_JOBS_TABLE")]:
             [definition] = [one for one in template.tables() if one["TableName"] == RESOURCES[table]]
@@ -117,15 +117,15 @@ class Scene:
             for job in self.catalog.items("JobsTable", state="pending"):
                 self.catalog.put("JobsTable", [job | {"lease_until": {"S": "2020-01-01T00:00:00Z"}}])
         if any(b'"turn#' in call.body for call in calls):
-            turns = self.catalog.items("CacheTable", pk="turn#")
-            held = [turn for turn in turns if not turn["given_back"]["BOOL"] and turn["expires_at"]["N"] != "0"]
-            self.catalog.put("CacheTable", [turn | {"expires_at": {"N": "0"}} for turn in held])
+            locks = self.catalog.items("CacheTable", pk="turn#")
+            held = [lock for lock in locks if not lock["given_back"]["BOOL"] and lock["expires_at"]["N"] != "0"]
+            self.catalog.put("CacheTable", [lock | {"expires_at": {"N": "0"}} for lock in held])
         for proxy in self.proxies:
             proxy.calls.clear()
 
     def _intercept(self, proxy, call):
-        spell = self.spell
-        if spell and (reply := spell.intercept(proxy, call)):
+        injection = self.injection
+        if injection and (reply := injection.intercept(proxy, call)):
             return reply
         return _short_session(proxy.forward(call)) if is_sts(call) else None
 

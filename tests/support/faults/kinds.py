@@ -1,4 +1,4 @@
-"""The ways in which S3, STS and DynamoDB fail, and spells of one of them at a proxy."""
+"""The ways in which S3, STS and DynamoDB fail, and injections of one of them at a proxy."""
 
 import json
 import threading
@@ -39,24 +39,24 @@ class Effect(Enum):
 class Fault:
     kind: str
     service: str
-    # Takes the spell, the proxy and the call.
+    # Takes the injection, the proxy and the call.
     inject: Callable
     effect: Effect = Effect.TRANSIENT
     matches: Callable = lambda call: True
     # What a request must do to meet it, if that is more than to call the service.
     needs: str | None = None
-    # A spell draws the share of calls that fail, and how many tries of each. A request makes three.
+    # An injection draws the share of calls that fail, and how many tries of each. A request makes three.
     shares: tuple = (1, 0.5, 0.2, 0.2)
     tries: tuple = (1, 1, 2, ALWAYS)
     weight: float = 1
 
 
 @dataclass
-class Spell:
+class Injection:
     """One fault, for as long as one step of a run lasts."""
 
     fault: Fault
-    chance: Random
+    random: Random
     share: float = 1
     tries: int = 1
     most: int = ALWAYS
@@ -73,7 +73,7 @@ class Spell:
             return None
         with self._lock:
             same = (call.method, call.path, call.body)
-            left = self._tries_left.setdefault(same, self.tries if self.chance.random() < self.share else 0)
+            left = self._tries_left.setdefault(same, self.tries if self.random.random() < self.share else 0)
             if not left or self.injected == self.most:
                 return None
             self._tries_left[same] -= 1
@@ -81,58 +81,58 @@ class Spell:
         return self.fault.inject(self, proxy, call)
 
 
-def throttle(spell, proxy, call):
-    return failure(call, *spell.chance.choice(THROTTLES[spell.fault.service]))
+def throttle(injection, proxy, call):
+    return failure(call, *injection.random.choice(THROTTLES[injection.fault.service]))
 
 
-def server_error(spell, proxy, call):
+def server_error(injection, proxy, call):
     # A load balancer's page has no code in it.
-    return spell.chance.choice([failure(call), Reply(502, {"content-type": "text/html"}, b"<h1>Bad Gateway</h1>")])
+    return injection.random.choice([failure(call), Reply(502, {"content-type": "text/html"}, b"<h1>Bad Gateway</h1>")])
 
 
-def reset(spell, proxy, call):
+def reset(injection, proxy, call):
     return Cut()
 
 
-def lose_reply(spell, proxy, call):
+def lose_reply(injection, proxy, call):
     """The call has its effect, and its caller cannot know."""
     proxy.forward(call)
     return Cut()
 
 
-def shorten(spell, proxy, call):
+def shorten(injection, proxy, call):
     reply = proxy.forward(call)
     return Cut(reply if reply.body else None)
 
 
-def delay(spell, proxy, call):
+def delay(injection, proxy, call):
     """Calls that were made together end in another order."""
-    time.sleep(spell.chance.uniform(0, 0.05))
+    time.sleep(injection.random.uniform(0, 0.05))
 
 
-def stall(spell, proxy, call):
-    return Cut(until=spell.over)
+def stall(injection, proxy, call):
+    return Cut(until=injection.over)
 
 
-def leave_unprocessed(spell, proxy, call):
+def leave_unprocessed(injection, proxy, call):
     reply, wanted = proxy.forward(call), json.loads(call.body)["RequestItems"]
     body = json.loads(reply.body) | {"UnprocessedKeys": {}}
     keys = [(table, key) for table, request in wanted.items() for key in request["Keys"]]
-    for table, key in spell.chance.sample(keys, spell.chance.randint(1, len(keys))):
+    for table, key in injection.random.sample(keys, injection.random.randint(1, len(keys))):
         body["UnprocessedKeys"].setdefault(table, {"Keys": []})["Keys"].append(key)
         found = body["Responses"].get(table, [])
         body["Responses"][table] = [item for item in found if (item["pk"], item["sk"]) != (key["pk"], key["sk"])]
     return replace(reply, body=json.dumps(body).encode())
 
 
-def conflict(spell, proxy, call):
+def conflict(injection, proxy, call):
     reasons = [{"Code": "None"} for _ in json.loads(call.body)["TransactItems"]]
-    spell.chance.choice(reasons)["Code"] = "TransactionConflict"
+    injection.random.choice(reasons)["Code"] = "TransactionConflict"
     reply = failure(call, 400, "TransactionCanceledException")
     return replace(reply, body=json.dumps(json.loads(reply.body) | {"CancellationReasons": reasons}).encode())
 
 
-def deny(spell, proxy, call):
+def deny(injection, proxy, call):
     return failure(call, 400, "AccessDeniedException") if call.operation else failure(call, 403, "AccessDenied")
 
 

@@ -8,17 +8,17 @@ from support.faults.kinds import SERVICES, Effect
 RIGHT, TRANSIENT, PERMANENT, CUT_SHORT = "right", "429 or 5xx", "4xx", "cut short, and the client raised"
 
 
-def judge(errand, effect, result, last, is_killed):
+def judge(scenario, effect, result, last, is_killed):
     """The outcome in words, and whether it is allowed. `effect` is None where no fault was met."""
     status = None if last is None else last.status_code
-    if errand.refusal and status == 200:
+    if scenario.refusal and status == 200:
         return "LET IN", False
     if not isinstance(result, Exception):
         got, expected = result
         return (RIGHT, effect != Effect.REFUSING) if got == expected else ("WRONG", False)
     if status is None:
         return "no reply", False
-    if status == errand.refusal:
+    if status == scenario.refusal:
         return "refused, as it must be", True
     if status == 429 or status >= 500:
         return TRANSIENT, effect in (Effect.TRANSIENT, Effect.REFUSING)
@@ -34,10 +34,10 @@ class Tally:
     statuses: Counter = field(default_factory=Counter)
     # By kind and service.
     faults: Counter = field(default_factory=Counter)
-    # By outcome or by errand, and whether the step met a fault.
+    # By outcome or by scenario, and whether the step met a fault.
     outcomes: Counter = field(default_factory=Counter)
-    errands: Counter = field(default_factory=Counter)
-    breaches: list = field(default_factory=list)
+    scenarios: Counter = field(default_factory=Counter)
+    violations: list = field(default_factory=list)
 
     def __add__(self, other):
         return Tally(*(getattr(self, part.name) + getattr(other, part.name) for part in fields(self)))
@@ -47,15 +47,15 @@ class Tally:
             names = sorted({name for name, _ in counts})
             return [(title, *columns), *((name, *(counts[name, key] for key in columns.values())) for name in names)]
 
-        weather = {"No fault": False, "A fault": True}
+        fault_columns = {"No fault": False, "A fault": True}
         tables = [
             [("Status", "Requests"), *sorted(self.statuses.items())],
             table("Calls that met", self.faults, {service: service for service in SERVICES}),
-            table("Errand", self.errands, weather),
-            table("Outcome", self.outcomes, weather),
+            table("Scenario", self.scenarios, fault_columns),
+            table("Outcome", self.outcomes, fault_columns),
         ]
         lines = []
         for rows in tables:
             lines += [*(f"{name!s:34}" + "".join(f"{cell:>10}" for cell in cells) for name, *cells in rows), ""]
-        totals = f"{self.statuses.total()} requests, {self.faults.total()} faults, {len(self.breaches)} breaches"
+        totals = f"{self.statuses.total()} requests, {self.faults.total()} faults, {len(self.violations)} violations"
         return "\n".join([*lines, totals])
