@@ -1,4 +1,4 @@
-"""Every suite runs on a stack of its own, on free loopback ports."""
+"""These fixtures give every suite a stack of its own, on free loopback ports."""
 
 import sys
 from unittest import mock

@@ -1,1 +1,1 @@
-"""Delta tables that other programs wrote, read through Headgate. docs/conformance.md has the results."""
+"""These tests read Delta tables that other programs wrote through Headgate. docs/conformance.md has the results."""

@@ -1,3 +1,5 @@
+"""This module uploads and shares the test tables, and prints the closing summary."""
+
 from collections import Counter
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""The folder of test tables, and what is known of each without asking Headgate."""
+"""This module reads the folder of test tables, and what is known of each without asking Headgate."""
 
 import json
 import os
@@ -33,7 +33,7 @@ def unpack(name, into):
 
 @dataclass
 class Sample:
-    """A test table: its local copy, its copy in MinIO and the recipient's view of that."""
+    """A sample is a test table: its local copy, its copy in MinIO and the recipient's view of that."""
 
     name: str
     folder: Path

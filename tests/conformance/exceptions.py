@@ -1,4 +1,6 @@
-"""Every case in which the official Python client does not give a table's rows. docs/conformance.md repeats them.
+"""This module lists every case in which the official Python client does not give a table's rows.
+
+docs/conformance.md repeats them.
 
 Each is still checked, value by value, from the files of the response; and the client must still fail as stated.
 """
@@ -8,6 +10,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ClientException:
+    """A client exception says why and how the official client misreads a table."""
+
     reason: str
     # Either the client raises an error that matches this, or it gives other values in this one column.
     raises: str | None = None

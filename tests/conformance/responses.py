@@ -1,4 +1,4 @@
-"""Reading a response without the official client."""
+"""This module reads a response without the official client."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Every change feed, from the version at which it was switched on, in both formats."""
+"""These tests read every change feed, from the version at which it was switched on, in both formats."""
 
 from collections import Counter
 from functools import cache

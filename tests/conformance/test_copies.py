@@ -1,4 +1,4 @@
-"""Every sound table once more, from the copies that the worker writes."""
+"""These tests read every sound table once more, from the copies that the worker writes."""
 
 import pyarrow as pa
 import pyarrow.parquet as pq

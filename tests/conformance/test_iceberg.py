@@ -1,4 +1,4 @@
-"""Every sound table through the Iceberg catalog, with PyIceberg and DuckDB."""
+"""These tests read every sound table through the Iceberg catalog, with PyIceberg and DuckDB."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,4 +1,4 @@
-"""Logs that are unusual in shape or in size."""
+"""These tests read logs that are unusual in structure or in size."""
 
 import json
 from collections import Counter

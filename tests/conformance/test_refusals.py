@@ -1,4 +1,6 @@
-"""Tables that must give no rows: broken logs, paths outside the root, and a feature that is not supported."""
+"""These tests cover tables that must give no rows: broken logs, paths outside the root, and a feature that is not
+supported.
+"""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The latest version of every sound table, in both formats."""
+"""These tests read the latest version of every sound table, in both formats."""
 
 import json
 from collections import Counter

@@ -1,3 +1,5 @@
+"""This module has the fixtures that only the end-to-end tests use."""
+
 import threading
 
 import pytest

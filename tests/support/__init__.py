@@ -1,1 +1,1 @@
-"""What the test suites share."""
+"""This package holds what the test suites share."""

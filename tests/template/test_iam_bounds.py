@@ -1,4 +1,4 @@
-"""What no role may do whatever its code does, and IAM's limits on the roles."""
+"""These tests cover what no role may do whatever its code does, and IAM's limits on the roles."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The recorder that every function's calls pass: what it writes down, and that faults behind it reach the caller."""
+"""These tests cover the IAM recorder: what it records, and that faults behind it reach the caller."""
 
 import json
 import socket

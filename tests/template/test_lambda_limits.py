@@ -1,4 +1,4 @@
-"""The check that `make package` and `make dist` hold the optimised functions to, on small programs."""
+"""These tests cover the check that `make package` and `make dist` hold the optimised functions to, on small programs."""
 
 import os
 import platform

@@ -1,4 +1,4 @@
-"""What `make deploy` and the release's script hand to SAM, from one deployment to the next.
+"""These tests cover what `make deploy` and the release's script hand to SAM, from one deployment to the next.
 
 The real SAM parses the arguments, and reads and writes `samconfig.toml`. It stops before it would deploy.
 """
@@ -36,7 +36,7 @@ SAVED = "version = 0.1\n[default.deploy.parameters]\nstack_name = 'sharing'\ns3_
 
 
 class Provider:
-    """A folder with a template, and tools whose `sam` deploys nothing."""
+    """A provider has a folder with a template, and tools whose `sam` deploys nothing."""
 
     def __init__(self, folder):
         self.folder, self.config, tools = folder, folder / "samconfig.toml", folder / "cache" / "venv" / "bin"

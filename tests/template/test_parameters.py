@@ -1,4 +1,4 @@
-"""What each deployment parameter does to the expanded template and its nested stacks."""
+"""These tests cover what each deployment parameter does to the expanded template and its nested stacks."""
 
 import json
 import shutil

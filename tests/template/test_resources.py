@@ -1,4 +1,4 @@
-"""The template as SAM expands it: what would be deployed, and what each role may do."""
+"""These tests cover the template as SAM expands it: what would be deployed, and what each role may do."""
 
 import json
 from fnmatch import fnmatchcase

@@ -1,4 +1,4 @@
-"""The variables that the template gives, against those that the code reads.
+"""These tests compare the variables that the template gives with those that the code reads.
 
 That each function works with only its own is shown by the tour in `test_iam_tour.py`.
 """

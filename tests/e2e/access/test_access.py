@@ -1,4 +1,4 @@
-"""Tokens and grants: who is let in, what a refusal gives away, and what happens when the catalog is unwell."""
+"""These tests cover tokens and grants: who is let in, what a refusal gives away, and what a failing catalog does."""
 
 import json
 from dataclasses import replace

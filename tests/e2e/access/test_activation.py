@@ -1,4 +1,4 @@
-"""The one-time link: what it shows, what uses it up, and what it leaves behind."""
+"""These tests cover the one-time link: what it shows, what uses it up, and what it leaves behind."""
 
 import json
 import threading

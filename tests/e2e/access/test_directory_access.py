@@ -1,4 +1,4 @@
-"""Vended credentials, auxiliary locations and Get Table. MinIO enforces the session policies."""
+"""These tests cover vended credentials, auxiliary locations and Get Table. MinIO enforces the session policies."""
 
 import time
 import uuid

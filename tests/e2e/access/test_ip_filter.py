@@ -1,4 +1,4 @@
-"""The IP filter, on the API by posted gateway events, and on storage as MinIO enforces the session policy."""
+"""These tests cover the IP filter: on the API by posted gateway events, and on storage by MinIO's session policies."""
 
 import json
 from http.client import HTTPConnection

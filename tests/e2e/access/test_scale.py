@@ -20,7 +20,7 @@ def sha256(text):
 
 
 class Cloner:
-    """Copies the items of one recipient and one shared table, since 20,000 statements would take minutes."""
+    """A cloner copies the items of one recipient and one shared table, since 20,000 statements would take minutes."""
 
     def __init__(self, catalog, table):
         self.catalog = catalog

@@ -1,4 +1,4 @@
-"""A recipient's whole life, as the provider, the partner and the auditor see it."""
+"""This test follows a recipient's whole life, as the provider, the partner and the auditor see it."""
 
 import json
 from itertools import groupby

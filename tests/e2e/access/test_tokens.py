@@ -1,4 +1,4 @@
-"""Lifetimes, rotation and OAuth client credentials."""
+"""These tests cover lifetimes, rotation and OAuth client credentials."""
 
 import base64
 

@@ -1,4 +1,4 @@
-"""Functions, rules, restrictions and views in `headgate apply` and `export`."""
+"""These tests cover functions, rules, restrictions and views in `headgate apply` and `export`."""
 
 import pytest
 import yaml

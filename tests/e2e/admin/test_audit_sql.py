@@ -1,4 +1,4 @@
-"""SELECT over the audit and the catalog."""
+"""These tests cover SELECT over the audit and the catalog."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""`headgate sql` and `headgate profile`, and how the command finds its deployment."""
+"""These tests cover `headgate sql` and `headgate profile`, and how the command finds its deployment."""
 
 import json
 import stat

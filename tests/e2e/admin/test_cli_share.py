@@ -1,4 +1,4 @@
-"""`headgate share`, the short way."""
+"""These tests cover `headgate share`, which shares a table in one command."""
 
 import json
 import re

@@ -1,4 +1,7 @@
-"""Tables in an S3-compatible store, whose key lies in Secrets Manager. Nothing about them goes to AWS's S3 or STS."""
+"""These tests cover tables in an S3-compatible store, whose key lies in Secrets Manager.
+
+Nothing about them goes to AWS's S3 or STS.
+"""
 
 import json
 from types import SimpleNamespace

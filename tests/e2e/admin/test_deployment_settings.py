@@ -1,4 +1,4 @@
-"""What the parameters Gzip, UrlLifetimeMinutes and AuditRetentionDays do to running functions."""
+"""These tests cover what the parameters Gzip, UrlLifetimeMinutes and AuditRetentionDays do to running functions."""
 
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit

@@ -25,7 +25,7 @@ def declared(line):
 
 
 class Story:
-    """One of each thing that is measured, with the sums that each added."""
+    """A story does one of each thing that is measured, and keeps the sums that each added."""
 
     def __init__(self, own):
         self.own, self.sums, self.started = own, {}, time.time()

@@ -1,4 +1,4 @@
-"""Which locations `CREATE TABLE` takes."""
+"""These tests cover which locations `CREATE TABLE` takes."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

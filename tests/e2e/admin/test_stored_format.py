@@ -1,6 +1,7 @@
 """Items that an earlier build stored still open and serve, and those of a newer format are refused by name.
 
-The files in `stored/` are never rewritten. When today's items get other attributes, the last test writes a new one to add.
+The files in `stored/` are never rewritten. When today's items get other attributes, the last test writes a new one to
+add.
 """
 
 import json

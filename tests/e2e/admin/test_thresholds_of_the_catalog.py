@@ -1,4 +1,4 @@
-"""Both sides of each count at which the catalog or the audit trail is read or written in several calls.
+"""These tests try both sides of each count at which the catalog or the audit trail takes several calls.
 
 docs/thresholds.md lists them. Nothing here is cached.
 """

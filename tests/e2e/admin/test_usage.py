@@ -1,4 +1,4 @@
-"""`headgate audit` and `headgate usage`."""
+"""These tests cover `headgate audit` and `headgate usage`."""
 
 import json
 import os

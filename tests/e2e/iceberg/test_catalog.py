@@ -1,4 +1,4 @@
-"""The routes of the Iceberg REST catalog: what they list, how they page, and how they refuse."""
+"""These tests cover the routes of the Iceberg REST catalog: what they list, how they page, and how they refuse."""
 
 import json
 import time

@@ -9,6 +9,8 @@ from support.tables.modelled import Modelled
 
 
 class IcebergWorkBucket:
+    """This class holds a table, and a deployment whose work bucket has only that table's files."""
+
     def __init__(self, catalog, lake):
         self.lake, self.functions = lake, serve_alone(catalog)
         self.root = f"s3://{catalog.settings['HEADGATE_WORK_BUCKET']}"

@@ -1,4 +1,4 @@
-"""Commit, then load: both clients get the new rows at once, from the table's own files and from copies."""
+"""After a commit both clients get the new rows at once, from the table's own files and from copies."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What the credentials of an Iceberg table reach. MinIO enforces their session policy."""
+"""These tests cover the scope of an Iceberg table's credentials. MinIO enforces their session policy."""
 
 import pytest
 from deltalake import DeltaTable

@@ -1,4 +1,4 @@
-"""`headgate iceberg location`: a fixed pointer to a table's metadata, for engines that read by IAM."""
+"""`headgate iceberg location` gives a fixed pointer to a table's metadata, for engines that read by IAM."""
 
 import json
 
@@ -16,6 +16,8 @@ ROLE = "arn:aws:iam::111122223333:role/reader"
 
 
 class ExportedTable:
+    """An exported table is a shared table on which a test runs `headgate iceberg location`."""
+
     def __init__(self, catalog, lake):
         self.catalog, self.lake, self.functions = catalog, lake, serve_alone(catalog)
         self.location = lake.create({"id": [1, 2], "region": ["eu", "us"]})

@@ -1,4 +1,6 @@
-"""Which shared tables are opened to Iceberg clients, and whether they get the table's own files or copies."""
+"""These tests cover which shared tables are opened to Iceberg clients, and whether they get the table's own files or
+copies.
+"""
 
 import pytest
 from deltalake import DeltaTable

@@ -1,4 +1,4 @@
-"""The opt-in prefix that keeps a table's Iceberg files in the data's bucket."""
+"""These tests cover the opt-in prefix that keeps a table's Iceberg files in the data's bucket."""
 
 import re
 
@@ -25,7 +25,7 @@ SETTING = "HEADGATE_ICEBERG_PREFIXES"
 
 
 class PrefixDeployment:
-    """A deployment with a prefix in a new data bucket, and a table in that bucket."""
+    """This deployment has an Iceberg prefix in a new data bucket, and a table in that bucket."""
 
     def __init__(self, catalog, lake):
         self.bucket = new_bucket(catalog, "data")

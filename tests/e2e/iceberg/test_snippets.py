@@ -1,4 +1,4 @@
-"""The profile's Iceberg endpoint, and the activation page's snippets, run as a recipient would paste them."""
+"""These tests use the profile's Iceberg endpoint, and run the activation page's snippets as a recipient would."""
 
 import html
 import json

@@ -1,4 +1,6 @@
-"""Data files in which an Iceberg client would find the wrong columns, or none, if they were only listed."""
+"""These tests cover data files in which an Iceberg client would find the wrong columns, or none, if they were only
+listed.
+"""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal

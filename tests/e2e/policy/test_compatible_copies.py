@@ -1,4 +1,4 @@
-"""WITH COMPATIBLE COPIES: a client gets copies only where it cannot read the table's own files."""
+"""Under WITH COMPATIBLE COPIES a client gets copies only where it cannot read the table's own files."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""When a source file is rewritten, and when a copy is reused."""
+"""These tests cover when a source file is rewritten, and when a copy is reused."""
 
 import pyarrow as pa
 import pytest

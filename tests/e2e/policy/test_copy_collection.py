@@ -13,7 +13,7 @@ from support.stack.server import unique
 
 
 class CopyWorkBucket:
-    """A filtered table, in a deployment whose work bucket holds nothing else."""
+    """This class holds a filtered table, in a deployment whose work bucket holds nothing else."""
 
     def __init__(self, catalog, lake):
         bucket = catalog.settings["HEADGATE_WORK_BUCKET"] = unique("work").replace("_", "-")

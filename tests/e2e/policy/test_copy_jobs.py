@@ -1,4 +1,4 @@
-"""Rewrites that take several workers, take too long, or lose their worker."""
+"""These tests cover rewrites that take several workers, take too long, or lose their worker."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

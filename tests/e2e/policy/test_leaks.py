@@ -23,6 +23,8 @@ ARBITRARY |= {"expirationTimestamp", "minUrlExpirationTimestamp"}
 
 @dataclass
 class Visit:
+    """A visit holds all that one recipient was given of a marked table."""
+
     table: object
     # Each with its label and the status that it should have.
     answers: list

@@ -25,6 +25,8 @@ PARTS = [
 
 
 class Orders:
+    """This class generates the random rows and writes of a table of orders."""
+
     def __init__(self, random):
         self.random, self.ids = random, count()
         self.partition_by = random.sample(list(PARTITIONABLE), random.randint(1, 2))

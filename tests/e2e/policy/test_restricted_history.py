@@ -1,4 +1,4 @@
-"""Time travel, the change feed, streams, pages and async queries, under the policy as it is now."""
+"""These tests cover time travel, the change feed, streams, pages and async queries, under the policy as it is now."""
 
 from collections import Counter
 from functools import partial

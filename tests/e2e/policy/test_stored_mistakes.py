@@ -15,8 +15,8 @@ from support.tables.actions import FEED
 ORDERS = {"id": [1, 2], "region": ["EU", "US"], "day": [date(2026, 5, 1), date(2018, 5, 1)]}
 FUNCTIONS = (*DOCTOR_FUNCTIONS, *iceberg_rest.FUNCTIONS, "table-version", "table-metadata", "table-changes")
 PARAMETERS = "(n BIGINT, r STRING, d DATE)"
-# A sound condition, the mistake that takes its place, and the cause. Where the two differ only in their quotes they have
-# one digest, so that the mistake finds all that was prepared under the other.
+# A sound condition, the mistake that takes its place, and the cause. Where the two differ only in their quotes they
+# have one digest, so that the mistake finds all that was prepared under the other.
 MISTAKES = {
     "date": ("{day} >= '2024-01-01'", "{day} >= 2024-01-01", "without quotes"),
     "number": ("{day} >= '2024-01-01'", "{day} >= 20240101", "with a number"),

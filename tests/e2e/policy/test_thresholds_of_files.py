@@ -1,4 +1,4 @@
-"""Both sides of each size or count at which copies, views and Iceberg metadata are made in another way.
+"""These tests try both sides of each threshold in making copies, views and Iceberg metadata.
 
 docs/thresholds.md lists them. The first read of each table is cold, and the second finds what the worker prepared.
 """

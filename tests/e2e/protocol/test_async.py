@@ -1,4 +1,4 @@
-"""Async queries, run by the real worker."""
+"""These tests cover async queries, run by the real worker."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The manual's recipe for a long backfill, run as it is printed."""
+"""This test runs the manual's recipe for a long backfill as it is printed."""
 
 import re
 from datetime import date

@@ -1,4 +1,4 @@
-"""Who fills an empty cache: one of many requests, or the worker when it hears of a commit."""
+"""These tests cover who fills an empty cache: one of many requests, or the worker when it hears of a commit."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

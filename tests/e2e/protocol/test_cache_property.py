@@ -17,6 +17,8 @@ IDS = 1000
 
 
 class Model:
+    """A model makes random commits, and knows which files the table must then list."""
+
     def __init__(self, random):
         self.random = random
         self.live = {}

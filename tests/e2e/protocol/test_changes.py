@@ -1,4 +1,4 @@
-"""The change data feed, as the official client reads it."""
+"""These tests cover the change data feed, as the official client reads it."""
 
 import delta_sharing
 import pyarrow as pa

@@ -1,4 +1,4 @@
-"""Time travel, and the limits that a provider puts on it."""
+"""These tests cover time travel, and the limits that a provider puts on it."""
 
 import time
 

@@ -21,7 +21,7 @@ REGIONS = ["EMEA", "APAC", "a b%", "Zürich", None]
 
 
 class Writer:
-    """Random writes with `deltalake`."""
+    """A writer makes random writes with `deltalake`."""
 
     def __init__(self, random, lake, adds_columns=True):
         self.random, self.adds_columns = random, adds_columns

@@ -1,4 +1,4 @@
-"""Listing shares, schemas and tables."""
+"""These tests cover the listings of shares, schemas and tables."""
 
 import uuid
 from types import SimpleNamespace

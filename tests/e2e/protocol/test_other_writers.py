@@ -1,4 +1,4 @@
-"""Logs as other writers leave them: what Spark reads is read, and what is past a limit is refused by its name."""
+"""Of the logs that other writers leave, what Spark reads is read, and what is past a limit is refused by its name."""
 
 import json
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Pages, refreshed URLs and the end action."""
+"""These tests cover pages, refreshed URLs and the end action."""
 
 import re
 from functools import partial

@@ -1,4 +1,7 @@
-"""The sequences of requests that Power BI's connector makes. The connector itself cannot be run here."""
+"""These tests repeat the sequences of requests that Power BI's connector makes.
+
+The connector itself cannot be run here.
+"""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The latest snapshot on the wire, and the requests and tables that are refused."""
+"""These tests cover the latest snapshot on the wire, and the requests and tables that are refused."""
 
 import gzip
 import hashlib

@@ -1,4 +1,4 @@
-"""The size budget: a response that would not fit loses its column statistics, or is refused before its first byte."""
+"""A response that would exceed the size budget loses its column statistics, or is refused before its first byte."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The sequences of requests that Spark's connector makes, without Java. `make test-spark` runs the connector itself."""
+"""These tests repeat the requests of Spark's connector without Java. `make test-spark` runs the connector itself."""
 
 import hashlib
 import json

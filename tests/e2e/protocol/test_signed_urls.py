@@ -1,4 +1,4 @@
-"""What a URL reaches, and for how long."""
+"""These tests cover what a signed URL gives access to, and for how long."""
 
 import json
 import re

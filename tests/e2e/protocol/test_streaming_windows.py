@@ -1,4 +1,6 @@
-"""The windows of versions that a stream asks for, and the metadata and protocol changes within a range."""
+"""These tests cover the windows of versions that a stream asks for, and the metadata and protocol changes within a
+range.
+"""
 
 from collections import Counter
 

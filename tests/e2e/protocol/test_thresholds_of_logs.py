@@ -1,4 +1,4 @@
-"""Both sides of each size or count at which a log is read or cached in another way, on a cold and a warm cache.
+"""These tests try both sides of each threshold in reading or caching a log, on a cold and a warm cache.
 
 docs/thresholds.md lists them. The data files need not exist, since only the listing is looked at.
 """
@@ -40,7 +40,10 @@ def sources(functions):
 
 
 class WarmAndColdTable:
-    """One log under two names. The warm one was read before the commits under test, and the cold one never."""
+    """This class shares one log under two names.
+
+    The warm one was read before the commits under test, and the cold one never.
+    """
 
     def __init__(self, server, lake, new_functions, settings=None, columns=None, **options):
         self.server, self.lake = server, lake

@@ -56,7 +56,10 @@ GENERATIONS = ANY | {
 
 
 class DamagedCache:
-    """One set of processes fills the cache. Another, which has none of that in memory, meets the damage."""
+    """This class damages a table's cache and checks the next read.
+
+    One set of processes fills the cache. Another, which has none of that in memory, meets the damage.
+    """
 
     def __init__(self, server, lake, new_functions, read_path):
         self.server, self.lake, self.read_path, self.work = (

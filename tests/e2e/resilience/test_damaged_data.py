@@ -31,7 +31,7 @@ MOST_I32 = 2**31 - 1
 
 
 class SingleFileTable:
-    """A table in which each case replaces the only file."""
+    """This table has one file, which each case replaces."""
 
     def __init__(self, server, lake, new_functions, read_path):
         self.server, self.lake, self.read_path, work = server, lake, read_path, OwnWork(server, lake, new_functions)

@@ -56,7 +56,7 @@ def replay(log):
 
 
 class DamagedLogs:
-    """One registered table, whose log each case replaces."""
+    """This class holds one registered table, whose log each case replaces."""
 
     def __init__(self, server, lake, new_functions):
         self.server, self.lake, self.location = server, lake, log_of(lake)

@@ -1,4 +1,4 @@
-"""A short run of what `make soak` does at length. `test_stalls.py` has the stalls."""
+"""This test is a short run of what `make soak` does at length. `test_stalls.py` has the stalls."""
 
 from support.faults.run import run_and_check
 

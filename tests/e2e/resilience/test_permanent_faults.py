@@ -1,4 +1,4 @@
-"""What only the provider can mend gets a 4xx, which no client retries. What may pass gets a 503."""
+"""A permanent fault, which only the provider can fix, gets a 4xx that no client retries. A transient one gets a 503."""
 
 import json
 

@@ -29,7 +29,7 @@ def batch(number):
 
 
 class Race:
-    """A table, the rows of each of its versions, and what each reader got between which versions."""
+    """A race holds a table, the rows of each of its versions, and what each reader got between which versions."""
 
     def __init__(self, server, lake, work):
         self.work, self.location = work, lake.create(batch(1), configuration=NO_RETENTION)

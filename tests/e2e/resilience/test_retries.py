@@ -1,4 +1,4 @@
-"""How often a function makes a call again before it gives up."""
+"""These tests cover how often a function makes a call again before it gives up."""
 
 from collections import Counter
 

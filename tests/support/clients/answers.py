@@ -1,4 +1,4 @@
-"""Reading the answers of /query and /changes in either format."""
+"""This module reads the responses of /query and /changes in either format."""
 
 import io
 import time

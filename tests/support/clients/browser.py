@@ -1,4 +1,4 @@
-"""Headless Chromium, for the pages that recipients and operators open."""
+"""This module starts headless Chromium, for the pages that recipients and operators open."""
 
 import os
 import shutil

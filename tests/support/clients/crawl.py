@@ -1,4 +1,4 @@
-"""Every request that a recipient can make about a marked table."""
+"""This module makes every request that a recipient can make about a marked table."""
 
 import json
 from functools import partial

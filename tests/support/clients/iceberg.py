@@ -1,4 +1,4 @@
-"""The recipient's side with Iceberg clients, each configured from a profile alone."""
+"""This module reads with PyIceberg and DuckDB, each configured from a profile alone."""
 
 from importlib.resources import files
 

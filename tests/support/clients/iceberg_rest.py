@@ -1,4 +1,4 @@
-"""The Iceberg catalog in plain HTTP, and what its credentials reach, for what the clients do not show."""
+"""This module calls the Iceberg REST catalog and reads its files directly, for what the clients do not show."""
 
 import io
 from dataclasses import replace
@@ -95,7 +95,7 @@ def assert_denied(action, *arguments):
 
 
 class _Fetched:
-    """What PyIceberg's Avro reader takes for a file."""
+    """This class wraps bytes as the file that PyIceberg's Avro reader takes."""
 
     def __init__(self, content):
         self.content = content

@@ -1,4 +1,4 @@
-"""The recipient's side: the official client, and plain HTTP for what that client cannot say."""
+"""This module acts as a recipient: with the official client, and in plain HTTP for what that client cannot say."""
 
 import json
 import uuid
@@ -35,6 +35,8 @@ def error(response, status):
 
 @dataclass
 class Partner:
+    """A partner is a recipient with its profile, as which a test makes requests."""
+
     name: str
     profile: dict
     folder: Path
@@ -67,6 +69,8 @@ class Partner:
 
 @dataclass
 class SharedTable:
+    """A shared table is one table of a share, as one recipient requests it."""
+
     partner: Partner
     share: str
     schema: str

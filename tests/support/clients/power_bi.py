@@ -1,4 +1,4 @@
-"""The requests of Power BI's connector 1.0.4, and what it needs of the replies."""
+"""This module repeats the requests of Power BI's connector 1.0.4, and checks what it needs of the replies."""
 
 import io
 from urllib.parse import unquote, urlsplit

@@ -1,4 +1,4 @@
-"""One read of a table in plain HTTP, with no retry: the answer first, and its rows when they are wanted."""
+"""This module reads a plain, restricted or Iceberg table once, in plain HTTP and with no retry."""
 
 import io
 from collections.abc import Callable
@@ -36,7 +36,7 @@ def iceberg_rows(response, lake):
 
 @dataclass(frozen=True)
 class ReadPath:
-    """How a table is shared and read. `rows(response, lake)` gives the version and the column `id`."""
+    """A read path says how a table is shared and read. `rows(response, lake)` gives the version and the column `id`."""
 
     options: str
     functions: tuple

@@ -1,4 +1,4 @@
-"""The requests of the Scala client 1.4, which Spark's connector uses, and the checks that it makes of the replies."""
+"""This module repeats the requests and checks of the Scala client 1.4, which Spark's connector uses."""
 
 import json
 import time
@@ -14,7 +14,7 @@ FEATURES = "deletionVectors,columnMapping,timestampNtz,typeWidening-preview,type
 
 
 class Refused(Exception):
-    """A status other than 200. The client tries again after 429 and 5xx only."""
+    """This error stands for a status other than 200. The client tries again after 429 and 5xx only."""
 
     def __init__(self, response):
         super().__init__(f"{response.status_code}: {response.text}")
@@ -22,6 +22,8 @@ class Refused(Exception):
 
 @dataclass
 class Answer:
+    """An answer is a parsed response, with its pages joined."""
+
     version: int
     format: str
     lines: list
@@ -41,6 +43,8 @@ class Answer:
 
 @dataclass
 class ScalaClient:
+    """This client makes the Scala client's requests for one table, with the settings that Spark would give it."""
+
     table: SharedTable
     formats: str
     streaming: bool = False

@@ -1,4 +1,4 @@
-"""The files of a `ScalaClient`'s answer, read as Spark's connector reads them."""
+"""This module reads the files of a `ScalaClient`'s answer as Spark's connector reads them."""
 
 import io
 import json
@@ -17,7 +17,7 @@ SHORTEST_LIFE_SECONDS = 15 * 60
 
 @dataclass
 class File:
-    """A line of either format. `action` holds what the Delta log would."""
+    """A file is a line of either format. `action` holds what the Delta log would."""
 
     kind: str
     line: dict

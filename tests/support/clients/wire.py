@@ -1,4 +1,4 @@
-"""A query's body as it was sent, before a client decodes it."""
+"""This module fetches a query's body as it was sent, before a client decodes it."""
 
 import zlib
 

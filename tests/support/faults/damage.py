@@ -1,4 +1,4 @@
-"""Damaged forms of a file, each under a name that says what was done to it."""
+"""This module makes damaged forms of a file, each under a name that says what was done to it."""
 
 import gzip
 import struct

@@ -1,4 +1,4 @@
-"""A deployment for a run of faults: tables whose rows are known, and callers with and without a grant."""
+"""This module sets up the deployment for a run of faults, with known rows and callers with and without a grant."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -45,6 +45,8 @@ SETTINGS = {"HEADGATE_SEGMENT_FILES": "4", "HEADGATE_WAIT_SECONDS": "2"}
 
 
 class FaultDeployment:
+    """A fault deployment has its own tables, functions behind proxies, and a model of each table that it shares."""
+
     def __init__(self, server, lake, new_functions):
         self.lake, self.injection, self._ids = lake, None, count()
         self.catalog = catalog = OwnCatalog(server, new_functions)

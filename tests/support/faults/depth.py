@@ -1,4 +1,4 @@
-"""`TEST_DEPTH=20` makes a long run: that many times the flipped bits and the rounds, and no call passed over."""
+"""This module reads `TEST_DEPTH`. A depth of 20 makes twenty times the flipped bits and rounds, and skips no call."""
 
 import os
 

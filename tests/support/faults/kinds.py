@@ -1,4 +1,4 @@
-"""The ways in which S3, STS and DynamoDB fail, and injections of one of them at a proxy."""
+"""This module lists the ways in which S3, STS and DynamoDB fail, and injects them at a proxy."""
 
 import json
 import threading
@@ -30,6 +30,8 @@ def service_of(call):
 
 
 class Effect(Enum):
+    """An effect says which responses are allowed while a fault is injected."""
+
     TRANSIENT = "the right answer, 429 or 5xx"
     PERMANENT = "the right answer or 4xx"
     REFUSING = "429 or 5xx, and no answer"
@@ -37,6 +39,8 @@ class Effect(Enum):
 
 @dataclass(frozen=True)
 class Fault:
+    """A fault is one way in which one service fails."""
+
     kind: str
     service: str
     # Takes the injection, the proxy and the call.
@@ -53,7 +57,7 @@ class Fault:
 
 @dataclass
 class Injection:
-    """One fault, for as long as one step of a run lasts."""
+    """An injection applies one fault for as long as one step of a run lasts."""
 
     fault: Fault
     random: Random

@@ -1,4 +1,4 @@
-"""Parquet files whose footer or first page says what cannot be so. Both are in Thrift's compact encoding."""
+"""This module makes Parquet files with an impossible footer or first page. Both are in Thrift's compact encoding."""
 
 import io
 import struct
@@ -46,7 +46,7 @@ def decode(source, kind=STRUCT):
 
 
 class Raw(bytes):
-    """Stands in the encoding as it is."""
+    """These bytes go into the Thrift encoding as they are."""
 
 
 def encode(value, kind=STRUCT):
@@ -70,6 +70,8 @@ def _at(value, path):
 
 
 class Parquet:
+    """This class decodes a Parquet file's footer, and writes the file again with one part changed."""
+
     def __init__(self, content):
         start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
         self.body, self.footer = content[:start], decode(io.BytesIO(content[start:]))

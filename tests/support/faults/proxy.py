@@ -1,4 +1,4 @@
-"""A loopback proxy before MinIO or dynoxide that records calls and fails the chosen ones."""
+"""This module has a loopback proxy before MinIO or dynoxide that records calls and fails the chosen ones."""
 
 import json
 import socket
@@ -14,6 +14,8 @@ from local.settings import HOST
 
 @dataclass
 class Call:
+    """A call is one HTTP request that the proxy received."""
+
     method: str
     path: str
     headers: dict
@@ -27,6 +29,8 @@ class Call:
 
 @dataclass
 class Reply:
+    """A reply is the HTTP response that the proxy sends for a call."""
+
     status: int
     headers: dict
     body: bytes
@@ -34,7 +38,10 @@ class Reply:
 
 @dataclass
 class Cut:
-    """Ends the connection halfway through the reply's body or, without a reply, resets it. First waits for `until`."""
+    """A cut ends the connection halfway through the reply's body or, without a reply, resets it.
+
+    It first waits for `until`.
+    """
 
     reply: Reply | None = None
     until: threading.Event | None = None
@@ -52,7 +59,10 @@ def failure(call, status=500, code="InternalError"):
 
 
 class FaultProxy:
-    """Set `intercept` to a function of a `Call`. It returns a `Reply`, a `Cut`, or None to let the call through."""
+    """A fault proxy records the calls to one service, and forwards those that it does not intercept.
+
+    Set `intercept` to a function of a `Call`. It returns a `Reply`, a `Cut`, or None to let the call through.
+    """
 
     def __init__(self, upstream_port):
         self.upstream_port = upstream_port
@@ -82,6 +92,8 @@ class FaultProxy:
 
 
 class _Server(ThreadingHTTPServer):
+    """This server takes the proxy's connections, each in a thread."""
+
     # The default of 5 drops connections when a function makes its calls in parallel.
     request_queue_size = 128
 
@@ -92,6 +104,8 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """This handler answers the calls of one connection."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

@@ -1,4 +1,4 @@
-"""Operators who get in each other's way."""
+"""This module makes operators' statements race with each other."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor

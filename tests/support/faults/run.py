@@ -1,4 +1,4 @@
-"""A seeded run of requests under faults, with commits and emptied caches in between."""
+"""This module plays a seeded run of requests under faults, with commits and emptied caches in between."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +28,7 @@ BY_NAME = {scenario.name: scenario for scenario in SCENARIOS}
 
 
 class Run:
-    """Its steps come one after another. Each is one scenario, under one fault or none."""
+    """A run is a sequence of steps. Each is one scenario, under one fault or none."""
 
     def __init__(self, deployment, seed):
         self.deployment, self.seed, self.random = deployment, seed, Random(seed)

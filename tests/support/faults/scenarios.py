@@ -1,4 +1,7 @@
-"""What callers ask in a run of faults. Each scenario returns what it got and what is right, or raises."""
+"""This module lists what callers ask in a run of faults.
+
+Each scenario returns what it got and what is right, or raises.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +26,8 @@ CREDENTIALS = "/temporary-table-credentials"
 
 @dataclass(frozen=True)
 class Scenario:
+    """A scenario is one thing that a caller does, with its weight in a run and the services that it uses."""
+
     name: str
     # Takes the deployment and a random generator.
     run: Callable

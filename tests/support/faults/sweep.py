@@ -1,4 +1,4 @@
-"""Many damaged inputs through the same processes, with every fault reported and not only the first."""
+"""This module sends many damaged inputs through the same processes, and reports every fault, not only the first."""
 
 import re
 import resource
@@ -17,7 +17,7 @@ SETTINGS = {"HEADGATE_WAIT_SECONDS": "20", "RUST_BACKTRACE": "0"}
 
 
 class WatchedProcess:
-    """One function's process."""
+    """This class watches one function's process for panics, exits and growth in memory."""
 
     def __init__(self, child, gateway):
         self.child, self.process, self.read = child, child.process, 0
@@ -51,7 +51,10 @@ class WatchedProcess:
 
 
 class Sweep:
-    """`start()` gives new functions. They are replaced after harm, so that a case answers for itself alone."""
+    """A sweep runs many cases on the same functions and collects their faults.
+
+    `start()` gives new functions. They are replaced after harm, so that a case answers for itself alone.
+    """
 
     def __init__(self, start):
         self.start, self.faults, self.refusals = start, [], 0

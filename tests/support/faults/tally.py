@@ -1,4 +1,4 @@
-"""The verdict on each step of a run of faults, and the counts of a whole run."""
+"""This module judges each step of a run of faults, and counts the outcomes."""
 
 from collections import Counter
 from dataclasses import dataclass, field, fields
@@ -31,6 +31,8 @@ def judge(scenario, effect, result, last, is_killed):
 
 @dataclass
 class Tally:
+    """A tally holds the counts and the violations of a run."""
+
     statuses: Counter = field(default_factory=Counter)
     # By kind and service.
     faults: Counter = field(default_factory=Counter)

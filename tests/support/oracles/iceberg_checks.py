@@ -1,4 +1,4 @@
-"""Holds both Iceberg clients to known rows, also under the filters that an unsafe bound or count would get wrong."""
+"""This module compares both Iceberg clients with known rows, also under filters that an unsafe bound would break."""
 
 from collections import Counter
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ shared_duckdb = cache(offline_duckdb)
 
 @dataclass
 class Probe:
-    """One filter in each client's language, and the rows that it keeps."""
+    """A probe is one filter in each client's language, and the rows that it keeps."""
 
     sql: str | None
     expression: object

@@ -1,4 +1,4 @@
-"""Finds markers in all that a recipient is given: responses, tokens, URLs, and the files behind them."""
+"""This module finds markers in all that a recipient is given: responses, tokens, URLs, and the files behind them."""
 
 import base64
 import re
@@ -16,6 +16,8 @@ ENCODED = re.compile(r"[\w+/-]{24,}")
 
 
 class LeakDetector:
+    """A leak detector collects the markers in responses and files, with the place where each was found."""
+
     def __init__(self):
         # For each marker, the first place where it was seen.
         self.found = {}

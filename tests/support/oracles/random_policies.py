@@ -1,4 +1,4 @@
-"""Random policies, each as Headgate's statements and as a query that DuckDB answers."""
+"""This module generates random policies, each as Headgate's statements and as a query that DuckDB answers."""
 
 import math
 from dataclasses import dataclass
@@ -49,6 +49,8 @@ def spelled(value):
 
 @dataclass
 class Sql:
+    """This class holds one expression in Spark's and in DuckDB's dialect, with the columns that it reads."""
+
     spark: str
     duck: str
     columns: frozenset = frozenset()
@@ -70,7 +72,10 @@ def column(path):
 
 
 class RandomPolicy:
-    """`parts` names what it has: any of partitions, columns, filter and masks."""
+    """A random policy gives Headgate's statements and the rows that they must lead to.
+
+    `parts` names what it has: any of partitions, columns, filter and masks.
+    """
 
     def __init__(self, random, partition_by, parts):
         self.random, self.properties = random, {"groups": "others, staff"}

@@ -1,4 +1,4 @@
-"""Random predicates: as SQL, as the protocol's JSON, and as a function of a row."""
+"""This module generates random predicates: as SQL, as the protocol's JSON, and as a function of a row."""
 
 import json
 import math
@@ -23,6 +23,8 @@ ORDERS = [spark_order, lambda value: value]
 
 @dataclass
 class Expression:
+    """An expression is held as SQL, as a JSON predicate, and as a function that evaluates it on a row."""
+
     sql: str
     tree: dict
     # Of a row and an order. None is SQL's null.

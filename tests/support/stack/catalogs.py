@@ -1,4 +1,4 @@
-"""A catalog that one test has to itself, for commands that see or change everything in it."""
+"""This module makes a catalog that one test has to itself, for commands that see or change everything in it."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from support.tables.handwritten import log_of
 
 
 class OwnCatalog(ServerOnOwnTables):
-    """Fresh DynamoDB tables beside those of `server`."""
+    """This catalog lies in fresh DynamoDB tables beside those of `server`."""
 
     def __init__(self, server, new_functions):
         super().__init__(server.ports, server.processes, settings=new_tables(server))

@@ -1,4 +1,4 @@
-"""A deployment with a catalog and an audit trail of its own, for tests that count or roll every record."""
+"""This module starts a deployment with its own catalog and audit trail, for tests that count or roll every record."""
 
 import uuid
 from contextlib import contextmanager
@@ -16,6 +16,8 @@ from support.stack.server import unique
 
 
 class Deployment(ServerOnOwnTables):
+    """A deployment is a set of functions with their own catalog, audit table and audit bucket."""
+
     def __init__(self, ports, processes, proxies, settings):
         super().__init__(ports, processes, *proxies, settings=settings)
         self.audit_location = f"s3://{settings['HEADGATE_AUDIT_BUCKET']}/audit"

@@ -1,4 +1,4 @@
-"""Requests as AWS's gateway hands them over, from any address. The local gateway reports only 127.0.0.1."""
+"""This module posts API Gateway's events from any source address. The local gateway reports only 127.0.0.1."""
 
 import json
 import re
@@ -12,6 +12,8 @@ from support.stack.routes import code_routes
 
 @dataclass
 class Answer:
+    """An answer is a function's response to a posted event, with the attributes of a `requests` response."""
+
     status_code: int
     headers: dict
     text: str

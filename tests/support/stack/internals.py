@@ -1,4 +1,4 @@
-"""What a recipient cannot see: stored items, cache objects, and the calls that the functions make."""
+"""This module inspects what a recipient cannot see: stored items, cache objects, and the calls that the functions make."""
 
 import re
 import time

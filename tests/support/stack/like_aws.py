@@ -1,4 +1,4 @@
-"""Functions that take MinIO for S3 itself, and so make the calls that they would make on AWS."""
+"""This module starts functions that take MinIO for S3 itself, and so make the calls that they would make on AWS."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +21,8 @@ DUMMY_SESSION = {"AccessKeyId": "dummy", "SecretAccessKey": "dummy", "SessionTok
 
 @dataclass(frozen=True)
 class PortsLikeAws(Ports):
+    """These ports give S3's endpoint in an AWS config file, and not in a variable."""
+
     config: Path
 
     def aws_environment(self) -> dict[str, str]:

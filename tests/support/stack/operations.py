@@ -1,4 +1,4 @@
-"""Small deployments that a module's tests share, stand-ins for AWS services, and what an operator looks at."""
+"""This module has deployments that a file's tests share, stand-ins for AWS services, and an operator's reports."""
 
 import json
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""DynamoDB tables beside those of the session's stack, for tests that see or change everything in them."""
+"""This module makes DynamoDB tables beside the shared stack's, for tests that see or change everything in them."""
 
 from local import template
 from local.settings import RESOURCES
@@ -21,6 +21,8 @@ def new_tables(server):
 
 
 class ServerOnOwnTables(Server):
+    """This server's commands use the DynamoDB tables that `settings` names."""
+
     def __init__(self, *arguments, settings):
         super().__init__(*arguments)
         self.settings = settings

@@ -1,4 +1,4 @@
-"""A cache table and a work bucket that one test has to itself, so that it may empty or damage them."""
+"""This module gives one test its own cache table and work bucket, which it may empty or damage."""
 
 from local import template
 from local.settings import RESOURCES
@@ -8,6 +8,8 @@ from support.stack.server import unique
 
 
 class OwnWork:
+    """This class holds a new cache table and work bucket, and starts functions on them."""
+
     def __init__(self, server, lake, new_functions):
         self.dynamodb, self.lake, self.new_functions = server.dynamodb, lake, new_functions
         self.table, self.bucket = unique("cache"), new_bucket(server, "work")

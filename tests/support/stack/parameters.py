@@ -1,4 +1,4 @@
-"""A template as CloudFormation would resolve it for given parameters."""
+"""This module resolves a template for given parameters, as CloudFormation would."""
 
 import re
 from math import inf
@@ -20,7 +20,10 @@ PSEUDO = {
 
 
 class ResolvedTemplate:
-    """A resource stands for itself, as `Name` or `Name.Attribute`. To name one that is left out is an error."""
+    """A resolved template has its parameters and conditions applied.
+
+    A resource stands for itself, as `Name` or `Name.Attribute`. To name one that is left out is an error.
+    """
 
     def __init__(self, template=None, **given):
         self.template = template = template or expanded()

@@ -1,4 +1,4 @@
-"""Declaring policies on a shared table, and looking at the copies that they lead to."""
+"""This module declares policies on a shared table, and inspects the copies that they lead to."""
 
 import json
 from urllib.parse import urlsplit

@@ -1,4 +1,4 @@
-"""Recipients with settings, their links and their OAuth exchange."""
+"""This module creates recipients with settings, and uses their activation links and OAuth credentials."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta

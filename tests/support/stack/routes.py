@@ -1,4 +1,4 @@
-"""The routes as the code states them, and the template as SAM expands it."""
+"""This module reads the routes as the code states them, and the template as SAM expands it."""
 
 import copy
 import json

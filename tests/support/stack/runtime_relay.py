@@ -1,4 +1,4 @@
-"""Stands between the functions and the local gateway, and gives each of their calls a connection of its own.
+"""This module relays the functions' calls to the local gateway, each on a connection of its own.
 
 The gateway sees the end of a long buffered reply only at the next call on a connection that is kept open. If the
 function makes that call on another, the client waits for ever or gets a 500. Lambda has no such fault.

@@ -1,4 +1,4 @@
-"""The provider's side of a running stack."""
+"""This module acts as the provider of a running stack."""
 
 import json
 import os
@@ -14,6 +14,8 @@ def unique(prefix):
 
 
 class Server:
+    """A server is a running stack, on which a test runs commands and reads items and logs."""
+
     def __init__(self, ports, processes, s3_proxy=None, dynamodb_proxy=None):
         self.ports = ports
         self.processes = processes

@@ -1,4 +1,4 @@
-"""Tables whose data files, deletion vectors and log the test writes itself."""
+"""This module builds tables whose data files, deletion vectors and log the test writes itself."""
 
 import json
 import struct
@@ -12,7 +12,10 @@ from support.tables.parquet import checkpoint_files, parquet_bytes
 
 
 class Handwritten:
-    """`columns` is a list of schema fields, or maps names to Delta types. Nothing is written before `commit`."""
+    """A hand-written table has exactly the files and actions that the test gives it.
+
+    `columns` is a list of schema fields, or maps names to Delta types. Nothing is written before `commit`.
+    """
 
     def __init__(self, lake, columns, location=None, **options):
         self.lake = lake

@@ -1,4 +1,4 @@
-"""Delta tables in MinIO, and their rows as a reader other than Headgate sees them."""
+"""This module stores Delta tables in MinIO, and reads their rows without Headgate."""
 
 import json
 import math
@@ -22,6 +22,8 @@ def bucket_and_key(location):
 
 
 class Lake:
+    """A lake reads and writes the objects of tables in MinIO."""
+
     def __init__(self, s3):
         self.s3 = s3
 

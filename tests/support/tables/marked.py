@@ -1,4 +1,4 @@
-"""A table with a marker in each place that a policy can hide, and the policies that hide them."""
+"""This module builds a table with a marker in each place that a policy can hide, and the policies that hide them."""
 
 from dataclasses import dataclass, field
 from enum import Enum
@@ -11,7 +11,10 @@ from support.tables.modelled import Modelled
 
 
 class Marker(Enum):
-    """Each has a character that no hash, signature or token has, or is too long to be in one by chance."""
+    """A marker is a text that shows where hidden data has leaked.
+
+    Each has a character that no hash, signature or token has, or is too long to be in one by chance.
+    """
 
     VISIBLE = "visible.mark"
     FOREIGN_PARTITION = "partition.mark"
@@ -109,6 +112,8 @@ def markers_of(kind):
 
 @dataclass(frozen=True)
 class Policy:
+    """A policy restricts the marked table, and names the markers that it must hide."""
+
     hides: frozenset
     # What follows the table's name in ADD TABLE.
     limits: str = ""

@@ -1,4 +1,4 @@
-"""Tables written as Spark would write them, whose rows and changes at every version are known without reading them."""
+"""This module writes tables as Spark would, and keeps a model of their rows and changes at every version."""
 
 import json
 import uuid
@@ -24,6 +24,8 @@ def commit_time(version):
 
 @dataclass
 class File:
+    """A file is an add action, with the file's rows and the positions that its deletion vector hides."""
+
     action: dict
     rows: list
     deleted: frozenset = field(default_factory=frozenset)
@@ -34,7 +36,9 @@ class File:
 
 
 class Modelled:
-    """Every row is a dict with a distinct `id`. `mapped` is a column mapping mode.
+    """A modelled table records its rows and changes at every version as it writes them.
+
+    Every row is a dict with a distinct `id`. `mapped` is a column mapping mode.
 
     With `deletion_vectors`, rows are deleted by vector. `notes` has the Delta metadata of fields, by name.
     """

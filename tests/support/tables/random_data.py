@@ -1,4 +1,6 @@
-"""Random tables of values that statistics describe badly, as `deltalake` and as Spark would log them."""
+"""This module builds random tables of values that statistics describe badly, as `deltalake` and as Spark would log
+them.
+"""
 
 import json
 import math
@@ -26,6 +28,8 @@ WIDE += ["1.000000000000000001", "9007199254740993", "9223372036854775808.5", "9
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind is a column type, with the values from which random rows draw."""
+
     arrow: pa.DataType
     value_type: str | None  # In a JSON predicate, which has none for decimals.
     values: list

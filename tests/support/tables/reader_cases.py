@@ -1,4 +1,4 @@
-"""Small tables that tell the Python client's two readers apart, each with its rows and the readers that get them."""
+"""This module lists small tables that tell the Python client's two readers apart, with their rows and right readers."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -20,7 +20,10 @@ INT96 = {"use_deprecated_int96_timestamps": True, "store_schema": False}
 
 @dataclass
 class Case:
-    """A table of a column `c` and, unless `alone`, a column `id` that holds 1. `values` are the right ones of `c`."""
+    """A case is a table of a column `c` and, unless `alone`, a column `id` that holds 1.
+
+    `values` are the right ones of `c`.
+    """
 
     kind: object
     files: list
@@ -34,6 +37,8 @@ class Case:
 
 @dataclass
 class File:
+    """A file is the bytes of a data file, with its partition values."""
+
     body: bytes
     partition_values: dict = field(default_factory=dict)
 

@@ -1,1 +1,1 @@
-"""Holds the calls that the functions make against their roles in the template."""
+"""This package checks the calls that the functions make against their roles in the template."""

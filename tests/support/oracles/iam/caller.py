@@ -1,4 +1,4 @@
-"""A local function as the deployed one that it stands for: its role, and the resources behind its variables."""
+"""This module maps a local function to the deployed one: its role, and the resources behind its variables."""
 
 import time
 from functools import cache, cached_property
@@ -46,6 +46,8 @@ def stack_for(**parameters):
 
 
 class Caller:
+    """A caller is a local function, with the role and resources that it would have on AWS."""
+
     def __init__(self, binary, environment, stack=None):
         self.binary, self.environment = binary, environment
         self._stack = stack

@@ -1,4 +1,7 @@
-"""AWS's evaluation of a session's request within one account. MinIO applies no bucket policy to a session."""
+"""This module models AWS's evaluation of a session's request within one account.
+
+MinIO applies no bucket policy to a session.
+"""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,7 @@
-"""What the roles of a resolved template may do. A kind of statement that is not modelled here is an error."""
+"""This module lists what the roles of a resolved template may do.
+
+A kind of statement that is not modelled here is an error.
+"""
 
 import re
 from functools import cache
@@ -8,6 +11,8 @@ from support.stack.routes import listed
 
 
 class Grant(NamedTuple):
+    """A grant is one action on one resource that a role's policy allows."""
+
     role: str
     action: str
     resource: str

@@ -1,4 +1,4 @@
-"""What AWS would ask of a caller before it served a request, as each service's reference has it."""
+"""This module derives the permissions that AWS would require for a request, as each service's reference has it."""
 
 import json
 import re
@@ -19,6 +19,8 @@ LONGEST_VALUE = 100
 
 
 class Need(NamedTuple):
+    """A need is one action on one resource that a request requires."""
+
     action: str
     # By its local name: a table, `bucket`, `bucket/key`, a function, a role or a secret.
     resource: str

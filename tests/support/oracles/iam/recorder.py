@@ -1,7 +1,9 @@
-"""A forward proxy that writes down what each call needs: `python -m support.oracles.iam.recorder PORT FILE`.
+"""This module is a forward proxy that records the permissions that each call needs.
 
-A caller names itself as the proxy's user. Replies pass byte for byte, and so do stalls, early ends and resets.
-It is a process of its own, so that a busy test does not hold up the functions.
+It runs as `python -m support.oracles.iam.recorder PORT FILE`.
+
+A caller names itself as the proxy's user. Replies pass byte for byte, and so do stalls, early ends and resets. It is a
+process of its own, so that a busy test does not hold up the functions.
 """
 
 import asyncio
@@ -21,7 +23,7 @@ CHUNK = 1 << 20
 
 
 class Relay:
-    """One connection from a function, and the one to its target."""
+    """A relay joins one connection from a function with the one to its target."""
 
     def __init__(self, record, reader, writer):
         self.record, self.reader, self.writer = record, reader, writer

@@ -1,4 +1,4 @@
-"""Drives every function down every path that needs a permission. A new grant needs a step here."""
+"""This module drives every function down every path that needs a permission. A new grant needs a step here."""
 
 import json
 import uuid
@@ -71,6 +71,8 @@ def deployed_as_on_aws(server, folder, in_store):
 
 
 class Tour:
+    """A tour makes the requests that together use every permission of every role."""
+
     def __init__(self, server, own, lake):
         self.server, self.own, self.lake = server, own, lake
         self.share = unique("share")

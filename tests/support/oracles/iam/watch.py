@@ -1,4 +1,4 @@
-"""Sends every function through the recorder, and judges what it wrote down."""
+"""This module sends every function through the recorder, and judges what it wrote down."""
 
 import json
 import sys
@@ -13,6 +13,8 @@ from support.oracles.iam.needs import Need
 
 
 class Watch:
+    """A watch reads the recorded calls, and checks each against its caller's role."""
+
     def __init__(self, port, record):
         self.port, self.record = port, record
         self.callers = {}
