@@ -38,7 +38,9 @@ def calls_fit_the_template(request):
 @pytest.fixture(scope="session")
 def relayed(tmp_path_factory):
     """A streamed reply ends by itself, so those functions call the gateway directly."""
-    [port], processes, direct = free_ports(1), Processes(tmp_path_factory.mktemp("relay")), stack.runtime_address
+    [port] = free_ports(1)
+    processes = Processes(tmp_path_factory.mktemp("relay"))
+    direct = stack.runtime_address
 
     def address(ports, name):
         streams = name in ("query-table", "query-status", "table-changes")

@@ -22,7 +22,8 @@ def samples(server, lake, tables):
 
     @cache
     def sample(name):
-        location, table = lake.new_location(name), name.lower().replace("-", "_")
+        location = lake.new_location(name)
+        table = name.lower().replace("-", "_")
         lake.upload(tables / name / "table", location)
         server.sql(
             f"CREATE TABLE lake.samples.t_{table} USING DELTA LOCATION '{location}';"

@@ -29,7 +29,8 @@ def keep_everything(server):
     undo = []
 
     def restrict(table, column, kind):
-        parameter, alter = f"(v {SQL_TYPES.get(kind, kind)})", f"ALTER TABLE {table.registered_name}"
+        parameter = f"(v {SQL_TYPES.get(kind, kind)})"
+        alter = f"ALTER TABLE {table.registered_name}"
         keeps, same = (f"lake.security.{unique('rule')}" for _ in range(2))
         server.sql(
             f"CREATE FUNCTION {keeps}{parameter} RETURN v IS NULL OR v IS NOT NULL;"
@@ -56,7 +57,8 @@ def rows_of_copies(sample):
 
 def assert_read_right(table, sample, form):
     """By the client or, where that cannot read the types, from the response's files."""
-    response, expected = table.query(HEADERS[form]), rows_of_copies(sample)
+    response = table.query(HEADERS[form])
+    expected = rows_of_copies(sample)
     exception = CLIENT_EXCEPTIONS.get((sample.name, form))
     if sample.name == "type-widening":
         exception = None

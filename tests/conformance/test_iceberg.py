@@ -71,7 +71,8 @@ def expected_table(sample):
 
 @pytest.mark.parametrize("name", [name for name in named("rows") if name not in NO_SUCH_TYPE])
 def test_both_clients_give_a_tables_rows_with_and_without_filters(server, samples, table, count, name):
-    sample, is_copied = samples(name), name in NEED_COPIES
+    sample = samples(name)
+    is_copied = name in NEED_COPIES
     if is_copied:
         assert_both_refused(table, f"{NEED_COPIES[name]}.*WITH COMPATIBLE COPIES")
         allow_copies(server, table)

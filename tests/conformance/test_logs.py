@@ -15,7 +15,8 @@ from support.tables.lake import commit_path
 
 @pytest.mark.parametrize("name", [name for name in INDEX if name.endswith("struct-stats-only")])
 def test_statistics_are_rebuilt_from_a_checkpoint_that_has_only_structs(server, lake, samples, count, name):
-    sample, location = samples(name), lake.new_location()
+    sample = samples(name)
+    location = lake.new_location()
     lake.upload(sample.folder / "table", location)
     # The commits have the statistics as JSON: they give the expected values, and the server must not see them.
     commits = sample.commits()
@@ -36,7 +37,8 @@ def test_statistics_are_rebuilt_from_a_checkpoint_that_has_only_structs(server, 
 
 
 def test_a_log_of_300_000_files_is_listed_whole(server, lake, tmp_path, count):
-    folder, location = unpack("300k-add-files-100-col-partitioned", tmp_path), lake.new_location()
+    folder = unpack("300k-add-files-100-col-partitioned", tmp_path)
+    location = lake.new_location()
     lake.upload(folder, location)
     lines = (line for commit in folder.glob("_delta_log/*.json") for line in commit.read_bytes().splitlines())
     adds = (action["add"] for action in map(json.loads, lines) if "add" in action)

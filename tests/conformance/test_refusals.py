@@ -52,7 +52,8 @@ def test_an_unreadable_table_is_refused_with_its_cause(server, lake, tables, cou
         else:
             assert error(window, 400)
 
-    fresh, table = lake.new_location(), f"lake.broken.{unique('table')}"
+    fresh = lake.new_location()
+    table = f"lake.broken.{unique('table')}"
     lake.upload(tables / name / "table", fresh)
     assert CAUSES[name] in server.sql_error(f"CREATE TABLE {table} USING DELTA LOCATION '{fresh}'")
     assert table in server.sql_error(f"ALTER SHARE {shared.share} ADD TABLE {table}")

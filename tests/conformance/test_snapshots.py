@@ -39,7 +39,8 @@ def without(column, bag):
 @pytest.mark.parametrize("name", named("rows"))
 def test_a_table_gives_its_rows_or_a_refusal_that_names_the_feature(samples, count, name, form):
     sample = samples(name)
-    response, metadata = sample.shared.query(HEADERS[form]), sample.shared.get("/metadata", HEADERS[form])
+    response = sample.shared.query(HEADERS[form])
+    metadata = sample.shared.get("/metadata", HEADERS[form])
     if form == "parquet" and (features := sample.features_beyond_parquet()):
         for refusal in response, metadata:
             message = error(refusal, 400)
@@ -53,7 +54,8 @@ def test_a_table_gives_its_rows_or_a_refusal_that_names_the_feature(samples, cou
         assert answer.headers["delta-table-version"] == str(sample.facts["version"])
     assert_files_are_the_tables_own(response, sample)
 
-    expected, exception = expected_rows(sample), CLIENT_EXCEPTIONS.get((name, form))
+    expected = expected_rows(sample)
+    exception = CLIENT_EXCEPTIONS.get((name, form))
     if exception is None:
         frame = sample.shared.load(use_delta_format=form == "delta")
         assert list(frame.columns) == sample.expected.column_names

@@ -31,7 +31,8 @@ def within_reach(stack):
     """The grants of the functions behind the API, and of each role that they can assume or set to work."""
     functions = stack.of_type("AWS::Lambda::Function")
     called = [each for each in stack.of_type("AWS::Lambda::Permission").values() if "apigateway" in each["Principal"]]
-    pending, reached = {functions[each["FunctionName"]]["Role"].removesuffix(".Arn") for each in called}, {}
+    pending = {functions[each["FunctionName"]]["Role"].removesuffix(".Arn") for each in called}
+    reached = {}
     while pending:
         role = pending.pop()
         reached[role] = grants = grants_of(stack, role)

@@ -72,7 +72,8 @@ def test_an_operation_of_s3_needs_the_action_that_aws_asks_for(watch, client, op
 
 
 def test_to_be_told_that_an_object_is_missing_needs_the_buckets_listing(watch, client):
-    s3, start = client("s3"), watch.position()
+    s3 = client("s3")
+    start = watch.position()
     with pytest.raises(s3.exceptions.ClientError):
         s3.get_object(Bucket="lake", Key="missing")
     assert needs_since(watch, start) == [("s3:GetObject", "lake/missing"), ("s3:ListBucket", "lake")]

@@ -27,7 +27,8 @@ NEVER_CALLED = {
 
 
 def take_tour(server, lake, iam, folder, in_store):
-    start, earlier = iam.position(), set(iam.callers.values())
+    start = iam.position()
+    earlier = set(iam.callers.values())
     with deployed_as_on_aws(server, folder, in_store) as own:
         Tour(server, own, lake).run()
     calls = [(caller, need) for caller, need in iam.calls(start)[0] if caller not in earlier]
@@ -53,7 +54,8 @@ def judge(tour, stack):
     callers = {binary: Caller(binary, environment, stack) for binary, environment in tour.environments.items()}
     denied, needed = set(), set()
     for binary, role, need in tour.uses:
-        caller, needs = callers[binary], [need]
+        caller = callers[binary]
+        needs = [need]
         if need.action in OF_THE_KEY and caller.arn_of(need).startswith("arn:aws:s3:::"):
             needs += [Need(OF_THE_KEY[need.action], key) for key in stack.parameters["DataKeys"] if key]
         for each in needs:
@@ -150,7 +152,8 @@ def faults_under(tour, stack):
 def test_other_keys_another_expiry_and_a_narrower_signing_role_are_caught(tour):
     stack = copy.deepcopy(tour.stack)
     assert faults_under(tour, stack) == ""
-    tables, signing = stack.of_type("AWS::DynamoDB::Table"), stack.resources["SigningRole"]["Properties"]
+    tables = stack.of_type("AWS::DynamoDB::Table")
+    signing = stack.resources["SigningRole"]["Properties"]
     del tables["TokensTable"]["KeySchema"][1]
     tables["AuditTable"]["AttributeDefinitions"][1]["AttributeType"] = "N"
     tables["JobsTable"]["TimeToLiveSpecification"]["AttributeName"] = "ttl"

@@ -39,7 +39,9 @@ class Provider:
     """A provider has a folder with a template, and tools whose `sam` deploys nothing."""
 
     def __init__(self, folder):
-        self.folder, self.config, tools = folder, folder / "samconfig.toml", folder / "cache" / "venv" / "bin"
+        self.folder = folder
+        self.config = folder / "samconfig.toml"
+        tools = folder / "cache" / "venv" / "bin"
         tools.mkdir(parents=True)
         python = f'#!/bin/sh\nexec {sys.executable} "$@"\n'
         for name, text in {"sam": f"#!{sys.executable}{SAM}", "python": python, "python3": python}.items():

@@ -171,7 +171,8 @@ def test_a_catalog_outage_refuses_even_a_warm_request(table, new_functions):
 
 def test_unprocessed_keys_are_read_again_and_never_taken_for_missing(server, table, new_functions):
     functions = new_functions(proxied=True, without=all_but("query-table"))
-    proxy, table = functions.dynamodb_proxy, table.via(functions)
+    proxy = functions.dynamodb_proxy
+    table = table.via(functions)
 
     def throttle(keys_read):
         def intercept(call):
@@ -180,7 +181,8 @@ def test_unprocessed_keys_are_read_again_and_never_taken_for_missing(server, tab
             asked = json.loads(call.body)["RequestItems"]
             assert all(request["ConsistentRead"] for request in asked.values())
             name, first = next(iter(asked.items()))
-            read, first["Keys"] = first["Keys"][:keys_read], first["Keys"][keys_read:]
+            read = first["Keys"][:keys_read]
+            first["Keys"] = first["Keys"][keys_read:]
             items = [server.dynamodb.get_item(TableName=name, Key=key)["Item"] for key in read]
             left = {name: {"Keys": request["Keys"]} for name, request in asked.items() if request["Keys"]}
             body = json.dumps({"Responses": {name: items}, "UnprocessedKeys": left})

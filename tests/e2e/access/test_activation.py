@@ -59,7 +59,8 @@ def test_the_page_stands_alone_has_the_snippets_and_fits_a_phone(server):
 
 def test_the_link_and_the_profile_stay_out_of_caches_frames_and_referrers(server):
     _, link = invite(server)
-    page, profile = requests.get(link), requests.post(link)
+    page = requests.get(link)
+    profile = requests.post(link)
     assert page.headers["cache-control"] == profile.headers["cache-control"] == "no-store"
     assert page.headers["referrer-policy"] == "no-referrer"
     assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(page.headers["content-security-policy"].split("; "))

@@ -39,7 +39,8 @@ def test_a_query_records_who_was_offered_what(server, lake):
 
 
 def test_every_endpoint_leaves_one_record(server, table):
-    partner, share = table.partner, f"/shares/{table.share}"
+    partner = table.partner
+    share = f"/shares/{table.share}"
     answers = [
         ("deltaSharingListShares", partner.get("/shares")),
         ("deltaSharingGetShare", partner.get(share)),

@@ -98,8 +98,10 @@ def test_deltalake_reads_the_table_and_its_history_with_vended_credentials(table
 
 
 def test_the_credentials_cannot_write(lake, table, location):
-    before, credentials = lake.paths(location), vend(table)
-    s3, first_commit = s3_with(lake, credentials), key_of(commit_path(location, 0))
+    before = lake.paths(location)
+    credentials = vend(table)
+    s3 = s3_with(lake, credentials)
+    first_commit = key_of(commit_path(location, 0))
     assert_denied(s3.put_object, Key=first_commit, Body=b"")
     assert_denied(s3.delete_object, Key=first_commit)
     assert_denied(s3.create_multipart_upload, Key=f"{key_of(location)}/new")
@@ -109,7 +111,8 @@ def test_the_credentials_cannot_write(lake, table, location):
 
 
 def test_the_credentials_reach_neither_a_sibling_nor_the_folders_above(lake, table, location):
-    s3, root = s3_with(lake, vend(table)), key_of(location)
+    s3 = s3_with(lake, vend(table))
+    root = key_of(location)
     assert s3.list_objects_v2(Bucket=BUCKET, Prefix=f"{root}/")["KeyCount"] == len(lake.paths(f"{location}/"))
     assert_out_of_scope(s3, f"{location}2")
     for prefix in (root, root.removesuffix("orders"), ""):

@@ -22,7 +22,8 @@ from support.tables.lake import BUCKET, bucket_and_key, commit_path
 FUNCTIONS = ("table-credentials", "iceberg-load-table", "worker")
 WHOLE = "WITH HISTORY WITH DIRECTORY ACCESS WITH ICEBERG"
 KEY = "arn:aws:kms:eu-west-1:111122223333:key/1234"
-LAKE, OTHER = f"arn:aws:s3:::{BUCKET}", "arn:aws:s3:::other"
+LAKE = f"arn:aws:s3:::{BUCKET}"
+OTHER = "arn:aws:s3:::other"
 HERE = {"aws:SourceIp": "127.0.0.1"}
 THROUGH_S3 = {"kms:ViaService": "s3.eu-west-1.amazonaws.com"}
 # With quotes and commas, 795 of the 800 characters that a filter may have.
@@ -108,7 +109,8 @@ def test_on_aws_a_session_denies_all_but_reading_its_table(server, lake, on_aws,
 def test_a_store_takes_the_denies_and_enforces_them(server, lake, new_functions, path_length, networks):
     functions = new_functions(proxied=True, without=all_but(*FUNCTIONS))
     table, location = share(server, lake, path_length, networks)
-    root, sibling = bucket_and_key(location)[1], f"{location}2/a"
+    root = bucket_and_key(location)[1]
+    sibling = f"{location}2/a"
     lake.put(sibling, b"hidden")
 
     keys = table.via(functions).post("/temporary-table-credentials").json()["credentials"]["awsTempCredentials"]

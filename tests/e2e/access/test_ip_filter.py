@@ -53,7 +53,8 @@ def signed_url(table):
 
 def statuses(url):
     """What storage answers to each of two loopback addresses."""
-    parts, answers = urlsplit(url), []
+    parts = urlsplit(url)
+    answers = []
     for source in (HERE, ELSEWHERE):
         connection = HTTPConnection(parts.hostname, parts.port, timeout=60, source_address=(source, 0))
         connection.request("GET", f"{parts.path}?{parts.query}")

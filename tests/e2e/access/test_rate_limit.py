@@ -20,7 +20,8 @@ def shared(server, lake):
 def in_one_minute(scenario):
     """The outcome of a run of `scenario` during which the clock's minute did not turn, which resets the counts."""
     for _ in range(4):
-        minute, outcome = time.time() // 60, scenario()
+        minute = time.time() // 60
+        outcome = scenario()
         if time.time() // 60 == minute:
             return outcome
     pytest.fail("every run met the turn of a minute")
@@ -70,7 +71,8 @@ def test_racing_requests_get_exactly_the_limit(server, shared):
 
 def test_a_changed_limit_holds_from_the_next_request(server, shared):
     def scenario():
-        partner, statuses = limited(server, shared, 1).partner, []
+        partner = limited(server, shared, 1).partner
+        statuses = []
         for clause in (None, "2 PER MINUTE", "NONE"):
             if clause:
                 limit(server, partner, clause)
@@ -83,7 +85,8 @@ def test_a_changed_limit_holds_from_the_next_request(server, shared):
 def test_each_minute_has_a_count_of_its_own_which_expires(server, shared):
     def scenario():
         partner = limited(server, shared, 1).partner
-        pk, minute = counter_of(server, partner), int(time.time() // 60)
+        pk = counter_of(server, partner)
+        minute = int(time.time() // 60)
         used_up = {"pk": {"S": pk}, "sk": {"S": str(minute - 1)}, "tally": {"N": "1"}}
         server.dynamodb.put_item(TableName=server.names["JobsTable"], Item=used_up)
         return minute, [partner.get("/shares").status_code for _ in range(2)], records(server, "JobsTable", pk=pk)

@@ -26,7 +26,8 @@ ENDINGS = {
 
 def ways_to_data(table, restricted):
     """Each request that tells anything of a table, with tokens that were issued while access lasted."""
-    feed, query = {"startingVersion": 0, "maxFiles": 1}, query_id(submit(table))
+    feed = {"startingVersion": 0, "maxFiles": 1}
+    query = query_id(submit(table))
     page, copies_page = (end_action(one.query(maxFiles=1))["nextPageToken"] for one in (table, restricted))
     feed_page = end_action(table.get("/changes", **feed))["nextPageToken"]
     query_page = end_action(result(table, query, maxFiles=1))["nextPageToken"]
@@ -66,7 +67,9 @@ def test_no_request_succeeds_after_the_statement_returns(server, lake, statement
         f"ALTER SHARE {table.share} ADD TABLE {other} (id) AS sales.few"
     )
     ways = ways_to_data(table, replace(table, name="few"))
-    returned, before, after = threading.Event(), defaultdict(list), defaultdict(list)
+    returned = threading.Event()
+    before = defaultdict(list)
+    after = defaultdict(list)
 
     def keep_asking(name):
         while len(after[name]) < REQUESTS_AFTER:

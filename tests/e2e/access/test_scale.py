@@ -25,7 +25,9 @@ class Cloner:
     def __init__(self, catalog, table):
         self.catalog = catalog
         stored = catalog.stored()
-        self.table, self.recipient, self.hash = table.name, table.partner.name, sha256(table.partner.token)
+        self.table = table.name
+        self.recipient = table.partner.name
+        self.hash = sha256(table.partner.token)
         self.ids = [
             stored[key]["id"]["S"]
             for key in [

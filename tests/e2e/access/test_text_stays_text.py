@@ -108,7 +108,8 @@ def test_errors_cannot_act_on_a_terminal(own, statement):
 
 def test_an_exported_file_holds_the_text_exactly(own):
     exported = yaml.safe_load(own.output("export"))
-    [share], [recipient] = exported["shares"], exported["recipients"]
+    [share] = exported["shares"]
+    [recipient] = exported["recipients"]
     assert (share["name"], share["comment"]) == (NAME, TEXT)
     assert (recipient["name"], recipient["comment"], recipient["properties"]) == (NAME, TEXT, {TEXT: TEXT})
 

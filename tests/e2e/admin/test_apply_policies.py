@@ -104,7 +104,8 @@ def test_an_export_applies_when_a_policy_came_after_directory_access(catalog, ne
         ALTER SHARE s ADD TABLE lake.sales.people WITH HISTORY WITH DIRECTORY ACCESS;
         ALTER SHARE s ADD TABLE lake.sales.people (id)
     """)
-    exported, copy = catalog.run("export").stdout, new_catalog()
+    exported = catalog.run("export").stdout
+    copy = new_catalog()
     copy.apply(exported)
     assert copy.column("SHOW ALL IN SHARE s", "columns") == [["id"]]
 

@@ -63,7 +63,8 @@ def test_another_engine_reads_the_table_and_it_needs_no_table_feature(own):
 
 def test_young_records_wait_and_a_run_with_nothing_to_do_commits_nothing(own):
     assert own.roll() and selected(own) == []
-    old, young = add_records(own, 60), own.record(datetime.now(UTC))
+    old = add_records(own, 60)
+    young = own.record(datetime.now(UTC))
     assert own.roll(older_than_seconds=600)
     assert (rolled(own), fresh(own), selected(own)) == (sorted(old), [young], sorted([*old, young]))
 

@@ -68,7 +68,8 @@ def test_the_verdicts_are_what_clients_get(server, lake, make, verdicts, reason)
 
 def test_a_table_that_would_be_misread_is_refused_with_the_same_reason_and_the_remedy(server, lake):
     table = server.share(with_foreign_ids(lake), WHOLE)
-    reason, message = check(server, table)[-1]["reason"], refusal(ask(table), 400)
+    reason = check(server, table)[-1]["reason"]
+    message = refusal(ask(table), 400)
     assert reason.partition(": ")[2] in message and "WITH COMPATIBLE COPIES" in message
     server.sql(adding_again(table, "WITH COMPATIBLE COPIES"))
     assert ids(table) == [0, 1]

@@ -60,7 +60,8 @@ def test_dropping_never_touches_the_data(server, lake):
 @pytest.mark.parametrize("source", ["argument", "file", "standard input"])
 def test_a_script_that_starts_with_a_comment_runs_from_any_source(server, tmp_path, source):
     share = unique("share")
-    script, file = f"-- Set-up\nCREATE SHARE {share};\n", tmp_path / "setup.sql"
+    script = f"-- Set-up\nCREATE SHARE {share};\n"
+    file = tmp_path / "setup.sql"
     file.write_text(script)
     arguments = {"argument": [script], "file": ["-f", file], "standard input": []}[source]
     done = server.cli("sql", *arguments, input="" if arguments else script)
@@ -87,7 +88,8 @@ def test_a_failing_statement_stops_the_script_with_status_1(server):
 
 def test_mistakes_are_refused_with_their_cause(server, lake, tmp_path):
     table, other = server.share(log_of(lake)), server.share(log_of(lake))
-    share, recipient = table.share, table.partner.name
+    share = table.share
+    recipient = table.partner.name
     for script, cause in [
         ("", "no statement"),
         ("CREATE SHARE `a.b`", "cannot address"),
@@ -107,7 +109,8 @@ def test_mistakes_are_refused_with_their_cause(server, lake, tmp_path):
 
 
 def test_a_profile_is_written_once_for_its_owner_alone(server, tmp_path):
-    name, path = unique("partner"), tmp_path / "acme.share"
+    name = unique("partner")
+    path = tmp_path / "acme.share"
     server.sql(f"CREATE RECIPIENT {name}")
     assert server.cli("profile", name, "-o", tmp_path / "absent" / "acme.share").returncode == 1
     path.write_text("an older profile")

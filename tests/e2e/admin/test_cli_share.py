@@ -35,7 +35,8 @@ def tables_of(profile):
 
 def test_one_command_gives_a_profile_and_a_line_that_reads_the_table(lake, share, acme, tmp_path, monkeypatch):
     location = lake.create({"id": [1, 2]})
-    said, profile = share(location), tmp_path / f"{acme}.share"
+    said = share(location)
+    profile = tmp_path / f"{acme}.share"
     assert stat.S_IMODE(profile.stat().st_mode) == 0o600
     assert json.loads(profile.read_text())["bearerToken"] not in said
     monkeypatch.chdir(tmp_path)

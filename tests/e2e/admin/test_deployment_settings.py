@@ -50,7 +50,8 @@ def test_without_gzip_replies_are_plain_and_the_doctor_is_content(own, table):
 def test_a_url_lives_as_long_as_was_set_and_says_so(table):
     [file] = files(table.query())
     query = {name: value for name, [value] in parse_qs(urlsplit(file["url"]).query).items()}
-    signed_at, lifetime = datetime.fromisoformat(query["X-Amz-Date"]), int(query["X-Amz-Expires"])
+    signed_at = datetime.fromisoformat(query["X-Amz-Date"])
+    lifetime = int(query["X-Amz-Expires"])
     assert lifetime == 20 * 60
     assert file["expirationTimestamp"] // 1000 == signed_at.timestamp() + lifetime
 
@@ -77,7 +78,8 @@ def test_days_past_the_retention_leave_the_table_and_the_bucket(own, lake):
 
 def test_an_expiry_that_cannot_delete_fails_and_the_next_one_finishes(own, lake):
     assert own.roll()
-    kept, day = old_ids(own), days_ago(50)
+    kept = old_ids(own)
+    day = days_ago(50)
     own.record(day)
     own.s3_proxy.fail(lambda call: call.method == "DELETE" or "?delete" in call.path, 403, "AccessDenied")
     assert not own.roll()

@@ -25,7 +25,9 @@ AWKWARD = [
 
 
 def test_an_export_holds_everything_that_statements_set(catalog, new_catalog, lake):
-    clone, source, orders = log_of(lake), log_of(lake), lake.create({"id": [1]})
+    clone = log_of(lake)
+    source = log_of(lake)
+    orders = lake.create({"id": [1]})
     lake.append(orders, {"id": [2]})
     catalog.sql(f"""
         CREATE TABLE lake.sales.Clone LOCATION '{clone}' AUXILIARY LOCATIONS ('{source}');

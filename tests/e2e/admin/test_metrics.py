@@ -28,7 +28,9 @@ class Story:
     """A story does one of each thing that is measured, and keeps the sums that each added."""
 
     def __init__(self, own):
-        self.own, self.sums, self.started = own, {}, time.time()
+        self.own = own
+        self.sums = {}
+        self.started = time.time()
 
     def totals(self):
         totals = {}
@@ -49,7 +51,8 @@ class Story:
 @pytest.fixture(scope="module")
 def story(server, lake, tmp_path_factory):
     with deployed(server, tmp_path_factory.mktemp("metrics"), *FUNCTIONS) as own:
-        story, location = Story(own), lake.new_location()
+        story = Story(own)
+        location = lake.new_location()
         lake.commit(location, 0, *protocol_and_metadata({"id": "long"}), add("a", size=100), add("b", size=20))
         table = own.share(location)
         story.sent = {"cold": len(story.step("cold", lambda: sent_bytes(table, accepting("identity"))))}
@@ -82,7 +85,8 @@ def story(server, lake, tmp_path_factory):
 @pytest.fixture(scope="module")
 def cut_short(server, lake, tmp_path_factory):
     """The metrics of a function whose table loses its last cache segment, and cannot be replayed."""
-    folder, location = tmp_path_factory.mktemp("cut"), lake.new_location()
+    folder = tmp_path_factory.mktemp("cut")
+    location = lake.new_location()
     stats = '{"numRecords":1' + " " * 300_000 + "}"
     lake.commit(
         location, 0, *protocol_and_metadata({"id": "long"}), *(add(f"part{n:02}", stats=stats) for n in range(12))

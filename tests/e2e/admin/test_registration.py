@@ -78,7 +78,8 @@ def test_of_two_racing_registrations_that_overlap_one_wins(server, lake, before,
     first = log_of(lake)
     second = log_of(lake, location=first + suffix)
     proxy, env = before("dynamodb")
-    writers, both_have_read = [], threading.Event()
+    writers = []
+    both_have_read = threading.Event()
 
     def hold_writes(call):
         if call.operation == "TransactWriteItems":

@@ -146,7 +146,8 @@ def write_everything(own):
     replace_items(own, {})
     assert own.cli("apply", "-", input=REFERENCE).returncode == 0
     own.sql(SCRIPT)
-    token, client = own.activate("acme").token, own.activate("machine").profile
+    token = own.activate("acme").token
+    client = own.activate("machine").profile
     assert all(table_of(own, token, name).query().ok for name in ("orders", "total"))
     assert audit_of(own, table_of(own, token, "missing").query())
     assert requests.get(f"{own.endpoint}/shares", headers={"Authorization": f"Bearer {IMPORTED}"}).ok

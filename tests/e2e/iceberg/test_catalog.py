@@ -33,7 +33,8 @@ DELTA_ONLY = ["sales.b", "zoo.f"]
 @pytest.fixture(scope="module")
 def table(server, lake):
     """One table under several names, of which those in `DELTA_ONLY` are closed to Iceberg clients."""
-    share, registered = unique("share"), f"lake.sales.{unique('table')}"
+    share = unique("share")
+    registered = f"lake.sales.{unique('table')}"
     names = {f"{schema}.{name}": WHOLE for schema, names in LISTED.items() for name in names}
     names |= dict.fromkeys(DELTA_ONLY, "WITH HISTORY")
     script = f"CREATE TABLE {registered} LOCATION '{lake.create({'id': [1, 2]})}'; CREATE SHARE {share};"
@@ -48,7 +49,8 @@ def client(table):
 
 
 def paged(table, path, size):
-    token, pages = "", []
+    token = ""
+    pages = []
     while token is not None:
         pages.append(body(call(table.partner, "GET", path, params={"pageToken": token, "pageSize": size})))
         token = pages[-1].get("next-page-token")
@@ -119,7 +121,8 @@ def test_a_page_token_is_for_one_listing_and_one_recipient(server, table):
 
 def test_a_load_has_the_stored_metadata_and_one_session_in_three_places(table):
     response = ask(table)
-    loaded, config = body(response), response.json()["config"]
+    loaded = body(response)
+    config = response.json()["config"]
     assert "etag" not in response.headers
     assert json.loads(storage(config).read(loaded["metadata-location"])) == loaded["metadata"]
     assert loaded["metadata"]["format-version"] == 2
@@ -128,7 +131,8 @@ def test_a_load_has_the_stored_metadata_and_one_session_in_three_places(table):
 
 
 def test_the_refresh_endpoint_gives_one_entry_that_reads_the_table(table):
-    loaded, profile = load(table), table.partner.profile
+    loaded = load(table)
+    profile = table.partner.profile
     url = urljoin(f"{profile['icebergEndpoint']}/", loaded["config"]["client.refresh-credentials-endpoint"])
     refreshed = requests.get(url, headers={"Authorization": f"Bearer {table.partner.token}"})
     [entry] = body(refreshed)["storage-credentials"]
@@ -137,7 +141,8 @@ def test_the_refresh_endpoint_gives_one_entry_that_reads_the_table(table):
 
 
 def test_what_is_missing_has_the_exception_that_clients_look_for(table):
-    namespaces, missing = namespaces_path(table.share), table_path(replace(table, name="other"))
+    namespaces = namespaces_path(table.share)
+    missing = table_path(replace(table, name="other"))
     for path, kind in [
         ("/config?warehouse=other", "NoSuchWarehouseException"),
         (namespaces_path("other"), "NoSuchNamespaceException"),
@@ -159,7 +164,8 @@ def test_a_table_that_was_not_opened_has_no_route(table):
 
 
 def test_every_write_is_refused_in_words(table):
-    share, namespaces = f"/shares/{table.share}", namespaces_path(table.share)
+    share = f"/shares/{table.share}"
+    namespaces = namespaces_path(table.share)
     posts = [namespaces, *(f"{namespaces}/sales/{rest}" for rest in ("properties", "tables", "register", "views"))]
     posts += [table_path(table), f"{share}/tables/rename", f"{share}/transactions/commit"]
     writes = [("POST", path) for path in posts] + [("DELETE", table_path(table)), ("DELETE", f"{namespaces}/sales")]
@@ -180,7 +186,8 @@ def test_pyiceberg_cannot_change_the_table(table, client):
     [("Partners", "Sales", "Orders"), ("Données", "Zürich-Süd", "Заказы"), ("共有", "a+b", "x&y=(1);@:")],
 )
 def test_names_keep_their_spelling_and_match_in_any_case(server, lake, stem, schema, name):
-    share, registered = unique(stem), f"lake.sales.{unique('table')}"
+    share = unique(stem)
+    registered = f"lake.sales.{unique('table')}"
     server.sql(
         f"CREATE TABLE {registered} LOCATION '{lake.create({'id': [7]})}'; CREATE SHARE `{share}`;"
         f"ALTER SHARE `{share}` ADD TABLE {registered} AS `{schema}`.`{name}` {WHOLE}"

@@ -12,7 +12,8 @@ class IcebergWorkBucket:
     """This class holds a table, and a deployment whose work bucket has only that table's files."""
 
     def __init__(self, catalog, lake):
-        self.lake, self.functions = lake, serve_alone(catalog)
+        self.lake = lake
+        self.functions = serve_alone(catalog)
         self.root = f"s3://{catalog.settings['HEADGATE_WORK_BUCKET']}"
         self.model = Modelled(lake, [("id", pa.int64())], deletion_vectors=True).append(
             [{"id": 1}, {"id": 2}], [{"id": 3}]

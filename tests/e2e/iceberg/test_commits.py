@@ -106,7 +106,8 @@ def test_renamed_swapped_dropped_and_added_columns(server, lake, options):
     assert_reads(table, model.drop_column("note").snapshots[-1])
     # The old files still hold the dropped column of this name.
     model.add_column("note", pa.string()).append(batch(3, area="eu", other="new"))
-    others, notes = ["note 1", "note 2", "new"], [None, None, "note 3"]
+    others = ["note 1", "note 2", "new"]
+    notes = [None, None, "note 3"]
     assert_reads(table, pa.table({"id": [1, 2, 3], "area": ["us", "eu", "eu"], "other": others, "note": notes}))
     assert field_ids(table)["note"] not in before.values()
 
@@ -193,7 +194,8 @@ def test_only_the_manifest_of_a_file_that_goes_is_written_again(server, lake, op
 
 
 def test_many_small_commits_do_not_pile_up_manifests(server, lake):
-    model, counts = Modelled(lake, COLUMNS).append(batch(0)), []
+    model = Modelled(lake, COLUMNS).append(batch(0))
+    counts = []
     table = server.share(model.location, WHOLE)
     for number in range(1, 20):
         counts.append(len(current_manifests(lake, table)))

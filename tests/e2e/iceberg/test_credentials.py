@@ -48,7 +48,8 @@ def assert_credential_scope(s3, lake, allowed, denied):
 
 def test_they_neither_write_nor_list(server, lake, location, vend):
     table = server.share(location, WHOLE)
-    s3, loaded = vend(table), load(table)
+    s3 = vend(table)
+    loaded = load(table)
     for path in (loaded["metadata-location"], min(data_files(lake, loaded))):
         bucket, key = bucket_and_key(path)
         assert_denied(s3.put, path, b"")
@@ -68,8 +69,10 @@ def test_those_of_a_whole_table_read_neither_its_log_nor_another_table(server, l
 
 def test_they_read_nothing_else_in_the_work_bucket(server, lake, location, vend):
     table = server.share(location, WHOLE)
-    s3, folder = vend(table), load(table)["metadata"]["location"].rstrip("/")
-    bucket, name = bucket_and_key(folder)[0], folder.rpartition("/")[2]
+    s3 = vend(table)
+    folder = load(table)["metadata"]["location"].rstrip("/")
+    bucket = bucket_and_key(folder)[0]
+    name = folder.rpartition("/")[2]
     denied = lake.paths(f"s3://{bucket}/ledgers/{name}/") + lake.paths(f"s3://{bucket}/snapshots/")[:3]
     assert_credential_scope(s3, lake, objects_of(lake, table), denied)
 

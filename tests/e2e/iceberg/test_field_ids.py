@@ -26,7 +26,8 @@ def test_an_unmapped_tables_ids_outlive_insertions_and_reordering(server, lake, 
         log.file(numbered({name: (50 + len(name), values) for name, values in columns.items()}) if copied else columns)
     )
     table = server.share(log.location, COPIES)
-    before, first = ids_of(table), pyiceberg_table(table).current_snapshot().snapshot_id
+    before = ids_of(table)
+    first = pyiceberg_table(table).current_snapshot().snapshot_id
 
     fields = [field("new", "long"), tags, field("box", struct_of(field("depth", "long"), size)), number]
     log.commit(
@@ -46,7 +47,8 @@ def test_a_column_that_is_overwritten_with_another_type_gets_a_new_id(server, la
     log = Handwritten(lake, {"id": "long", "v": "long"})
     first = log.file({"id": [1], "v": [10]})
     table = assert_served_as_it_is(server, log.commit(first).location, {"id": [1], "v": [10]})
-    before, replaced = ids_of(table), {"id": [2], "v": ["ten"]}
+    before = ids_of(table)
+    replaced = {"id": [2], "v": ["ten"]}
     log.commit(log.metadata([field("id", "long"), field("v", "string")]), remove(first), log.file(replaced))
     assert_both_read(table, replaced)
     assert ids_of(table)["id"] == before["id"]

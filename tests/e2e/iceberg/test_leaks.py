@@ -38,7 +38,8 @@ def look_at(detector, content, path):
 
 def crawl(table, lake, whole_prefix=True):
     """Every answer, and every object that one names. `whole_prefix` adds what a lucky guess would reach."""
-    detector, namespaces = LeakDetector(), namespaces_path(table.share)
+    detector = LeakDetector()
+    namespaces = namespaces_path(table.share)
     for path in (f"/config?warehouse={table.share}", namespaces, f"{namespaces}/{table.schema}/tables"):
         assert detector.response(call(table.partner, "GET", path)).ok
     for suffix in ("/credentials", "?snapshots=refs", "?snapshots=all"):
@@ -61,7 +62,8 @@ def test_the_detector_finds_the_markers_in_the_unrestricted_table(server, lake, 
 
 
 def test_the_detector_reads_partitions_and_bounds_in_manifests(server, lake):
-    table, detector = server.share(marked_table(lake, MAPPED).location, WHOLE), LeakDetector()
+    table = server.share(marked_table(lake, MAPPED).location, WHOLE)
+    detector = LeakDetector()
     for path in named_objects(lake, load(table)["metadata"]):
         if path.endswith(".avro"):
             look_at(detector, lake.read(path), path)
@@ -70,10 +72,12 @@ def test_the_detector_reads_partitions_and_bounds_in_manifests(server, lake):
 
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_a_recipient_gets_every_marker_but_those_that_its_policy_hides(server, lake, name, kind):
-    table, policy = server.share(marked_table(lake, kind).location, f"{SHARING} {COPIED}"), POLICIES[name]
+    table = server.share(marked_table(lake, kind).location, f"{SHARING} {COPIED}")
+    policy = POLICIES[name]
     load(table)
     policy.apply(server, table)
-    detector, hidden = crawl(table, lake), policy.hides | NEVER_IN_COPIES
+    detector = crawl(table, lake)
+    hidden = policy.hides | NEVER_IN_COPIES
     assert detector.leaks(hidden) == {}
     assert detector.found.keys() == set(Marker) - hidden
 

@@ -19,7 +19,9 @@ class ExportedTable:
     """An exported table is a shared table on which a test runs `headgate iceberg location`."""
 
     def __init__(self, catalog, lake):
-        self.catalog, self.lake, self.functions = catalog, lake, serve_alone(catalog)
+        self.catalog = catalog
+        self.lake = lake
+        self.functions = serve_alone(catalog)
         self.location = lake.create({"id": [1, 2], "region": ["eu", "us"]})
         self.table = catalog.share(self.location, WHOLE)
 
@@ -82,7 +84,8 @@ def test_the_printed_policy_reads_the_table_and_not_its_log(lake, exporting):
 
 
 def test_the_command_says_what_such_reads_go_past_and_is_recorded(catalog, exporting):
-    export, done = exporting.export(), exporting.command()
+    export = exporting.export()
+    done = exporting.command()
     for text in (export["pointer"], export["metadata_location"], ROLE, "WarmOnCommit", *statement_ids(export)):
         assert text in done.stdout
     assert all(word in done.stderr for word in ("IAM", "token", "audit"))

@@ -32,7 +32,8 @@ def folder_of_copies(lake, table):
 
 
 def test_a_whole_table_is_served_from_its_own_files_while_it_is_opted_in(server, lake, location):
-    table, before = server.share(location, "WITH HISTORY"), lake.paths(location)
+    table = server.share(location, "WITH HISTORY")
+    before = lake.paths(location)
     refusal(ask(table), 404)
 
     server.sql(adding_again(table, "WITH ICEBERG"))
@@ -87,7 +88,8 @@ def test_a_table_with_auxiliary_locations_is_served_only_from_copies(server, lak
 
 def test_each_table_policy_and_history_window_has_a_prefix_of_its_own(server, lake, location):
     DeltaTable(location).delete("id = 3")
-    table, folders = server.share(location, COPIED), set()
+    table = server.share(location, COPIED)
+    folders = set()
     for clauses, expected in [
         ("", [1, 2]),
         ("WITH HISTORY FROM VERSION 1", [1, 2]),
@@ -140,7 +142,8 @@ def test_a_view_is_served_from_copies_and_follows_its_source(server, lake, locat
     refusal(ask(view), 404)
     server.sql(f"ALTER SHARE {view.share} ADD VIEW {view.registered_name} WITH ICEBERG")
     assert ids(view) == [10, 30]
-    before, folder = snapshot_ids(load(view)), folder_of_copies(lake, view)
+    before = snapshot_ids(load(view))
+    folder = folder_of_copies(lake, view)
 
     lake.append(location, {"id": [4], "region": ["eu"]})
     assert (ids(view), folder_of_copies(lake, view)) == ([10, 30, 40], folder)
@@ -156,7 +159,8 @@ def test_export_and_apply_keep_the_option(catalog, new_catalog, location):
         CREATE VIEW lake.sales.few AS SELECT id FROM lake.sales.orders;
         ALTER SHARE s ADD TABLE lake.sales.orders WITH ICEBERG; ALTER SHARE s ADD VIEW lake.sales.few WITH ICEBERG
     """)
-    exported, copy = catalog.export(), new_catalog()
+    exported = catalog.export()
+    copy = new_catalog()
     assert [entry["iceberg"] for entry in exported["shares"][0]["tables"]] == [True, True]
     copy.apply(exported)
     assert (copy.export(), copy.apply(exported, "--prune")) == (exported, ["Nothing to change."])

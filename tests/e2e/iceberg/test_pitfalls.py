@@ -24,7 +24,8 @@ from support.stack.server import unique
 from support.tables.actions import array_of, field, map_of, mapped, remove, struct_of
 from support.tables.handwritten import Handwritten, mapped_log, widened
 
-PART, ARROW_PART = struct_of(field("n", "long")), pa.struct({"n": pa.int64()})
+PART = struct_of(field("n", "long"))
+ARROW_PART = pa.struct({"n": pa.int64()})
 ONLY_COPIES = "WITHOUT HISTORY WITH COMPATIBLE COPIES WITH ICEBERG"
 # Each with its Arrow type, rows that have every other kind of null, and a row with a null collection.
 NESTED_TYPES = {
@@ -73,7 +74,8 @@ def test_pyiceberg_is_refused_from_the_first_null_collection_of_structs(
 
 def test_a_footer_that_does_not_rule_a_null_out_is_refused_and_the_waiver_loads_it(server, lake, tmp_path):
     log = Handwritten(lake, [field("v", array_of(PART))])
-    values, file = {"v": [[{"n": 1}], []]}, tmp_path / "file.parquet"
+    values = {"v": [[{"n": 1}], []]}
+    file = tmp_path / "file.parquet"
     # DuckDB writes no histogram of levels, and a count of nulls cannot tell a null list from an empty one.
     shared_duckdb().from_arrow(pa.table(values)).write_parquet(str(file))
     added = log.file(values)["add"] | {"size": file.stat().st_size}
@@ -94,7 +96,8 @@ def test_a_null_list_of_plain_values_or_in_a_hidden_column_is_no_obstacle(server
 
 def test_the_refusal_ends_with_the_last_snapshot_that_has_the_file(server, lake):
     log = Handwritten(lake, [field("v", array_of(PART))])
-    with_null, sound = log.file({"v": pa.array([None], pa.list_(ARROW_PART))}), {"v": [[{"n": 1}]]}
+    with_null = log.file({"v": pa.array([None], pa.list_(ARROW_PART))})
+    sound = {"v": [[{"n": 1}]]}
     latest = server.share(log.commit(with_null).location, ONLY_COPIES)
     share = unique("share")
     server.sql(f"CREATE SHARE {share}; ALTER SHARE {share} ADD TABLE {latest.registered_name} {OWN_FILES}")

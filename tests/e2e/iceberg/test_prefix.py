@@ -29,7 +29,8 @@ class PrefixDeployment:
 
     def __init__(self, catalog, lake):
         self.bucket = new_bucket(catalog, "data")
-        self.prefix, self.location = f"s3://{self.bucket}/shared/iceberg/", f"s3://{self.bucket}/orders"
+        self.prefix = f"s3://{self.bucket}/shared/iceberg/"
+        self.location = f"s3://{self.bucket}/orders"
         catalog.settings[SETTING] = f"elsewhere/iceberg,{self.bucket}/shared/iceberg"
         self.functions = serve_alone(catalog)
         self.work = f"s3://{catalog.settings['HEADGATE_WORK_BUCKET']}/iceberg/"
@@ -42,7 +43,8 @@ def beside(catalog, lake):
 
 
 def test_all_files_of_a_table_lie_in_its_bucket_and_those_of_others_in_the_work_bucket(catalog, lake, beside):
-    table, before = catalog.share(beside.location, WHOLE), lake.paths(beside.location)
+    table = catalog.share(beside.location, WHOLE)
+    before = lake.paths(beside.location)
     whole = load(table)
     assert ids(table) == [1, 2]
     assert all(path.startswith(beside.prefix) or path in before for path in named_objects(lake, whole["metadata"]))

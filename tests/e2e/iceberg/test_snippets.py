@@ -53,6 +53,7 @@ def test_the_duckdb_snippet_reads_the_table(table, page):
 
 @pytest.mark.parametrize("client", ["Spark with Iceberg", "Snowflake"])
 def test_the_other_snippets_ask_for_what_this_profile_has(table, page, client):
-    profile, snippet = page[1], filled(page, table, client)
+    profile = page[1]
+    snippet = filled(page, table, client)
     assert profile["icebergEndpoint"] in snippet
     assert profile.get("bearerToken", profile.get("clientSecret")) in snippet

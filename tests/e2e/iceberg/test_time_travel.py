@@ -116,7 +116,8 @@ def test_pyiceberg_alone_loses_the_snapshots_in_which_a_name_meant_another_colum
     load(table)
     model.append([{"id": 2, "note": "c", "other": "d"}])
 
-    every, loaded = snapshot_ids(load(table)), pyiceberg_table(table)
+    every = snapshot_ids(load(table))
+    loaded = pyiceberg_table(table)
     assert [snapshot.snapshot_id for snapshot in loaded.snapshots()] == every[1:]
     assert loaded.snapshot_as_of_timestamp(commit_time(0)) is None
     with pytest.raises(ValueError, match="Snapshot not found"):

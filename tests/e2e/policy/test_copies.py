@@ -52,7 +52,8 @@ def contents(response):
 
 
 def test_recipients_who_resolve_alike_share_copies(server, table):
-    before, own = rewrites(server), copies_in(table.query())
+    before = rewrites(server)
+    own = copies_in(table.query())
     assert copies_in(for_another(server, table, region="eu", groups="other").query()) == own
     assert (len(own), rewrites(server) - before) == (2, 2)
 
@@ -63,7 +64,8 @@ def test_recipients_who_resolve_alike_share_copies(server, table):
 
 
 def test_a_commit_rewrites_its_own_files_alone(server, lake, location, table):
-    first, before = contents(table.query()), rewrites(server)
+    first = contents(table.query())
+    before = rewrites(server)
     lake.append(location, batch(3))
     assert (ids(table), rewrites(server) - before) == ([1, 2, 3], 1)
     assert contents(table.query()).items() > first.items()
@@ -74,7 +76,8 @@ def test_a_commit_rewrites_its_own_files_alone(server, lake, location, table):
 
 
 def test_a_copy_that_is_made_again_has_the_same_id_and_bytes(server, lake, table):
-    first, before = contents(table.query()), rewrites(server)
+    first = contents(table.query())
+    before = rewrites(server)
     folder = min(copies_in(table.query())).split("/")[4]
     for prefix in ("copies", "ledgers"):
         lake.delete(f"s3://{RESOURCES['WorkBucket']}/{prefix}/{folder}/")

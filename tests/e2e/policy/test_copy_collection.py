@@ -18,7 +18,8 @@ class CopyWorkBucket:
     def __init__(self, catalog, lake):
         bucket = catalog.settings["HEADGATE_WORK_BUCKET"] = unique("work").replace("_", "-")
         stack.ensure_bucket(catalog.ports, bucket)
-        self.lake, self.root = lake, f"s3://{bucket}"
+        self.lake = lake
+        self.root = f"s3://{bucket}"
         self.functions = catalog.serve("query-table", "table-metadata", "worker")
         self.location = lake.create({"id": [1, -1], "region": ["eu", "us"]})
         lake.append(self.location, {"id": [2, -2], "region": ["eu", "us"]})

@@ -118,7 +118,9 @@ def test_a_failed_upload_is_an_error_and_the_next_request_succeeds(table, functi
 @pytest.mark.parametrize("settings", [{}, SMALL_PARTS], ids=["whole", "in parts"])
 def test_a_worker_killed_in_mid_rewrite_is_replaced_and_its_copies_are_kept(server, table, functions, settings):
     doomed, successor = functions(settings | {"HEADGATE_WAIT_SECONDS": "0"}), functions(settings)
-    proxy, stored, killed = doomed.s3_proxy, [], threading.Event()
+    proxy = doomed.s3_proxy
+    stored = []
+    killed = threading.Event()
     lock = threading.Lock()
 
     def kill_after_three_copies(call):

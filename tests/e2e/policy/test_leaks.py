@@ -39,7 +39,8 @@ def visit(server, lake):
 
     def visit(name, kind, enlarged=False):
         if (name, kind, enlarged) not in visits:
-            policy, detector = POLICIES.get(name), LeakDetector()
+            policy = POLICIES.get(name)
+            detector = LeakDetector()
             table = server.share(marked_table(lake, kind, policy.hides if enlarged else ()).location, SHARING)
             tokens = held_tokens(table) if policy and not enlarged else {}
             if policy:
@@ -59,7 +60,8 @@ def test_the_detector_finds_every_marker_in_the_unrestricted_table(visit, kind):
 
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_a_recipient_gets_every_marker_but_those_that_its_policy_hides(visit, name, kind):
-    visited, hidden = visit(name, kind), POLICIES[name].hides
+    visited = visit(name, kind)
+    hidden = POLICIES[name].hides
     assert visited.detector.leaks(hidden) == {}
     assert visited.detector.found.keys() == markers_of(kind) - hidden
 
@@ -123,7 +125,8 @@ def test_a_hint_on_what_is_hidden_prunes_alike_for_a_right_and_a_wrong_guess(vis
     def kept(table, hint):
         return [file["id"] for file in files(table.query(**hint))]
 
-    whole, restricted = visit(None, PLAIN).table, visit(name, PLAIN).table
+    whole = visit(None, PLAIN).table
+    restricted = visit(name, PLAIN).table
     for right, wrong in zip(equals(column, GUESSES[column]), equals(column, "zzz"), strict=True):
         assert kept(whole, right) != kept(whole, wrong)
         assert kept(restricted, right) == kept(restricted, wrong)

@@ -22,7 +22,8 @@ FAILING = {
 
 
 def refusals(table):
-    window, submitted = {"startingVersion": FIRST_SHARED}, submit(table)
+    window = {"startingVersion": FIRST_SHARED}
+    submitted = submit(table)
     polled = result(table, query_id(submitted)) if submitted.ok else submitted
     return [table.query(), table.get("/metadata"), table.query(**window), table.get("/changes", **window), polled]
 

@@ -28,7 +28,8 @@ class Orders:
     """This class generates the random rows and writes of a table of orders."""
 
     def __init__(self, random):
-        self.random, self.ids = random, count()
+        self.random = random
+        self.ids = count()
         self.partition_by = random.sample(list(PARTITIONABLE), random.randint(1, 2))
         self.partitions = [{name: self.value(COLUMNS[name]) for name in self.partition_by} for _ in range(4)]
 
@@ -77,7 +78,8 @@ def written_by_deltalake(lake, orders):
 
     location = lake.create(new(), partition_by=orders.partition_by, configuration=FEED)
     for kind, rest in orders.steps("append", "delete", "update", "overwrite"):
-        table, touched = DeltaTable(location), f"id % 3 = {rest}"
+        table = DeltaTable(location)
+        touched = f"id % 3 = {rest}"
         match kind:
             case "append" | "overwrite":
                 write_deltalake(table, new(), mode=kind)

@@ -246,7 +246,8 @@ def two_files(lake, **features):
 @pytest.mark.parametrize("change", POLICY_CHANGES)
 def test_another_policy_has_another_id_and_refuses_older_tokens(server, lake, change):
     table = filtered(server, two_files(lake))
-    before, tokens = table_id(table.query(startingVersion=0)), tokens_of(table)
+    before = table_id(table.query(startingVersion=0))
+    tokens = tokens_of(table)
     POLICY_CHANGES[change](server, table)
     assert table_id(table.query(startingVersion=0)) == table_id(table.get("/metadata")) != before
     for use, status in tokens:
@@ -256,7 +257,8 @@ def test_another_policy_has_another_id_and_refuses_older_tokens(server, lake, ch
 def test_what_leaves_the_policy_as_it_is_keeps_the_id_and_the_tokens(server, lake):
     log = two_files(lake)
     table = filtered(server, log)
-    before, tokens = table_id(table.get("/metadata")), tokens_of(table)
+    before = table_id(table.get("/metadata"))
+    tokens = tokens_of(table)
     server.sql(f"ALTER RECIPIENT {table.partner.name} SET PROPERTIES ('owner' = 'acme', 'tier' = 'gold')")
     log.append(orders(4))
     assert table_id(table.get("/metadata")) == before != log.log.metadata()["metaData"]["id"]

@@ -23,7 +23,8 @@ from support.tables.actions import add, field, inline_deletion_vector, protocol,
 from support.tables.handwritten import Handwritten
 from support.tables.parquet import parquet_bytes
 
-KIB, MIB = 1 << 10, 1 << 20
+KIB = 1 << 10
+MIB = 1 << 20
 MEMORY = "AWS_LAMBDA_FUNCTION_MEMORY_SIZE"
 COLUMNS = {"id": "long", "bytes": "binary", "secret": "string"}
 SHOWN = "(id, bytes)"
@@ -103,7 +104,8 @@ def test_a_file_past_the_limit_for_rewriting_is_refused_by_that_name(server, lak
 
 @pytest.mark.parametrize("count", [8192, 8193])
 def test_a_vector_holds_across_the_batches_of_a_file(server, lake, count):
-    log, deleted = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors")), {0, 8190, count - 1}
+    log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
+    deleted = {0, 8190, count - 1}
     table = server.share(
         log.commit(log.file({"id": range(count)}, deletionVector=inline_deletion_vector(*deleted))).location, "(id)"
     )
@@ -113,7 +115,8 @@ def test_a_vector_holds_across_the_batches_of_a_file(server, lake, count):
 @pytest.mark.parametrize(("size", "groups"), [(12 * MIB, 1), (36 * MIB, 2)])
 def test_a_copy_of_one_row_group_or_several(server, lake, new_functions, size, groups):
     """A group ends at 96 MiB, and at 24 MiB in a function of 260 MB."""
-    functions, rows = new_functions({MEMORY: "260"}, without=all_but("query-table", "worker")), rows_of(size, 1024)
+    functions = new_functions({MEMORY: "260"}, without=all_but("query-table", "worker"))
+    rows = rows_of(size, 1024)
     table = table_of(server, lake, parquet_bytes(rows)).via(functions)
     assert_copied(table, rows)
     [copy] = files(table.query())
@@ -163,7 +166,8 @@ def test_a_view_of_the_most_source_files_goes_on_to_read_them(server, lake, coun
 
 def test_iceberg_files_that_fill_one_manifest_or_two(server, lake):
     """Every file is the same object, under paths that differ in their escapes."""
-    log, name = Handwritten(lake, {"id": "long"}), "abcdefghijklm"
+    log = Handwritten(lake, {"id": "long"})
+    name = "abcdefghijklm"
     size = log.file({"id": [1]}, name)["add"]["size"]
 
     def spelled(number):
@@ -187,7 +191,8 @@ def test_iceberg_files_that_fill_one_manifest_or_two(server, lake):
 
 def test_iceberg_merges_small_manifests_and_keeps_a_hundred_snapshots(server, lake):
     log = Handwritten(lake, {"id": "long"})
-    table, counts = server.share(log.commit(log.file({"id": [0]})).location, WHOLE), []
+    table = server.share(log.commit(log.file({"id": [0]})).location, WHOLE)
+    counts = []
     for number in range(1, 102):
         snapshots = iceberg_rest.load(table)["metadata"]["snapshots"]
         counts.append((len(snapshots), len(manifests_of(lake, snapshots[-1]))))

@@ -67,7 +67,8 @@ def test_a_result_has_the_format_and_ids_that_the_submission_asked_for(table, ch
 
 
 def test_a_query_is_pending_until_the_worker_has_run_and_keeps_its_version(server, lake, new_functions):
-    held_back, log = new_functions(without={"worker"}), new_log(lake)
+    held_back = new_functions(without={"worker"})
+    log = new_log(lake)
     table = server.share(log.location).via(held_back)
     query = query_id(submit(table))
     log.commit(remove(add("a")), add("d"))

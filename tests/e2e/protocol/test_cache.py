@@ -56,7 +56,8 @@ def test_a_warm_request_makes_two_batched_reads_one_listing_and_the_audit_write(
 
 
 def test_the_cache_moves_forward_by_reading_only_new_commits(server, lake, cold):
-    first, location = cold(), log_of(lake, *NAMES)
+    first = cold()
+    location = log_of(lake, *NAMES)
     table = server.share(location)
     assert file_names(table.via(first).query()) == NAMES
     assert commits_read(first) == [0]
@@ -123,7 +124,8 @@ def test_a_damaged_cache_costs_one_replay_of_the_log(server, lake, cold):
 
 
 def test_statistics_that_are_gone_are_read_from_the_log_again(server, lake, cold):
-    table, reader = server.share(log_with_stats(lake)), cold()
+    table = server.share(log_with_stats(lake))
+    reader = cold()
     assert file_names(table.via(cold()).query()) == NAMES
     assert len(cached_segments(server, lake, table)) == 10
     lake.delete(segment_holding(server, lake, table, STATS[NAMES[9]]))
@@ -143,7 +145,8 @@ def test_a_commit_is_applied_rightly_when_the_segment_that_it_touches_is_gone(se
 
 @pytest.mark.parametrize(("items", "segments"), [(True, False), (False, True), (True, True)])
 def test_an_unreachable_cache_changes_no_answer(server, lake, cold, items, segments):
-    functions, location = cold(), log_of(lake, *NAMES)
+    functions = cold()
+    location = log_of(lake, *NAMES)
     functions.dynamodb_proxy.fail(lambda call: items and touches(call, "CacheTable"), 400, "AccessDeniedException")
     functions.s3_proxy.fail(lambda call: segments and in_work_bucket(call), 403, "AccessDenied")
     table = server.share(location).via(functions)
@@ -174,7 +177,8 @@ def test_a_new_process_fetches_only_the_segments_and_statistics_that_it_needs(se
     def file(number):
         bounds = {"id": number, "note": chance.randbytes(100).hex()}
         stats = json.dumps({"numRecords": 1, "minValues": bounds, "maxValues": bounds, "nullCount": {"id": 0}})
-        path, values = f"{chance.randbytes(4).hex()}-{number}.parquet", {"part": str(number // 1024)}
+        path = f"{chance.randbytes(4).hex()}-{number}.parquet"
+        values = {"part": str(number // 1024)}
         return add(path, partitionValues=values, modificationTime=number, stats=stats)
 
     def ask(limit, **hints):
@@ -203,7 +207,8 @@ def test_a_new_process_fetches_only_the_segments_and_statistics_that_it_needs(se
 
 
 def test_a_cached_snapshot_is_not_served_when_the_tail_cannot_be_read(server, lake, cold):
-    functions, location = cold(), log_of(lake, "a")
+    functions = cold()
+    location = log_of(lake, "a")
     table = server.share(location).via(functions)
     assert file_names(table.query()) == ["a"]
     functions.s3_proxy.fail(lambda call: not is_sts(call))

@@ -43,7 +43,9 @@ def announce(worker, bucket, key):
 
 
 def test_cold_requests_in_several_processes_cause_one_read_of_the_log(server, lake, cold):
-    table, processes, released = server.share(log_of(lake, *NAMES)), [cold() for _ in range(4)], threading.Event()
+    table = server.share(log_of(lake, *NAMES))
+    processes = [cold() for _ in range(4)]
+    released = threading.Event()
     for functions in processes:
         hold_calls(functions.s3_proxy, reads_log_file, released)
     with ThreadPoolExecutor(len(processes)) as pool:
@@ -55,7 +57,10 @@ def test_cold_requests_in_several_processes_cause_one_read_of_the_log(server, la
 
 
 def test_a_builder_that_dies_is_replaced_when_its_lease_lapses(server, lake, cold):
-    table, builder, waiter, released = server.share(log_of(lake, *NAMES)), cold(), cold(), threading.Event()
+    table = server.share(log_of(lake, *NAMES))
+    builder = cold()
+    waiter = cold()
+    released = threading.Event()
 
     def ask_in_vain():
         with suppress(requests.RequestException):
@@ -73,7 +78,9 @@ def test_a_builder_that_dies_is_replaced_when_its_lease_lapses(server, lake, col
 
 
 def test_the_event_of_a_commit_warms_the_cache(server, lake, cold):
-    worker, reader, location = cold("worker"), cold(), log_of(lake, *NAMES, location=lake.new_location("a b+c"))
+    worker = cold("worker")
+    reader = cold()
+    location = log_of(lake, *NAMES, location=lake.new_location("a b+c"))
     table = server.share(location)
     announce(worker, *bucket_and_key(commit_path(location, 0)))
     assert commits_read(worker) == [0]
@@ -90,7 +97,9 @@ def test_the_event_of_a_commit_warms_the_cache(server, lake, cold):
 
 
 def test_an_event_that_names_no_registered_table_reads_and_caches_nothing(server, lake, cold):
-    worker, registered, unregistered = cold("worker"), log_of(lake, "a"), log_of(lake, "a")
+    worker = cold("worker")
+    registered = log_of(lake, "a")
+    unregistered = log_of(lake, "a")
     server.share(registered)
     for path in (
         commit_path(unregistered, 0),

@@ -43,7 +43,8 @@ class Model:
         return self.put(file["path"], file["part"], self.random.choice([file["time"], self.now, 0]))
 
     def next_commit(self, kind):
-        random, listed = self.random, self.in_order()
+        random = self.random
+        listed = self.in_order()
         scattered = random.sample(listed, min(len(listed), random.randint(1, 6)))
         start = random.randrange(len(listed) + 1)
         return {
@@ -61,7 +62,8 @@ class Model:
         return [(file["path"], file["size"], file["stats"]) for file in self.in_order() if keeps(file)]
 
     def random_filter(self):
-        part, id = self.random.choice(PARTS[1:]), self.random.randrange(IDS)
+        part = self.random.choice(PARTS[1:])
+        id = self.random.randrange(IDS)
         return self.random.choice(
             [
                 (f"part = {part}", lambda file: file["part"] == part),
@@ -87,8 +89,10 @@ def test_random_commits_give_the_files_of_a_model(server, lake, new_functions, s
     def ask(**body):
         return table.via(random.choice(processes)).query(**body)
 
-    random, processes = Random(segment_files), [start(), start()]
-    model, log = Model(random), Handwritten(lake, {"id": "long", "part": "long"}, partition_by=["part"])
+    random = Random(segment_files)
+    processes = [start(), start()]
+    model = Model(random)
+    log = Handwritten(lake, {"id": "long", "part": "long"}, partition_by=["part"])
     table = server.share(log.commit(*model.append(first_files, PARTS)).location)
     assert listing(ask()) == model.listing()
     assert sorted(map(commits_read, processes)) == [[], [0]]
@@ -98,7 +102,8 @@ def test_random_commits_give_the_files_of_a_model(server, lake, new_functions, s
         log.commit(*model.next_commit(random.choice(["append", "append all over", "remove", "compact", "restate"])))
         if random.random() < 0.3:
             continue
-        whole, expected = ask(), model.listing()
+        whole = ask()
+        expected = model.listing()
         [metadata] = actions(whole, "metaData")
         assert listing(whole) == expected
         assert (metadata["numFiles"], metadata["size"]) == (len(expected), sum(size for _, size, _ in expected))
@@ -110,7 +115,8 @@ def test_random_commits_give_the_files_of_a_model(server, lake, new_functions, s
     assert not [each for each in processes if 0 in commits_read(each) or warnings_of(each)]
     assert len(cached_segments(server, lake, table)) > len(first_segments) + 10
 
-    first, newcomer = ask(maxFiles=len(model.live) // 2), start()
+    first = ask(maxFiles=len(model.live) // 2)
+    newcomer = start()
     delete_cached_snapshot(server, table)
     assert listing(*pages(table.via(newcomer).query, first)) == model.listing()
     assert 0 in commits_read(newcomer)

@@ -21,7 +21,8 @@ def commit_at(lake, location, version, time, *lines):
 
 
 def test_a_range_from_the_latest_commits_second_begins_with_the_first_commit_in_it(server, lake):
-    location, with_changes = lake.new_location(), {"delta.enableChangeDataFeed": "true"}
+    location = lake.new_location()
+    with_changes = {"delta.enableChangeDataFeed": "true"}
     commit_at(
         lake, location, 0, "2025-12-01T10:00:00Z", *protocol_and_metadata({"id": "long"}, configuration=with_changes)
     )
@@ -34,7 +35,8 @@ def test_a_range_from_the_latest_commits_second_begins_with_the_first_commit_in_
 
 
 def test_a_range_is_refused_if_a_commit_that_was_cleaned_up_may_have_shared_its_first_second(server, lake):
-    location, with_changes = lake.new_location(), {"delta.enableChangeDataFeed": "true"}
+    location = lake.new_location()
+    with_changes = {"delta.enableChangeDataFeed": "true"}
     commit_at(
         lake, location, 0, "2025-12-01T10:00:00Z", *protocol_and_metadata({"id": "long"}, configuration=with_changes)
     )
@@ -51,7 +53,8 @@ def test_a_range_is_refused_if_a_commit_that_was_cleaned_up_may_have_shared_its_
 
 
 def test_in_commit_timestamps_are_exact_within_the_second_of_the_earliest_commit(server, lake):
-    location, on = lake.new_location(), {"delta.enableInCommitTimestamps": "true"}
+    location = lake.new_location()
+    on = {"delta.enableInCommitTimestamps": "true"}
     features = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["inCommitTimestamp"]}
     for version in range(4):
         stamp = {"commitInfo": {"inCommitTimestamp": 1_764_583_200_100 + version * 10_000}}

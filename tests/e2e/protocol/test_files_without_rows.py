@@ -36,7 +36,8 @@ def with_an_untyped_list_of_groups():
 @pytest.fixture(params=[with_an_empty_group, with_no_group, with_an_untyped_list_of_groups])
 def location(request, lake):
     """The empty file has no statistics, so only its footer tells that it is empty."""
-    body, log = request.param(), Handwritten(lake, {"id": "long", "region": "string"})
+    body = request.param()
+    log = Handwritten(lake, {"id": "long", "region": "string"})
     assert pq.read_table(pa.BufferReader(body)) == ROWS.slice(0, 0)
     empty = log.file(ROWS, size=len(body), stats=None)
     lake.put(f"{log.location}/{empty['add']['path']}", body)

@@ -24,8 +24,10 @@ class Writer:
     """A writer makes random writes with `deltalake`."""
 
     def __init__(self, random, lake, adds_columns=True):
-        self.random, self.adds_columns = random, adds_columns
-        self.ids, self.extra_columns = count(), []
+        self.random = random
+        self.adds_columns = adds_columns
+        self.ids = count()
+        self.extra_columns = []
         feed = {"delta.enableChangeDataFeed": "true"}
         self.location = lake.create(self.orders(), partition_by=["region"], configuration=feed)
 
@@ -36,7 +38,8 @@ class Writer:
         return pa.table(columns | numbers)
 
     def write(self):
-        table, some = DeltaTable(self.location), f"id % 4 = {self.random.randrange(4)}"
+        table = DeltaTable(self.location)
+        some = f"id % 4 = {self.random.randrange(4)}"
         kinds = {"append": 6, "delete": 2, "update": 2, "merge": 2, "drop a partition": 1, "overwrite": 1}
         kinds |= {"compact": 1, "add a column": 1, "set a property": 1, "restore": 1}
         match self.random.choices(list(kinds), list(kinds.values()))[0]:
@@ -101,7 +104,8 @@ def assert_files_are_those_of_deltalake(answer, location):
 @pytest.mark.parametrize("segments", SEGMENTS)
 def test_the_cached_snapshot_of_each_version_equals_a_cold_read(server, lake, new_functions, segments):
     random = Random(f"snapshots, {segments}")
-    writer, warm = Writer(random, lake), new_functions(SEGMENTS[segments], without=all_but("query-table"))
+    writer = Writer(random, lake)
+    warm = new_functions(SEGMENTS[segments], without=all_but("query-table"))
     table = server.share(writer.location, "WITH HISTORY").via(warm)
     followed = [snapshot(table)]
     for _ in range(20):
@@ -119,7 +123,8 @@ def test_the_cached_snapshot_of_each_version_equals_a_cold_read(server, lake, ne
 
     # The cache moves only forward, so going back through the versions of a new registration reads each one cold.
     server.sql(f"DROP SHARE {table.share}; DROP TABLE {table.registered_name}")
-    fresh, before = server.share(writer.location, "WITH HISTORY").via(warm), ways_taken(warm)
+    fresh = server.share(writer.location, "WITH HISTORY").via(warm)
+    before = ways_taken(warm)
     for version in reversed(versions):
         assert snapshot(fresh, version=version) == travelled[version]
         assert_files_are_those_of_deltalake(travelled[version], writer.location)
@@ -129,18 +134,21 @@ def test_the_cached_snapshot_of_each_version_equals_a_cold_read(server, lake, ne
 @pytest.mark.parametrize("segments", SEGMENTS)
 def test_files_that_leave_return_and_change_their_vectors_are_followed(server, lake, new_functions, segments):
     """`deltalake` writes no deletion vectors, so this log is written by hand and the test keeps its own list."""
-    random, location = Random(f"vectors, {segments}"), lake.new_location()
+    random = Random(f"vectors, {segments}")
+    location = lake.new_location()
     features = ["deletionVectors"]
     protocol = {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features}
     lake.commit(location, 0, *protocol_and_metadata({"id": "long"}, protocol=protocol))
     warm = new_functions(SEGMENTS[segments], without=all_but("query-table"))
-    table, live = server.share(location).via(warm), {}
+    table = server.share(location).via(warm)
+    live = {}
 
     for version in range(1, 81):
         commit = []
         # Mostly few changes, which stay beside the segments; now and then enough to cut new ones.
         for number in random.sample(range(24), random.choice([1, 1, 1, 1, 2, 12])):
-            path, deleted = f"{number:02}.parquet", random.randrange(3)
+            path = f"{number:02}.parquet"
+            deleted = random.randrange(3)
             vector = {
                 "storageType": "i",
                 "pathOrInlineDv": str(deleted) * 40,

@@ -17,7 +17,8 @@ LISTINGS = ["shares", "schemas", "tables", "all-tables"]
 
 @pytest.fixture(scope="module")
 def shop(server, lake):
-    shares, table = sorted(unique("share") for _ in range(3)), f"lake.sales.{unique('table')}"
+    shares = sorted(unique("share") for _ in range(3))
+    table = f"lake.sales.{unique('table')}"
     full = shares[0]
     server.sql(
         f"CREATE TABLE {table} USING DELTA LOCATION '{log_of(lake)}';"
@@ -138,7 +139,8 @@ def test_ids_are_uuids_that_outlast_changes_to_the_share_and_the_table(server, l
     [("Partners", "Sales", "Orders"), ("Données", "Zürich-Süd", "Заказы"), ("共有", "a+b", "x&y=(1);@:")],
 )
 def test_names_keep_their_spelling_and_match_in_any_case(server, lake, stem, schema, name):
-    share, registered = unique(stem), f"lake.sales.{unique('table')}"
+    share = unique(stem)
+    registered = f"lake.sales.{unique('table')}"
     server.sql(
         f"CREATE TABLE {registered} USING DELTA LOCATION '{lake.create({'id': [7]})}'; CREATE SHARE `{share}`;"
         f"ALTER SHARE `{share.upper()}` ADD TABLE {registered.upper()} AS `{schema}`.`{name}`"

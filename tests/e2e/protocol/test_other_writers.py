@@ -48,7 +48,8 @@ BARE_METADATA = {
 @pytest.mark.parametrize("is_shared_early", [False, True], ids=["cold", "warm"])
 def test_a_table_that_is_created_without_a_schema_and_given_one_later(server, lake, bare, is_shared_early):
     log = Handwritten(lake, {"id": "long", "day": "date"}, partition_by=["day"], configuration=FEED)
-    whole, log.initial_actions[1] = log.initial_actions[1], BARE_METADATA[bare](log.initial_actions[1])
+    whole = log.initial_actions[1]
+    log.initial_actions[1] = BARE_METADATA[bare](log.initial_actions[1])
     log.commit()
     if is_shared_early:
         table = server.share(log.location, "WITH CHANGE DATA FEED WITH ICEBERG")
@@ -173,7 +174,8 @@ def test_a_hint_in_the_readers_own_zone_keeps_the_partition_that_it_means(server
 
 @either_format
 def test_files_without_rows_are_left_out_of_the_latest_snapshot_only(server, lake, chosen):
-    log, headers = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors")), FORMATS[chosen]
+    log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
+    headers = FORMATS[chosen]
     nothing = {"id": pa.array([], pa.int64())}
     empty, later = log.file(nothing, "a.parquet"), log.file(nothing, "c.parquet")
     table = server.share(log.commit(empty).location, "WITH HISTORY")
@@ -200,9 +202,11 @@ def test_a_file_whose_rows_are_all_deleted_is_left_out_too(server, lake):
 
 def nested(depth):
     """The type of that many structs inside each other, and a value of it."""
-    kind, value = "long", 1
+    kind = "long"
+    value = 1
     for _ in range(depth):
-        kind, value = struct_of(field("s", kind)), {"s": value}
+        kind = struct_of(field("s", kind))
+        value = {"s": value}
     return kind, value
 
 

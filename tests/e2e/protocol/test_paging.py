@@ -63,7 +63,8 @@ def test_pages_repeat_protocol_and_metadata_and_add_up_to_the_whole_answer(table
     def unsigned(some_lines):
         return [re.sub(r'\?[^"]*|"expirationTimestamp":\d+', "", line) for line in some_lines]
 
-    whole, paged = ask(), pages(partial(ask, maxFiles=size))
+    whole = ask()
+    paged = pages(partial(ask, maxFiles=size))
     count = {"latest": 7, "version": 5}.get(route, 9)
     assert [len(files(page)) for page in paged] == [min(size, count - done) for done in range(0, count, size)]
     for page in paged:

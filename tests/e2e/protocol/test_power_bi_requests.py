@@ -36,7 +36,8 @@ def test_the_navigator_shows_every_share_schema_and_table_past_a_page_of_the_cat
 
 
 def test_a_listing_that_one_response_does_not_hold_fills_it_and_goes_on_by_its_token(server):
-    shares, comment = sorted(unique("share") for _ in range(50)), '"' * 32_000
+    shares = sorted(unique("share") for _ in range(50))
+    comment = '"' * 32_000
     partner = server.partner(*shares, after="".join(f"CREATE SHARE {name} COMMENT '{comment}';" for name in shares))
     first = partner.get("/shares")
     # Lambda's limit counts the body as a JSON string.

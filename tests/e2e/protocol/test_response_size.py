@@ -37,7 +37,8 @@ def heavy_files(log):
     """Twelve files of three rows. The statistics of each take 20 KB, and 11 KB with gzip."""
     chance = Random(5)
     for number in range(12):
-        ids, notes = range(3 * number, 3 * number + 3), [chance.randbytes(5000).hex() for _ in range(3)]
+        ids = range(3 * number, 3 * number + 3)
+        notes = [chance.randbytes(5000).hex() for _ in range(3)]
         yield log.file({"id": ids, "note": notes}, f"{number:02}.parquet", stats=stats_of(ids, notes))
 
 
@@ -80,7 +81,8 @@ def test_statistics_stay_where_they_fit_and_shrink_to_the_row_count_where_not(se
 def test_the_client_reads_the_right_rows_without_column_statistics(server, lake, limited, monkeypatch):
     log = Handwritten(lake, COLUMNS)
     log.commit(*heavy_files(log))
-    table, expected = server.share(log.location).via(limited(100_000)), rows(read_directly(log.location))
+    table = server.share(log.location).via(limited(100_000))
+    expected = rows(read_directly(log.location))
     assert list(served_stats(table.query()).values()) == [{"numRecords": 3}] * 12
     for encoding, use_delta_format in product(ENCODINGS, (False, True)):
         client_accepts(monkeypatch, encoding)
@@ -96,7 +98,8 @@ def test_deleted_rows_stay_deleted_without_column_statistics(server, lake, limit
         *rest,
     )
     table = server.share(log.location).via(limited(100_000))
-    with_vectors, without = [{"numRecords": 3, "tightBounds": False}] * 2, [{"numRecords": 3}] * 10
+    with_vectors = [{"numRecords": 3, "tightBounds": False}] * 2
+    without = [{"numRecords": 3}] * 10
     assert list(served_stats(table.query(DELTA)).values()) == with_vectors + without
     assert sorted(table.load(use_delta_format=True)["id"]) == [1, 3, *range(5, 36)]
 
@@ -128,7 +131,8 @@ def test_keys_of_null_partition_values_and_metadata_between_the_files_count(serv
 
 
 def test_what_cannot_fit_is_refused_with_remedies_that_work(long_table, limited, monkeypatch):
-    table, plain = long_table.via(limited(1_000_000)), accepting("identity")
+    table = long_table.via(limited(1_000_000))
+    plain = accepting("identity")
     for capabilities, body in product(FORMATS.values(), [{}, {"predicateHints": ["id > 9"]}, {"startingVersion": 0}]):
         message = error(table.query(capabilities | plain, **body), 400)
         assert all(remedy in message for remedy in ("gzip", "filter", "maxFiles")), message

@@ -35,7 +35,8 @@ ANSWERS = {
 
 @pytest.fixture(scope="module")
 def table(server, lake):
-    share, name = unique("Données"), f"lake.sales.{unique('table')}"
+    share = unique("Données")
+    name = f"lake.sales.{unique('table')}"
     server.sql(
         f"CREATE TABLE {name} USING DELTA LOCATION '{log_of(lake, 'only.parquet')}';"
         f"CREATE SHARE `{share}`; ALTER SHARE `{share}` ADD TABLE {name} AS sales.`a+b`"
@@ -47,7 +48,8 @@ def rest_event(route, table, query=None, body=None):
     """As a REST API sends it: path parameters still encoded, headers in the caller's case, null for nothing."""
     names = {"share": table.share, "schema": table.schema, "table": table.name}
     parameters = {name: quote(names.get(name, "other")) for name in re.findall(r"\{(\w+)", route["path"])}
-    path, method = route["path"].replace("+}", "}").format(**parameters), route["method"].replace("ANY", "GET")
+    path = route["path"].replace("+}", "}").format(**parameters)
+    method = route["method"].replace("ANY", "GET")
     headers = {"Authorization": f"Bearer {table.partner.token}", "Host": "api.invalid", "X-Forwarded-For": "192.0.2.1"}
     return {
         "resource": route["path"],
@@ -85,9 +87,11 @@ def invoke(server, route, event):
     assert ("x-request-id" in response.headers) == route["streams"], response.text
     if route["streams"]:
         return response
-    reply, response = response.json(), requests.Response()
+    reply = response.json()
+    response = requests.Response()
     assert not reply.get("isBase64Encoded"), "a REST API with no binary media types would not decode this body"
-    response.status_code, response.encoding = reply["statusCode"], "utf-8"
+    response.status_code = reply["statusCode"]
+    response.encoding = "utf-8"
     response.headers.update(reply["headers"])
     response.headers.update({name: values[0] for name, values in reply.get("multiValueHeaders", {}).items()})
     response._content = (reply.get("body") or "").encode()

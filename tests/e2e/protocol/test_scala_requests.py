@@ -78,7 +78,8 @@ def test_a_snapshot_is_read_in_the_format_that_the_metadata_came_in(table, locat
 def test_time_travel_by_version_and_by_time(lake, table, location, formats, settings):
     client = ScalaClient(table, formats, **settings)
     for point in [{"version": 1}, {"timestamp": instant(commit_time(lake, location, 1))}]:
-        metadata, answer = client.metadata(**point), client.files(**point)
+        metadata = client.metadata(**point)
+        answer = client.files(**point)
         assert metadata.version == answer.version == 1
         assert schema_and_protocol(answer) == schema_and_protocol(metadata)
         assert answer.pages == (3 if client.max_files else 1)

@@ -50,7 +50,8 @@ def test_a_url_stops_working_at_its_stated_expiry(server, lake, new_functions):
 
 def test_credentials_with_five_minutes_left_cap_the_expiry_and_are_not_used_again(server, lake, new_functions):
     functions = new_functions(proxied=True, without=all_but("query-table"))
-    proxy, table = functions.s3_proxy, share_one_file(server, lake)[0].via(functions)
+    proxy = functions.s3_proxy
+    table = share_one_file(server, lake)[0].via(functions)
     soon = datetime.now(UTC).replace(microsecond=0) + timedelta(minutes=5)
 
     def shorten(call):

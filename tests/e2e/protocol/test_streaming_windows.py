@@ -60,7 +60,8 @@ def test_a_window_has_the_adds_and_removes_that_change_data(table, chosen):
 
 @either_format
 def test_a_snapshot_and_the_windows_after_it_add_up_to_the_table(table, chosen):
-    latest, seen = version_of(table.get("/version")), Counter()
+    latest = version_of(table.get("/version"))
+    seen = Counter()
     responses = [table.query(FORMATS[chosen], version=0)]
     for start in range(1, latest + 1, 2):
         responses.append(table.query(FORMATS[chosen], startingVersion=start, endingVersion=min(start + 1, latest)))

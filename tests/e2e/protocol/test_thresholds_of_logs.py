@@ -18,7 +18,8 @@ from support.tables.handwritten import Handwritten
 from support.tables.lake import commit_path
 from support.tables.parquet import as_json, as_parquet
 
-KIB, MIB = 1 << 10, 1 << 20
+KIB = 1 << 10
+MIB = 1 << 20
 MEMORY = "AWS_LAMBDA_FUNCTION_MEMORY_SIZE"
 
 
@@ -46,7 +47,8 @@ class WarmAndColdTable:
     """
 
     def __init__(self, server, lake, new_functions, settings=None, columns=None, **options):
-        self.server, self.lake = server, lake
+        self.server = server
+        self.lake = lake
         self.start = lambda: new_functions(settings, without=all_but("query-table", "table-changes"))
         self.functions = self.start()
         self.logs = [Handwritten(lake, columns or {"note": "string"}, configuration=FEED, **options) for _ in range(2)]
@@ -91,7 +93,8 @@ def adds_of_size(size, stem="f"):
 def test_one_large_commit(new_table, size, warm_from):
     """Past 16 MiB the kernel streams a commit, and past 48 MiB it replays a warm log too. Its list is sorted in
     memory on one side of 24 MiB and on disk on the other."""
-    own, adds = new_table(), adds_of_size(size)
+    own = new_table()
+    adds = adds_of_size(size)
     own.commit(*adds)
     assert len(own.lake.read(commit_path(own.logs[0].location, 1))) == size
     assert own.assert_lists(adds, warm_from) == ["stored"] * 2
@@ -101,7 +104,8 @@ def test_one_large_commit(new_table, size, warm_from):
 @pytest.mark.parametrize("size", [16 * MIB - 1, 17 * MIB])
 def test_commits_that_the_kernel_reads_together_or_in_turn(new_table, size):
     """It is given 32 MiB of them at once."""
-    own, commits = new_table(), [adds_of_size(size, stem) for stem in "ab"]
+    own = new_table()
+    commits = [adds_of_size(size, stem) for stem in "ab"]
     own.commit(*commits[0])
     own.commit(*commits[1], remove_path("a"))
     own.assert_lists(commits[0][:-1] + commits[1])
@@ -111,7 +115,8 @@ def test_commits_that_the_kernel_reads_together_or_in_turn(new_table, size):
     ("size", "warm_from"), [(8 * MIB, "advanced"), (8 * MIB + 1, "advanced"), (24 * MIB + 1, "cold")]
 )
 def test_large_commits_in_the_smallest_function(new_table, size, warm_from):
-    own, adds = new_table({MEMORY: "512"}), adds_of_size(size)
+    own = new_table({MEMORY: "512"})
+    adds = adds_of_size(size)
     own.commit(*adds)
     own.assert_lists(adds, warm_from)
 
@@ -121,7 +126,8 @@ def test_large_commits_in_the_smallest_function(new_table, size, warm_from):
 )
 def test_many_commits(new_table, commits, warm_from):
     """With the first commit, 64 files are one group for the kernel, and 1,000 are one page of S3's listing."""
-    own, adds = new_table(), [add(f"f{number}") for number in range(commits)]
+    own = new_table()
+    adds = [add(f"f{number}") for number in range(commits)]
     for number, action in enumerate(adds):
         own.commit(action, *([remove_path(f"f{number - 2}")] if number % 3 == 2 else []))
     own.assert_lists([action for number, action in enumerate(adds) if number % 3 or number + 2 >= commits], warm_from)
@@ -131,7 +137,8 @@ def test_many_commits(new_table, commits, warm_from):
 
 @pytest.mark.parametrize("sidecars", [64, 65])
 def test_a_checkpoint_of_many_files(new_table, sidecars):
-    own, adds = new_table(protocol=protocol("v2Checkpoint")), [add(f"f{number}") for number in range(sidecars)]
+    own = new_table(protocol=protocol("v2Checkpoint"))
+    adds = [add(f"f{number}") for number in range(sidecars)]
     own.commit(*adds)
     named = []
     for number, action in enumerate(adds):
@@ -144,7 +151,8 @@ def test_a_checkpoint_of_many_files(new_table, sidecars):
 
 @pytest.mark.parametrize("groups", [1, 100])
 def test_a_checkpoint_whose_footer_takes_one_read_or_two(new_table, groups):
-    own, adds = new_table(), [add(f"f{number}") for number in range(100)]
+    own = new_table()
+    adds = [add(f"f{number}") for number in range(100)]
     own.commit(*adds)
     body = io.BytesIO()
     pq.write_table(
@@ -157,7 +165,8 @@ def test_a_checkpoint_whose_footer_takes_one_read_or_two(new_table, groups):
 
 @pytest.mark.parametrize("before", [999, 1000])
 def test_metadata_in_the_kernels_first_batch_of_actions_or_its_second(new_table, before):
-    own, adds = new_table(), [add(f"f{number}") for number in range(before)]
+    own = new_table()
+    adds = [add(f"f{number}") for number in range(before)]
     own.commit(*adds, own.logs[0].metadata([field("note", "varchar(9)"), field("added", "long")]))
     own.assert_lists(adds, "cold")
     assert "added" in own.cold.via(own.functions).query(DELTA).text.splitlines()[1]
@@ -166,7 +175,8 @@ def test_metadata_in_the_kernels_first_batch_of_actions_or_its_second(new_table,
 @pytest.mark.parametrize(("count", "is_cut"), [(1024, False), (1025, True), (8 * 1024, True), (8 * 1024 + 1, True)])
 def test_a_list_that_is_one_patch_or_segments(new_table, count, is_cut):
     """The statistics of up to eight segments stay unpacked in memory."""
-    own, adds = new_table(), [add(f"f{number}", stats=stats("a")) for number in range(count)]
+    own = new_table()
+    adds = [add(f"f{number}", stats=stats("a")) for number in range(count)]
     own.commit(*adds)
     own.assert_lists(adds)
     assert [bool(cached_segments(own.server, own.lake, table)) for table in (own.cold, own.warm)] == [is_cut] * 2
@@ -182,7 +192,8 @@ def noise(size, seed=0):
 
 @pytest.mark.parametrize(("size", "is_in_bucket"), [(110 * KIB, False), (135 * KIB, True)])
 def test_a_list_that_lies_in_its_item_or_in_the_bucket(new_table, size, is_in_bucket):
-    own, adds = new_table(), [add("f", stats=stats(noise(size)))]
+    own = new_table()
+    adds = [add("f", stats=stats(noise(size)))]
     own.commit(*adds)
     assert own.assert_lists(adds) == ["stored"] * 2
     assert bool(cached_segments(own.server, own.lake, own.cold)) == is_in_bucket
@@ -219,7 +230,8 @@ def test_a_window_past_the_limit_on_files_is_refused_by_it_and_can_be_paged(new_
 @pytest.mark.parametrize("commits", [1, 2])
 def test_a_window_past_the_limit_on_statistics_keeps_the_row_counts(new_table, commits):
     """The limit is 128 MiB at 3,008 MB, and 195,083 bytes at 260 MB."""
-    own, first = new_table({MEMORY: "260"}), add("a", stats=stats("a" * (195_083 - len(stats("")))))
+    own = new_table({MEMORY: "260"})
+    first = add("a", stats=stats("a" * (195_083 - len(stats("")))))
     for actions in [[first, add("b", stats=stats("b"))]] if commits == 1 else [[first], [add("b", stats=stats("b"))]]:
         own.commit(*actions)
     for table in (own.cold, own.warm):

@@ -62,12 +62,10 @@ class DamagedCache:
     """
 
     def __init__(self, server, lake, new_functions, read_path):
-        self.server, self.lake, self.read_path, self.work = (
-            server,
-            lake,
-            READ_PATHS[read_path],
-            OwnWork(server, lake, new_functions),
-        )
+        self.server = server
+        self.lake = lake
+        self.read_path = READ_PATHS[read_path]
+        self.work = OwnWork(server, lake, new_functions)
         self.filler = self.work.start(*self.read_path.functions)
         self.sweep = Sweep(lambda: self.work.start(*self.read_path.functions, **SETTINGS))
         self.renew()
@@ -158,11 +156,14 @@ def test_a_collection_that_meets_a_damaged_copy_index_deletes_no_copy_that_was_j
         return requests.post(f"{functions.endpoint}/2015-03-31/functions/worker/invocations", json=event, timeout=60)
 
     bucket = catalog.settings["HEADGATE_WORK_BUCKET"] = new_bucket(catalog, "work")
-    functions, read_path, log = catalog.serve("query-table", "worker"), READ_PATHS["restricted"], RollingTable(lake)
+    functions = catalog.serve("query-table", "worker")
+    read_path = READ_PATHS["restricted"]
+    log = RollingTable(lake)
     table = catalog.share(log.location, read_path.options)
     for page in ("/record-", "-snapshot-", "/epoch"):
         log.replace_oldest_file()
-        offered, expected = table.query(), (log.version, log.ids_at(log.version))
+        offered = table.query()
+        expected = (log.version, log.ids_at(log.version))
         pages = [path for path in lake.paths(f"s3://{bucket}/ledgers/") if page in path]
         assert pages
         for path in pages:

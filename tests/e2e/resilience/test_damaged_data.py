@@ -24,7 +24,8 @@ from support.tables.parquet import parquet_bytes
 
 IDS = list(range(6))
 DATA = parquet_bytes(pa.table({"id": IDS, "secret": ["s"] * len(IDS)}))
-DELETED, LEFT = [1, 4], [0, 2, 3, 5]
+DELETED = [1, 4]
+LEFT = [0, 2, 3, 5]
 BITMAP = bitmap(DELETED)
 MAGIC = BITMAP[:4]
 MOST_I32 = 2**31 - 1
@@ -34,7 +35,10 @@ class SingleFileTable:
     """This table has one file, which each case replaces."""
 
     def __init__(self, server, lake, new_functions, read_path):
-        self.server, self.lake, self.read_path, work = server, lake, read_path, OwnWork(server, lake, new_functions)
+        self.server = server
+        self.lake = lake
+        self.read_path = read_path
+        work = OwnWork(server, lake, new_functions)
         self.sweep = Sweep(lambda: work.start(*read_path.functions, **SETTINGS))
         self.functions = None
 
@@ -159,7 +163,8 @@ def test_the_checks_pass_a_sound_file_in_every_codec_and_encoding(table, version
         ("lz4", "DELTA_BINARY_PACKED", "DELTA_LENGTH_BYTE_ARRAY"),
         ("gzip", "PLAIN", "PLAIN"),
     ]:
-        content, encodings = io.BytesIO(), {"id": numbers, "secret": texts}
+        content = io.BytesIO()
+        encodings = {"id": numbers, "secret": texts}
         options = {"compression": codec, "data_page_version": version, "column_encoding": encodings}
         pq.write_table(rows, content, use_dictionary=False, **options)
         assert table.ids(table.ask(content.getvalue())) == IDS, codec
@@ -178,10 +183,14 @@ def test_a_damaged_data_file(table):
     # For Iceberg the worker reads the footer alone, and what it makes of it is the count of rows.
     if table.read_path is READ_PATHS["iceberg"]:
         damaged = of_any_file(DATA) | of_footer(DATA)
-        read, sound, independent = count, len(IDS), lambda content: len(ids_in(content))
+        read = count
+        sound = len(IDS)
+        independent = lambda content: len(ids_in(content))
     else:
         damaged = of_any_file(DATA, flips=12) | of_footer(DATA) | of_pages(DATA)
-        read, sound, independent = table.ids, IDS, ids_in
+        read = table.ids
+        sound = IDS
+        independent = ids_in
     for case, content in damaged.items():
         with table.sweep.case(case):
             table.sweep.judge(table.ask(content), read, sound, partial(independent, content))

@@ -42,7 +42,8 @@ def actions_in(name, content):
 
 def replay(log):
     """The independent reader. Every file of `log` counts, but for the hints."""
-    live, names = set(), sorted(name for name in log if name[0] != "_" and not name.endswith(".crc"))
+    live = set()
+    names = sorted(name for name in log if name[0] != "_" and not name.endswith(".crc"))
     while names:
         name = names.pop(0)
         for action in actions_in(name, log[name]):
@@ -59,8 +60,11 @@ class DamagedLogs:
     """This class holds one registered table, whose log each case replaces."""
 
     def __init__(self, server, lake, new_functions):
-        self.server, self.lake, self.location = server, lake, log_of(lake)
-        self.table, self.written = server.share(self.location, "WITH HISTORY"), {commit(0): None}
+        self.server = server
+        self.lake = lake
+        self.location = log_of(lake)
+        self.table = server.share(self.location, "WITH HISTORY")
+        self.written = {commit(0): None}
         self.sweep = Sweep(lambda: new_functions(SETTINGS, without=all_but("query-table")))
         self.numbers = itertools.count()
 

@@ -28,7 +28,8 @@ def interrupted(functions, matches, act, prepare, ask, step=1):
 
     Where a request makes dozens of calls, a short run takes one in every `step`.
     """
-    lock, proxies = threading.Lock(), (functions.s3_proxy, functions.dynamodb_proxy)
+    lock = threading.Lock()
+    proxies = (functions.s3_proxy, functions.dynamodb_proxy)
 
     def intercept(call):
         if matches(call):
@@ -77,7 +78,8 @@ def test_deltalake_reads_the_checkpoints_that_these_tests_write(lake, form):
     ],
 )
 def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work, read_path, form, is_warm):
-    read_path, log = READ_PATHS[read_path], RollingTable(lake, form)
+    read_path = READ_PATHS[read_path]
+    log = RollingTable(lake, form)
     functions = work.start(*read_path.functions, proxied=True)
     table = via(server.share(log.location, read_path.options), functions)
 
@@ -107,8 +109,10 @@ def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work
 
 
 def test_a_window_whose_commits_are_cleaned_up_in_mid_request_is_whole_or_refused(server, lake, work):
-    log, functions = RollingTable(lake), work.start("query-table", proxied=True)
-    table, starts = server.share(log.location, "WITH HISTORY").via(functions), []
+    log = RollingTable(lake)
+    functions = work.start("query-table", proxied=True)
+    table = server.share(log.location, "WITH HISTORY").via(functions)
+    starts = []
 
     def prepare():
         log.replace_oldest_file()
@@ -127,7 +131,9 @@ def test_a_window_whose_commits_are_cleaned_up_in_mid_request_is_whole_or_refuse
 
 @pytest.mark.parametrize("read_path", READ_PATHS)
 def test_the_cache_and_the_work_bucket_are_emptied_in_mid_request(server, lake, work, read_path):
-    name, read_path, log = read_path, READ_PATHS[read_path], RollingTable(lake)
+    name = read_path
+    read_path = READ_PATHS[read_path]
+    log = RollingTable(lake)
     functions = work.start(*read_path.functions, proxied=True)
     table = via(server.share(log.location, read_path.options), functions)
     filler = via(table, work.start("query-table"))

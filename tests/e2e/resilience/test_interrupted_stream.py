@@ -42,7 +42,8 @@ def interrupted(server, lake, new_functions):
 
 def test_the_python_client_raises_in_both_formats_with_and_without_gzip(interrupted, monkeypatch):
     table, proxy, expected = interrupted
-    responses, send = [], requests.Session.send
+    responses = []
+    send = requests.Session.send
 
     def send_and_note(*arguments, **options):
         responses.append(send(*arguments, **options))
@@ -97,7 +98,8 @@ def test_a_response_that_outgrows_its_estimate_fails_within_the_limit(
     server, lake, new_functions, monkeypatch, encoding
 ):
     # The sample takes 128 files of every 256. Between its stretches lie names that triple in a URL and hardly compress.
-    chance, paths = Random(5), [f"{number}.parquet" for number in range(2048)]
+    chance = Random(5)
+    paths = [f"{number}.parquet" for number in range(2048)]
     paths[1930:2030] = ["".join(chr(chance.randrange(0x4E00, 0x9FFF)) for _ in range(1000)) for _ in range(100)]
     log = Handwritten(lake, {"id": "long"})
     table = server.share(log.commit(*(add(path, modificationTime=time) for time, path in enumerate(paths))).location)
@@ -115,7 +117,8 @@ def test_a_response_that_stalls_fails_at_its_deadline(server, lake, new_function
     table = server.share(log_of(lake, *names))
     assert actions(table.via(new_functions({"HEADGATE_SEGMENT_FILES": "2"}, without=all_but("query-table"))).query())
     reader = new_functions({"HEADGATE_RESPONSE_SECONDS": "4"}, proxied=True, without=all_but("query-table"))
-    last, released = segment_holding(server, lake, table, names[-1]), threading.Event()
+    last = segment_holding(server, lake, table, names[-1])
+    released = threading.Event()
     hold_calls(reader.s3_proxy, lambda call: object_of(call) == last, released)
 
     assert "takes too long" in failure_in_client(table.via(reader))

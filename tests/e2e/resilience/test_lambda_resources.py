@@ -21,7 +21,9 @@ def test_a_long_log_is_read_with_at_most_64_files_open(server, lake, new_functio
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda version: lake.commit(location, version, add(paths[version])), range(1, len(paths))))
     functions = new_functions(proxied=True, without=all_but("query-table"))
-    waiting, counts, too_many = [], [], threading.Event()
+    waiting = []
+    counts = []
+    too_many = threading.Event()
 
     def gather(call):
         """Each read waits a while for the others, so that all that would overlap do."""

@@ -50,23 +50,28 @@ def checkpoint_with_sidecar(lake, location, path, size):
 @pytest.mark.parametrize("folder", ["", "{location}/_delta_log/_sidecars/"], ids=["by name", "by full path"])
 def test_a_sidecar_in_the_log_is_read(server, lake, folder):
     location = log_of(lake)
-    table, sidecar = server.share(location), sidecar_of("own.parquet")
+    table = server.share(location)
+    sidecar = sidecar_of("own.parquet")
     lake.put(f"{location}/_delta_log/_sidecars/a.parquet", sidecar)
     checkpoint_with_sidecar(lake, location, folder.format(location=location) + "a.parquet", len(sidecar))
     assert file_names(table.query()) == ["own.parquet"]
 
 
 def test_a_sidecar_in_another_table_is_not_read(server, lake):
-    location, sidecar = log_of(lake), sidecar_of("foreign.parquet")
-    table, foreign = server.share(location), f"{log_of(lake)}/_delta_log/_sidecars/a.parquet"
+    location = log_of(lake)
+    sidecar = sidecar_of("foreign.parquet")
+    table = server.share(location)
+    foreign = f"{log_of(lake)}/_delta_log/_sidecars/a.parquet"
     lake.put(foreign, sidecar)
     checkpoint_with_sidecar(lake, location, foreign, len(sidecar))
     assert "cannot be read" in error(table.query(), 400)
 
 
 def test_a_sidecar_at_a_url_is_not_fetched(server, lake):
-    location, sidecar = log_of(lake), sidecar_of("foreign.parquet")
-    table, mock = server.share(location), FaultProxy(None)
+    location = log_of(lake)
+    sidecar = sidecar_of("foreign.parquet")
+    table = server.share(location)
+    mock = FaultProxy(None)
     mock.intercept = lambda call: Reply(200, {}, sidecar)
     try:
         checkpoint_with_sidecar(lake, location, f"http://{HOST}:{mock.port}/a.parquet?X-Amz-Signature=0", len(sidecar))

@@ -32,9 +32,13 @@ class Race:
     """A race holds a table, the rows of each of its versions, and what each reader got between which versions."""
 
     def __init__(self, server, lake, work):
-        self.work, self.location = work, lake.create(batch(1), configuration=NO_RETENTION)
-        self.versions, self.finished, self.reads = {}, -1, []
-        self.round, self.last_rounds = 0, {}
+        self.work = work
+        self.location = lake.create(batch(1), configuration=NO_RETENTION)
+        self.versions = {}
+        self.finished = -1
+        self.reads = []
+        self.round = 0
+        self.last_rounds = {}
         self.note_commit()
         table = via(server.share(self.location, WHOLE), work.start(*FUNCTIONS))
         view = share_view(server, table, f"SELECT id FROM {table.registered_name} WHERE id > 0")
@@ -64,7 +68,8 @@ class Race:
         self.versions |= dict.fromkeys(range(len(self.versions), latest + 1), ids)
 
     def read(self, name):
-        oldest, round_number = self.finished, self.round
+        oldest = self.finished
+        round_number = self.round
         try:
             outcome = sorted(self.readers[name]()["id"])
         except Exception as error:

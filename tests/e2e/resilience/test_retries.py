@@ -21,7 +21,8 @@ def tries_of_listings(proxy):
 def test_a_request_tries_a_call_three_times_and_the_worker_seven(catalog, lake):
     catalog.settings["HEADGATE_WORK_BUCKET"] = new_bucket(catalog, "work")
     functions = catalog.serve("table-version", "worker", proxied=True)
-    table, proxy = catalog.share(log_of(lake, "one")), functions.s3_proxy
+    table = catalog.share(log_of(lake, "one"))
+    proxy = functions.s3_proxy
     proxy.fail(is_listing)
     error(table.get("/version"), 503)
     assert tries_of_listings(proxy) == {3}
@@ -38,7 +39,8 @@ def test_a_data_file_whose_body_breaks_off_is_fetched_once_more(server, lake, ne
     table = server.share(location)
     set_filter(server, table, "(n BIGINT) RETURN n < 3", "id")
     functions = new_functions(proxied=True, without=all_but("query-table", "worker"))
-    proxy, fetches = functions.s3_proxy, []
+    proxy = functions.s3_proxy
+    fetches = []
 
     def break_off_the_first(call):
         if call.method == "GET" and object_of(call) == data_file:

@@ -13,7 +13,8 @@ from support.stack.internals import all_but
 
 
 def test_a_reply_whose_body_comes_after_its_head_reaches_the_client(new_functions):
-    gateway, text = new_functions(without=all_but()), "x" * 1_000_000
+    gateway = new_functions(without=all_but())
+    text = "x" * 1_000_000
     calls = urlsplit(f"{stack.runtime_address(gateway.ports, 'list-shares')}/2018-06-01/runtime/invocation")
     reply = {"statusCode": 200, "headers": {}, "multiValueHeaders": {}, "cookies": [], "isBase64Encoded": False}
     body = json.dumps(reply | {"body": text}).encode()

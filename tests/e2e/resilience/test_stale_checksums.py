@@ -41,7 +41,8 @@ def test_the_schema_and_the_id_are_the_logs(server, lake, version):
     leave_checksum(log, protocol_and_metadata({"id": "long", "former": "string"}), version)
     table = server.share(log.location)
     for response in (table.get("/metadata"), table.query()):
-        [served], logged = actions(response, "metaData"), log.initial_actions[1]["metaData"]
+        [served] = actions(response, "metaData")
+        logged = log.initial_actions[1]["metaData"]
         assert json.loads(served["schemaString"]) == json.loads(logged["schemaString"])
         assert served["id"] == logged["id"]
 

@@ -54,7 +54,8 @@ def crawl(table):
 def in_one_format(table, form, headers):
     query = partial(table.query, headers)
     metadata, changes = (partial(table.get, path, headers) for path in ("/metadata", "/changes"))
-    whole, announced = {"startingVersion": FIRST_SHARED}, {"includeHistoricalProtocol": True}
+    whole = {"startingVersion": FIRST_SHARED}
+    announced = {"includeHistoricalProtocol": True}
     asked = [
         (metadata, 200, [{}, {"version": FIRST_SHARED}, {"timestamp": at(LATEST - 1)}]),
         (query, 200, [{}, {"version": FIRST_SHARED}, {"timestamp": at(LATEST - 1)}, {"limitHint": 4}]),
@@ -89,7 +90,8 @@ def in_one_format(table, form, headers):
 
 def held_tokens(table):
     """For each kind of token, a call that uses one which is issued now."""
-    headers, window = FORMATS["delta"], {"startingVersion": FIRST_SHARED}
+    headers = FORMATS["delta"]
+    window = {"startingVersion": FIRST_SHARED}
     query, changes = partial(table.query, headers), partial(table.get, "/changes", headers, **window)
     background = query_id(
         table.query(with_capabilities("asyncquery=true", "responseformat=delta", f"readerfeatures={ALL_FEATURES}"))

@@ -161,7 +161,8 @@ class ScalaClient:
     def _query_by_page(self, body):
         path = self._path("/query")
         answer = self._answer("POST", path, body, self.end_action and not self.use_async, self.file_ids)
-        file_ids, body = answer.file_ids, body | {"includeRefreshToken": None, "refreshToken": None}
+        file_ids = answer.file_ids
+        body = body | {"includeRefreshToken": None, "refreshToken": None}
         if self.use_async and (query_id := _pending(answer)):
             path = self._path(f"/queries/{quote_plus(query_id)}")
             body = {"queryId": query_id, "maxFiles": body.get("maxFiles")}
@@ -181,7 +182,8 @@ class ScalaClient:
     def _checked(self, answer, kinds, file_ids):
         assert answer.format in self.formats.split(",")
         assert file_ids in (None, answer.file_ids)
-        protocol, metadata = json.loads(answer.lines[0])["protocol"], answer.metadata
+        protocol = json.loads(answer.lines[0])["protocol"]
+        metadata = answer.metadata
         if answer.format == "parquet":
             assert protocol == {"minReaderVersion": 1} and metadata["schemaString"]
             assert {kind for kind, _ in answer.actions} <= set(kinds)

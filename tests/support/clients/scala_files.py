@@ -58,7 +58,8 @@ def files_of(answer):
         if answer.format == "delta":
             ((kind, action),) = line["deltaSingleAction"].items()
         else:
-            kind, action = {"file": "add", "cdf": "cdc"}.get(kind, kind), line | {"path": line["url"]}
+            kind = {"file": "add", "cdf": "cdc"}.get(kind, kind)
+            action = line | {"path": line["url"]}
         files.append(File(kind, line, action))
     return sorted(files, key=lambda file: (file.line.get("version", 0), file.id))
 

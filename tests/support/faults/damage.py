@@ -49,7 +49,8 @@ def zstd_frame(stated, blocks):
     """A frame that states this length. `blocks` are bytes to keep as they are, or numbers of zeros."""
     frame = b"\x28\xb5\x2f\xfd\xe0" + struct.pack("<Q", stated)
     for number, block in enumerate(blocks, 1):
-        is_run, is_last = isinstance(block, int), number == len(blocks)
+        is_run = isinstance(block, int)
+        is_last = number == len(blocks)
         head = (block if is_run else len(block)) << 3 | is_run << 1 | is_last
         frame += head.to_bytes(3, "little") + (b"\0" if is_run else block)
     return frame

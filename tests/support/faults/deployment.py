@@ -48,7 +48,9 @@ class FaultDeployment:
     """A fault deployment has its own tables, functions behind proxies, and a model of each table that it shares."""
 
     def __init__(self, server, lake, new_functions):
-        self.lake, self.injection, self._ids = lake, None, count()
+        self.lake = lake
+        self.injection = None
+        self._ids = count()
         self.catalog = catalog = OwnCatalog(server, new_functions)
         for table, variable in [("CacheTable", "HEADGATE_CACHE_TABLE"), ("JobsTable", "HEADGATE_JOBS_TABLE")]:
             [definition] = [one for one in template.tables() if one["TableName"] == RESOURCES[table]]
@@ -83,7 +85,8 @@ class FaultDeployment:
     def hand_over(self, partner):
         """The partner so far, whom the functions have served a moment ago, loses the share."""
         self.catalog.sql(f"REVOKE SELECT ON SHARE {SHARE} FROM RECIPIENT {self.partner.name}")
-        self.revoked, self.partner = self.partner, partner
+        self.revoked = self.partner
+        self.partner = partner
 
     def visible(self, name, table):
         """What the partner may see of these rows of a model."""
@@ -112,7 +115,8 @@ class FaultDeployment:
 
     def settle(self):
         """Waits for the worker, and lets the leases lapse that a fault left behind, which takes up to 45 seconds."""
-        calls, names = self.functions.dynamodb_proxy.calls, self.catalog.names
+        calls = self.functions.dynamodb_proxy.calls
+        names = self.catalog.names
         if any(names["JobsTable"].encode() in call.body for call in calls):
             # The one worker takes its events in order.
             invoke_worker(self.functions, {"job": "none"})

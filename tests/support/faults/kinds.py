@@ -119,7 +119,8 @@ def stall(injection, proxy, call):
 
 
 def leave_unprocessed(injection, proxy, call):
-    reply, wanted = proxy.forward(call), json.loads(call.body)["RequestItems"]
+    reply = proxy.forward(call)
+    wanted = json.loads(call.body)["RequestItems"]
     body = json.loads(reply.body) | {"UnprocessedKeys": {}}
     keys = [(table, key) for table, request in wanted.items() for key in request["Keys"]]
     for table, key in injection.random.sample(keys, injection.random.randint(1, len(keys))):

@@ -8,7 +8,8 @@ from support.faults.damage import BOMB_BYTES, DEEP, bomb_in, gzip_bomb, zstd_bom
 TRUE, FALSE, BYTE, I16, I32, I64, BINARY, LIST, STRUCT = 1, 2, 3, 4, 5, 6, 8, 9, 12
 GZIP, BROTLI, LZ4, ZSTD = 2, 4, 5, 6
 DELTA_BINARY_PACKED, RLE_DICTIONARY, BYTE_STREAM_SPLIT = 5, 8, 9
-MOST_I32, MOST_I64 = 2**31 - 1, 2**63 - 1
+MOST_I32 = 2**31 - 1
+MOST_I64 = 2**63 - 1
 
 # The numbers of fields, from the footer's root or a page header's.
 SCHEMA, FILE_ROWS, GROUPS = 2, 3, 4
@@ -37,7 +38,8 @@ def decode(source, kind=STRUCT):
         members = [[member, decode(source, member)] for _ in range(count if count < 15 else _read_varint(source))]
         return members or Raw([member])
     if kind == STRUCT:
-        fields, number = {}, 0
+        fields = {}
+        number = 0
         while head := source.read(1)[0]:
             number = number + (head >> 4) if head >> 4 else decode(source, I16)
             fields[number] = [head & 15, decode(source, head & 15)]
@@ -74,7 +76,8 @@ class Parquet:
 
     def __init__(self, content):
         start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
-        self.body, self.footer = content[:start], decode(io.BytesIO(content[start:]))
+        self.body = content[:start]
+        self.footer = decode(io.BytesIO(content[start:]))
 
     def bytes(self):
         footer = encode(self.footer)
@@ -94,9 +97,11 @@ class Parquet:
         header[PACKED_BYTES][1] = len(body or own)
         if path:
             _at(header, path[:-1])[path[-1]][1] = value
-        first, rest = encode(header) + (body or own), pages.read()
+        first = encode(header) + (body or own)
+        rest = pages.read()
         chunk[DICTIONARY_OFFSET][1], chunk[DATA_OFFSET][1] = len(self.body), len(self.body) + len(first)
-        chunk[CHUNK_BYTES][1], chunk[CODEC][1] = len(first + rest), codec or chunk[CODEC][1]
+        chunk[CHUNK_BYTES][1] = len(first + rest)
+        chunk[CODEC][1] = codec or chunk[CODEC][1]
         self.body += first + rest
         return self.bytes()
 

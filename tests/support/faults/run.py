@@ -31,9 +31,14 @@ class Run:
     """A run is a sequence of steps. Each is one scenario, under one fault or none."""
 
     def __init__(self, deployment, seed):
-        self.deployment, self.seed, self.random = deployment, seed, Random(seed)
-        self.tally, self.steps, self.answered_ids = Tally(), 0, set()
-        self._responses, self._at_first_bytes = [], None
+        self.deployment = deployment
+        self.seed = seed
+        self.random = Random(seed)
+        self.tally = Tally()
+        self.steps = 0
+        self.answered_ids = set()
+        self._responses = []
+        self._at_first_bytes = None
 
     def watch(self, monkeypatch):
         """Sees every reply of the gateway, whichever client asked."""
@@ -51,7 +56,8 @@ class Run:
         monkeypatch.setattr(HTTPAdapter, "send", send_and_note)
 
     def play(self, requests):
-        random, tally = self.random, self.tally
+        random = self.random
+        tally = self.tally
         self._begin()
         while tally.statuses.total() < requests and len(tally.violations) < MOST_VIOLATIONS:
             if self.steps % STEPS_PER_STALL == STEPS_PER_STALL // 4:
@@ -95,7 +101,8 @@ class Run:
             self._violation(f"request {request} was answered without an audit record")
 
     def _disturb(self, scenario):
-        deployment, random = self.deployment, self.random
+        deployment = self.deployment
+        random = self.random
         if random.random() < (0.2 if scenario.table else 0.005):
             deployment.commit(scenario.table or random.choice(CHANGING))
         if random.random() < 0.005:
@@ -150,7 +157,9 @@ class Run:
 
     def step(self, scenario, injection):
         self.steps += 1
-        seed, deadline, spare = self.random.random(), time.monotonic() + TIMEOUT_SECONDS, "worker" in scenario.uses
+        seed = self.random.random()
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        spare = "worker" in scenario.uses
         while True:
             result, last = self._attempt(scenario, injection, Random(seed))
             effect = injection.fault.effect if injection and injection.injected else None

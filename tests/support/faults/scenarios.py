@@ -63,7 +63,8 @@ def version(deployment, random):
 
 def metadata(deployment, random):
     name = random.choice(["plain", "vectors", "many"])
-    response, model = checked(deployment.table(name).get("/metadata", DELTA)), deployment.models[name]
+    response = checked(deployment.table(name).get("/metadata", DELTA))
+    model = deployment.models[name]
     [described] = actions(response, "metaData")
     return (version_of(response), described["numFiles"]), (model.version, len(model.files))
 

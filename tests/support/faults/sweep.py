@@ -20,7 +20,9 @@ class WatchedProcess:
     """This class watches one function's process for panics, exits and growth in memory."""
 
     def __init__(self, child, gateway):
-        self.child, self.process, self.read = child, child.process, 0
+        self.child = child
+        self.process = child.process
+        self.read = 0
         threading.Thread(target=self._end_with, args=[gateway.process], daemon=True).start()
         resource.prlimit(self.process.pid, resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
         self.peak = self.peak_now()
@@ -40,7 +42,8 @@ class WatchedProcess:
         """Since the last look."""
         with self.child.log.open(errors="replace") as log:
             log.seek(self.read)
-            text, self.read = log.read(), log.tell()
+            text = log.read()
+            self.read = log.tell()
         found = [" ".join(words.split())[:300] for words in re.findall(r"panicked.*\n?.*", text)[:1]]
         if self.has_ended():
             last_words = re.findall(r"memory allocation.*|stack overflow", text)[:1]
@@ -57,7 +60,9 @@ class Sweep:
     """
 
     def __init__(self, start):
-        self.start, self.faults, self.refusals = start, [], 0
+        self.start = start
+        self.faults = []
+        self.refusals = 0
         self._begin()
 
     def _begin(self):

@@ -45,7 +45,8 @@ def probes(expected, every_value, unfiltered=()):
         holding = {}
         for record, row in records:
             holding.setdefault(record[name], Counter())[row] += 1
-        column, nulls = identifier(name), holding.pop(None, Counter())
+        column = identifier(name)
+        nulls = holding.pop(None, Counter())
         yield Probe(f"{column} IS NULL", IsNull(name), nulls)
         yield Probe(f"{column} IS NOT NULL", NotNull(name), sum(holding.values(), Counter()))
         values = sorted(value for value in holding if value == value)
@@ -53,7 +54,8 @@ def probes(expected, every_value, unfiltered=()):
             yield Probe(f"{column} = {as_text(value)}", EqualTo(name, value), holding[value])
         # With a NaN both clients go by a Parquet file's bounds, which leave it out.
         if len(holding) == len(values) > 1 and not isinstance(values[0], bool):
-            least, most = values[0], values[-1]
+            least = values[0]
+            most = values[-1]
             every = sum(holding.values(), Counter())
             yield Probe(f"{column} > {as_text(least)}", GreaterThan(name, least), every - holding[least])
             yield Probe(f"{column} < {as_text(most)}", LessThan(name, most), every - holding[most])
@@ -79,7 +81,8 @@ def assert_pyiceberg_filters_on_what_it_does_not_select(table, expected, columns
 @contextmanager
 def attached(table):
     """DuckDB with the table's share as `shared`, in a transaction so that it loads the table once."""
-    connection, profile = shared_duckdb(), table.partner.profile
+    connection = shared_duckdb()
+    profile = table.partner.profile
     options = f"ENDPOINT {literal(profile['icebergEndpoint'])}, TOKEN {literal(profile['bearerToken'])}"
     connection.execute(f"ATTACH {literal(table.share)} AS shared (TYPE iceberg, {options}); BEGIN")
     try:

@@ -78,7 +78,8 @@ class RandomPolicy:
     """
 
     def __init__(self, random, partition_by, parts):
-        self.random, self.properties = random, {"groups": "others, staff"}
+        self.random = random
+        self.properties = {"groups": "others, staff"}
         self.partitions = [self.partition(partition_by) for _ in range(random.randint(1, 3) * ("partitions" in parts))]
         self.columns = random.sample(SCHEMA.names, random.randint(1, 9)) if "columns" in parts else None
         tested = partition_by if random.random() < 0.2 else [*COLUMNS, "box.small", "box.note"]
@@ -88,7 +89,8 @@ class RandomPolicy:
 
     def value(self, kind, as_text=False):
         """A literal, or a property of the recipient. A text takes the type of the column beside it."""
-        text, sql_type = Sql.text(spelled(self.random.choice(kind.values))), TYPES[kind.arrow]
+        text = Sql.text(spelled(self.random.choice(kind.values)))
+        sql_type = TYPES[kind.arrow]
         if self.random.random() < 0.3:
             key = f"key_{len(self.properties)}"
             self.properties[key] = text.duck[1:-1].replace("''", "'")
@@ -122,7 +124,8 @@ class RandomPolicy:
         return Sql.of(f"({random.choice(templates)})", column(name), self.value(kind), self.value(kind))
 
     def mask(self, name):
-        own, sql_type = column(name), TYPES[COLUMNS[name].arrow]
+        own = column(name)
+        sql_type = TYPES[COLUMNS[name].arrow]
         words = self.random.choice([*MASKS[sql_type], (f"CAST(NULL AS {sql_type})",)])
         hidden = Sql(words[0].replace("@", own.spark), words[-1].replace("@", own.duck), own.columns)
         if self.random.random() < 0.5:
@@ -147,7 +150,8 @@ class RandomPolicy:
             )
         for masked, mask in self.masks.items():
             others = sorted(mask.columns - {masked})
-            own, using = function([masked, *others], mask), f"USING COLUMNS {listed(others)}" if others else ""
+            own = function([masked, *others], mask)
+            using = f"USING COLUMNS {listed(others)}" if others else ""
             statements.append(f"ALTER TABLE {name} ALTER COLUMN `{masked}` SET MASK {own} {using}")
         limits = listed(self.columns) if self.columns else ""
         if self.partitions:

@@ -52,9 +52,11 @@ def literal(random, kind):
         # Spark cuts the literal that it sends, but not the one that it filters by.
         text = value.isoformat(timespec=random.choice(["milliseconds", "microseconds"])).replace("+00:00", "Z")
     elif isinstance(value, date):
-        sql, text = f"{random.choice(['DATE ', ''])}'{value}'", str(value)
+        sql = f"{random.choice(['DATE ', ''])}'{value}'"
+        text = str(value)
     elif isinstance(value, str):
-        sql, text = f"'{value}'", value
+        sql = f"'{value}'"
+        text = value
     else:
         text = f"{value:f}" if isinstance(value, Decimal) else json.dumps(value)
         sql = text if math.isfinite(value) else f"'{text}'"
@@ -95,7 +97,9 @@ def spelled(sql, expression):
 
 def random_test(random, names):
     name = random.choice(names)
-    kind, subject, sign = COLUMNS[name], column(name), random.choice(list(COMPARISONS))
+    kind = COLUMNS[name]
+    subject = column(name)
+    sign = random.choice(list(COMPARISONS))
     one, other = literal(random, kind), literal(random, kind)
     match random.randrange(12):
         case 0 | 1:

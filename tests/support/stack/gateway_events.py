@@ -26,7 +26,8 @@ def call_from(server, address, function, headers=None, body=None, **names):
     """Calls a function's first route, with `names` in its path."""
     route = next(route for route in code_routes() if route["function"] == function)
     parameters = {name: names.get(name, "other") for name in re.findall(r"\{(\w+)", route["path"])}
-    path, method = route["path"].replace("+}", "}").format(**parameters), route["method"].replace("ANY", "GET")
+    path = route["path"].replace("+}", "}").format(**parameters)
+    method = route["method"].replace("ANY", "GET")
     headers = {"Host": "api.invalid"} | (headers or {})
     event = {
         "resource": route["path"],

@@ -41,7 +41,9 @@ def assumed_role(keys: dict[str, Any]) -> Reply:
 @contextmanager
 def like_aws(server: Server, folder: Path, *functions: str) -> Iterator[Server]:
     """The proxy answers for STS, since MinIO refuses AWS's policies. Never fetch a URL of these: it names AWS."""
-    proxy, processes, config = FaultProxy(server.ports.s3), Processes(folder / "logs"), folder / "config"
+    proxy = FaultProxy(server.ports.s3)
+    processes = Processes(folder / "logs")
+    config = folder / "config"
     proxy.intercept = lambda call: assumed_role(DUMMY_SESSION) if is_sts(call) else None
     config.write_text(CONFIG.format(host=HOST, port=proxy.port))
     ports = PortsLikeAws(*free_ports(1), proxy.port, server.ports.dynamodb, config)

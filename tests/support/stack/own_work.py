@@ -11,8 +11,11 @@ class OwnWork:
     """This class holds a new cache table and work bucket, and starts functions on them."""
 
     def __init__(self, server, lake, new_functions):
-        self.dynamodb, self.lake, self.new_functions = server.dynamodb, lake, new_functions
-        self.table, self.bucket = unique("cache"), new_bucket(server, "work")
+        self.dynamodb = server.dynamodb
+        self.lake = lake
+        self.new_functions = new_functions
+        self.table = unique("cache")
+        self.bucket = new_bucket(server, "work")
         [definition] = [table for table in template.tables() if table["TableName"] == RESOURCES["CacheTable"]]
         self.dynamodb.create_table(**definition | {"TableName": self.table})
 

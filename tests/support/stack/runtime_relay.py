@@ -19,7 +19,8 @@ async def pipe(source, sink):
 
 async def relay(from_function, to_function):
     """The path begins with the gateway's port."""
-    sinks, pipes = [to_function], []
+    sinks = [to_function]
+    pipes = []
     with suppress(OSError, asyncio.IncompleteReadError):
         method, _, rest = (await from_function.readuntil(b"\r\n\r\n")).partition(b" /")
         port, _, rest = rest.partition(b"/")

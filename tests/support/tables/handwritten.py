@@ -54,7 +54,8 @@ class Handwritten:
         name = uuid.uuid4()
         path = "/".join(filter(None, [self.location, folder, f"deletion_vector_{name}.bin"]))
         kind, reference = ("p", path) if absolute else ("u", folder + z85(name.bytes))
-        body, descriptors = b"\x01", []
+        body = b"\x01"
+        descriptors = []
         for positions in deleted:
             data = bitmap(positions)
             place = {"storageType": kind, "pathOrInlineDv": reference, "offset": len(body)}

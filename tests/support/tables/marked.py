@@ -30,7 +30,8 @@ class Marker(Enum):
     PROPERTY = "property.mark"
 
 
-SECRET, DROPPED = Marker.SECRET_NAME.value, Marker.DROPPED_COLUMN.value.replace(".", "_")
+SECRET = Marker.SECRET_NAME.value
+DROPPED = Marker.DROPPED_COLUMN.value.replace(".", "_")
 TEXTS = ["region", "desk", "owner", "note", "email", SECRET, DROPPED]
 SCHEMA = [("id", pa.int64()), *((name, pa.string()) for name in TEXTS), ("salary", pa.int64())]
 SCHEMA += [("vault", pa.struct([("code", pa.string())]))]

@@ -46,8 +46,12 @@ class Modelled:
     def __init__(
         self, lake, schema, partition_by=(), *, mapped=None, deletion_vectors=False, properties=None, notes=None
     ):
-        self.lake, self.mapped, self.deletion_vectors, self.notes = lake, mapped, deletion_vectors, notes or {}
-        self.schema, self.partition_by = pa.schema(schema), list(partition_by)
+        self.lake = lake
+        self.mapped = mapped
+        self.deletion_vectors = deletion_vectors
+        self.notes = notes or {}
+        self.schema = pa.schema(schema)
+        self.partition_by = list(partition_by)
         self.files, self.snapshots, self.changes = [], [], []
         self._numbers = count(1)
         self._stored = {column.name: self._as_stored(column) for column in self.schema}
@@ -105,7 +109,8 @@ class Modelled:
         return self._commit(actions, insert=returned)
 
     def compact(self):
-        old, self.files = self.files, self.write([row for file in self.files for row in file.live])
+        old = self.files
+        self.files = self.write([row for file in self.files for row in file.live])
         added = [{"add": file.action["add"] | {"dataChange": False}} for file in self.files]
         return self._commit([*(remove(file.action, dataChange=False) for file in old), *added])
 
@@ -213,7 +218,8 @@ class Modelled:
     def _as_stored(self, column):
         if not self.mapped:
             return column
-        number, kind = next(self._numbers), column.type
+        number = next(self._numbers)
+        kind = column.type
         kind = pa.struct(map(self._as_stored, kind)) if pa.types.is_struct(kind) else kind
         return pa.field(f"col-{number}", kind, metadata={FIELD_ID: str(number)})
 

@@ -8,8 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 FORMS = ("classic", "multi-part", "v2 json", "v2 parquet")
-TEXT, LONG, INT = pa.string(), pa.int64(), pa.int32()
-TEXTS, MAP = pa.list_(TEXT), pa.map_(TEXT, TEXT)
+TEXT = pa.string()
+LONG = pa.int64()
+INT = pa.int32()
+TEXTS = pa.list_(TEXT)
+MAP = pa.map_(TEXT, TEXT)
 ACTIONS = {
     "protocol": {"minReaderVersion": INT, "minWriterVersion": INT, "readerFeatures": TEXTS, "writerFeatures": TEXTS},
     "metaData": {
@@ -60,7 +63,8 @@ def as_json(actions):
 
 def checkpoint_files(form, version, initial_actions, adds):
     """By their names in the log's folder, in the order in which a writer puts them."""
-    stem, halves = f"{version:020}.checkpoint", [adds[::2], adds[1::2]]
+    stem = f"{version:020}.checkpoint"
+    halves = [adds[::2], adds[1::2]]
     if form == "classic":
         return {f"{stem}.parquet": as_parquet(initial_actions + adds)}
     if form == "multi-part":

@@ -67,7 +67,8 @@ def random_files(random, count):
         return [None if random.random() < nulls else random.choice(near) for _ in range(size)]
 
     for number in range(count):
-        size, position = random.randint(1, 4), number / count
+        size = random.randint(1, 4)
+        position = number / count
         columns = {name: column(kind, position, size, random.randint(1, 3)) for name, kind in DATA.items()}
         columns |= {name: column(kind, position, 1, 1) * size for name, kind in PARTITIONS.items()}
         columns["id"] = [number * 10 + row for row in range(size)]
@@ -127,7 +128,8 @@ def write_like_spark(lake, random, files, mapped=False):
 
     live = {}
     for number, rows in enumerate(files):
-        path, deleted = f"{number:04}.parquet", random.choice([0, 0, random.randrange(len(rows))])
+        path = f"{number:04}.parquet"
+        deleted = random.choice([0, 0, random.randrange(len(rows))])
         fields = {"partitionValues": {physical(name): partition_text(random, rows[0][name]) for name in PARTITIONS}}
         if random.random() < 0.95:
             fields["stats"] = spark_statistics(rows, physical)

@@ -11,7 +11,10 @@ from support.tables.actions import field as column
 from support.tables.actions import struct_of
 from support.tables.parquet import parquet_bytes
 
-BOTH, PARQUET, DELTA, NEITHER = {"parquet", "delta"}, {"parquet"}, {"delta"}, set()
+BOTH = {"parquet", "delta"}
+PARQUET = {"parquet"}
+DELTA = {"delta"}
+NEITHER = set()
 TIME, FAR = datetime(2024, 1, 2, 3, 4, 5, 123000, UTC), datetime(9999, 12, 31, tzinfo=UTC)
 LARGE = 2**53 + 1
 MICROS = pa.timestamp("us", "UTC")
@@ -116,7 +119,8 @@ def _of_each_type():
             )
 
 
-TIMES_IN_STRUCT, TIMES_IN_MAP = pa.struct({"x": MICROS}), pa.map_(pa.string(), MICROS)
+TIMES_IN_STRUCT = pa.struct({"x": MICROS})
+TIMES_IN_MAP = pa.map_(pa.string(), MICROS)
 X_AND_Y = struct(x="string", y="string")
 
 CASES = dict(_of_each_type()) | {

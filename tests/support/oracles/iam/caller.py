@@ -49,7 +49,8 @@ class Caller:
     """A caller is a local function, with the role and resources that it would have on AWS."""
 
     def __init__(self, binary, environment, stack=None):
-        self.binary, self.environment = binary, environment
+        self.binary = binary
+        self.environment = environment
         self._stack = stack
         self._grants = cache(lambda role: grants_of(self.stack, role))
 
@@ -94,12 +95,14 @@ class Caller:
 
     def allowing(self, need, role=None):
         """The grants that allow a call by the function, or by another role on its behalf."""
-        arn, key = self.arn_of(need), self._partition_key(need)
+        arn = self.arn_of(need)
+        key = self._partition_key(need)
         return {grant for grant in self._grants(role or self.role) if grant.allows(need.action, arn, key)}
 
     def faults(self, need):
         """What would go wrong on AWS."""
-        arn, key = self.arn_of(need), self._partition_key(need)
+        arn = self.arn_of(need)
+        key = self._partition_key(need)
         if not self.allowing(need):
             yield f"{self.binary} may not {need.action} on {arn}" + (f" with the key {key}" if key else "")
         elif need.action.startswith("dynamodb:"):

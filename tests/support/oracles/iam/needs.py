@@ -71,7 +71,8 @@ def _s3(method, target, headers, body):
 
 
 def _dynamodb(method, target, headers, body):
-    operation, request = headers["x-amz-target"].rpartition(".")[2], json.loads(body)
+    operation = headers["x-amz-target"].rpartition(".")[2]
+    request = json.loads(body)
     if "IndexName" in request:
         raise LookupError
     match operation:
@@ -103,7 +104,8 @@ def _on_item(operation, table, request):
 
 
 def _assigned(request, expression, pattern):
-    names, values = request.get("ExpressionAttributeNames", {}), request["ExpressionAttributeValues"]
+    names = request.get("ExpressionAttributeNames", {})
+    values = request["ExpressionAttributeValues"]
     return _shortened(
         {names.get(name, name): values[value] for name, value in re.findall(pattern, request[expression])}
     )

@@ -26,9 +26,12 @@ class Relay:
     """A relay joins one connection from a function with the one to its target."""
 
     def __init__(self, record, reader, writer):
-        self.record, self.reader, self.writer = record, reader, writer
+        self.record = record
+        self.reader = reader
+        self.writer = writer
         self.port = self.upstream = self.replies = None
-        self.caller, self.unanswered = "", []
+        self.caller = ""
+        self.unanswered = []
 
     async def run(self):
         try:
@@ -51,7 +54,9 @@ class Relay:
         if not address or "transfer-encoding" in headers:
             self.note(None, [Need(UNKNOWN, f"{method} {url}, which the recorder does not pass on")])
             raise ConnectionRefusedError
-        port, target, left = int(address[1]), address[2], int(headers.get("content-length", 0))
+        port = int(address[1])
+        target = address[2]
+        left = int(headers.get("content-length", 0))
         body = await self.reader.readexactly(left) if method == "POST" else b""
         self.unanswered = needs_of(method, target, headers, body)
         # Before the call, so that it is on file when its effect shows.

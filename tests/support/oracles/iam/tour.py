@@ -55,7 +55,8 @@ def deployed_as_on_aws(server, folder, in_store):
     # The operator goes past the proxies, which so see only the functions and the partner.
     operator = SimpleNamespace(settings=settings | server.ports.aws_environment())
     with stand_in(_tell_secret) as secrets, deployment(server, folder, beside=operator) as own:
-        own.dynamodb, own.secrets = server.dynamodb, secrets
+        own.dynamodb = server.dynamodb
+        own.secrets = secrets
         common = {
             "AWS_ENDPOINT_URL_SECRETS_MANAGER": secrets.url,
             "HEADGATE_SIGNING_KEY": "",
@@ -74,7 +75,9 @@ class Tour:
     """A tour makes the requests that together use every permission of every role."""
 
     def __init__(self, server, own, lake):
-        self.server, self.own, self.lake = server, own, lake
+        self.server = server
+        self.own = own
+        self.lake = lake
         self.share = unique("share")
         own.sql(f"CREATE SHARE {self.share}")
 

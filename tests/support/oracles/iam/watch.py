@@ -16,7 +16,8 @@ class Watch:
     """A watch reads the recorded calls, and checks each against its caller's role."""
 
     def __init__(self, port, record):
-        self.port, self.record = port, record
+        self.port = port
+        self.record = record
         self.callers = {}
         self._judged = 0
 
@@ -51,7 +52,8 @@ class Watch:
 
 @contextmanager
 def recording(folder):
-    [port], record = free_ports(1), folder / "calls.jsonl"
+    [port] = free_ports(1)
+    record = folder / "calls.jsonl"
     processes = Processes(folder)
     try:
         command = [sys.executable, "-m", "support.oracles.iam.recorder", str(port), str(record)]
