@@ -1,6 +1,4 @@
-"""These tests cover tables that must give no rows: broken logs, paths outside the root, and a feature that is not
-supported.
-"""
+"""A table gives no rows if it has a broken log, a path outside its root, or a feature that is not supported."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""These tests cover the check that `make package` and `make dist` hold the optimised functions to, on small programs."""
+"""These tests try the checks that `make package` and `make dist` apply to the functions, on small programs."""
 
 import os
 import platform

@@ -1,6 +1,4 @@
-"""These tests cover which shared tables are opened to Iceberg clients, and whether they get the table's own files or
-copies.
-"""
+"""These tests cover which tables are open to Iceberg clients, and whether with their own files or with copies."""
 
 import pytest
 from deltalake import DeltaTable

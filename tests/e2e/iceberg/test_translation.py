@@ -1,6 +1,4 @@
-"""These tests cover data files in which an Iceberg client would find the wrong columns, or none, if they were only
-listed.
-"""
+"""These tests cover data files whose columns an Iceberg client would not find if they were only listed."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal

@@ -1,6 +1,4 @@
-"""These tests cover the windows of versions that a stream asks for, and the metadata and protocol changes within a
-range.
-"""
+"""These tests cover a stream's windows of versions, and the changes of metadata and protocol within one."""
 
 from collections import Counter
 

@@ -185,7 +185,10 @@ def test_a_damaged_data_file(table):
         damaged = of_any_file(DATA) | of_footer(DATA)
         read = count
         sound = len(IDS)
-        independent = lambda content: len(ids_in(content))
+
+        def independent(content):
+            return len(ids_in(content))
+
     else:
         damaged = of_any_file(DATA, flips=12) | of_footer(DATA) | of_pages(DATA)
         read = table.ids

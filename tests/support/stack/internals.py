@@ -1,4 +1,4 @@
-"""This module inspects what a recipient cannot see: stored items, cache objects, and the calls that the functions make."""
+"""This module inspects what a recipient cannot see: stored items, cache objects and the functions' calls."""
 
 import re
 import time

@@ -1,6 +1,4 @@
-"""This module builds random tables of values that statistics describe badly, as `deltalake` and as Spark would log
-them.
-"""
+"""This module builds random tables that statistics describe badly, as `deltalake` and as Spark would log them."""
 
 import json
 import math
