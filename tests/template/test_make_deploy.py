@@ -1,4 +1,4 @@
-"""What `make deploy` and the release's script hand to SAM, from one deployment to the next.
+"""These tests cover what `make deploy` and the release's script hand to SAM, from one deployment to the next.
 
 The real SAM parses the arguments, and reads and writes `samconfig.toml`. It stops before it would deploy.
 """
@@ -36,10 +36,12 @@ SAVED = "version = 0.1\n[default.deploy.parameters]\nstack_name = 'sharing'\ns3_
 
 
 class Provider:
-    """A folder with a template, and tools whose `sam` deploys nothing."""
+    """A provider has a folder with a template, and tools whose `sam` deploys nothing."""
 
     def __init__(self, folder):
-        self.folder, self.config, tools = folder, folder / "samconfig.toml", folder / "cache" / "venv" / "bin"
+        self.folder = folder
+        self.config = folder / "samconfig.toml"
+        tools = folder / "cache" / "venv" / "bin"
         tools.mkdir(parents=True)
         python = f'#!/bin/sh\nexec {sys.executable} "$@"\n'
         for name, text in {"sam": f"#!{sys.executable}{SAM}", "python": python, "python3": python}.items():
@@ -158,7 +160,7 @@ def test_a_preview_is_not_saved(provider):
         (SAVED, ["--config-file", "samconfig.yaml"], "not a TOML file"),
     ],
 )
-def test_a_slip_is_named_and_nothing_is_saved(provider, config, arguments, cause):
+def test_a_mistake_is_named_and_nothing_is_saved(provider, config, arguments, cause):
     provider.config.write_text(config)
     done = provider.run("./deploy", *arguments)
     assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr

@@ -8,7 +8,7 @@ from local import template
 from local.settings import ROOT, binaries
 from support.clients.partner import error
 from support.stack.routes import binary_of, code_routes, resources
-from support.tables.plain_logs import log_of
+from support.tables.handwritten import log_of
 
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
@@ -63,7 +63,7 @@ def test_the_code_knows_each_functions_timeout():
     assert all(route["timeout_seconds"] == timeouts[route["function"]] for route in code_routes())
 
 
-def test_an_unknown_path_or_method_gets_the_protocols_error_shape(server, lake):
+def test_an_unknown_path_or_method_gets_the_protocols_error_format(server, lake):
     table = server.share(log_of(lake))
     unknown = [("GET", "/"), ("GET", "/nothing/here"), ("GET", f"{table.path}/other"), ("GET", f"{table.path}/query")]
     for method, path in [*unknown, ("POST", "/shares"), ("DELETE", table.path), ("PUT", f"/shares/{table.share}")]:

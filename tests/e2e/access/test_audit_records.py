@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from support.clients.answers import file_names
 from support.clients.partner import error
 from support.stack.internals import all_but, audit_of, records, touches
 from support.stack.server import unique
-from support.tables.lake import add
-from support.tables.plain_logs import file_names, log_of
+from support.tables.actions import add
+from support.tables.handwritten import log_of
 
 
 @pytest.fixture
@@ -38,7 +39,8 @@ def test_a_query_records_who_was_offered_what(server, lake):
 
 
 def test_every_endpoint_leaves_one_record(server, table):
-    partner, share = table.partner, f"/shares/{table.share}"
+    partner = table.partner
+    share = f"/shares/{table.share}"
     answers = [
         ("deltaSharingListShares", partner.get("/shares")),
         ("deltaSharingGetShare", partner.get(share)),

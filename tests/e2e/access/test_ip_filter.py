@@ -1,4 +1,4 @@
-"""The IP filter, on the API by posted gateway events, and on storage as MinIO enforces the session policy."""
+"""These tests cover the IP filter: on the API by posted gateway events, and on storage by MinIO's session policies."""
 
 import json
 from http.client import HTTPConnection
@@ -53,7 +53,8 @@ def signed_url(table):
 
 def statuses(url):
     """What storage answers to each of two loopback addresses."""
-    parts, answers = urlsplit(url), []
+    parts = urlsplit(url)
+    answers = []
     for source in (HERE, ELSEWHERE):
         connection = HTTPConnection(parts.hostname, parts.port, timeout=60, source_address=(source, 0))
         connection.request("GET", f"{parts.path}?{parts.query}")

@@ -4,8 +4,9 @@ import hashlib
 import json
 import uuid
 
+from support.clients.answers import file_names
 from support.clients.partner import Partner, SharedTable
-from support.tables.plain_logs import file_names, log_of
+from support.tables.handwritten import log_of
 
 FUNCTIONS = ["list-shares", "get-share", "list-schemas", "list-tables", "list-all-tables"]
 FUNCTIONS += ["table-version", "table-metadata", "query-table"]
@@ -19,12 +20,14 @@ def sha256(text):
 
 
 class Cloner:
-    """Copies the items of one recipient and one shared table, since 20,000 statements would take minutes."""
+    """A cloner copies the items of one recipient and one shared table, since 20,000 statements would take minutes."""
 
     def __init__(self, catalog, table):
         self.catalog = catalog
         stored = catalog.stored()
-        self.table, self.recipient, self.hash = table.name, table.partner.name, sha256(table.partner.token)
+        self.table = table.name
+        self.recipient = table.partner.name
+        self.hash = sha256(table.partner.token)
         self.ids = [
             stored[key]["id"]["S"]
             for key in [

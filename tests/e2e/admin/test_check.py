@@ -8,7 +8,8 @@ import pytest
 from support.clients.iceberg_rest import WHOLE, ask, ids, refusal
 from support.clients.partner import DELTA, PARQUET
 from support.stack.policies import adding_again
-from support.tables.handwritten import Handwritten, inline_vector, protocol
+from support.tables.actions import inline_deletion_vector, protocol
+from support.tables.handwritten import Handwritten
 
 YES, COPIES, NO = "yes", "with compatible copies", "no"
 
@@ -17,9 +18,9 @@ def plain(lake):
     return lake.create({"id": [1]})
 
 
-def with_vector(lake):
+def with_deletion_vector(lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    return log.commit(log.file({"id": [1, 2]}, deletionVector=inline_vector(1))).location
+    return log.commit(log.file({"id": [1, 2]}, deletionVector=inline_deletion_vector(1))).location
 
 
 def with_foreign_ids(lake):
@@ -45,7 +46,7 @@ def check(server, table):
     ("make", "verdicts", "reason"),
     [
         (plain, [YES, YES, YES, YES, YES], None),
-        (with_vector, [COPIES, YES, YES, YES, YES], "deletionVectors"),
+        (with_deletion_vector, [COPIES, YES, YES, YES, YES], "deletionVectors"),
         (with_foreign_ids, [YES, YES, YES, COPIES, COPIES], "field id"),
         (with_variant, [NO, NO, YES, NO, NO], "variant"),
     ],
@@ -67,7 +68,8 @@ def test_the_verdicts_are_what_clients_get(server, lake, make, verdicts, reason)
 
 def test_a_table_that_would_be_misread_is_refused_with_the_same_reason_and_the_remedy(server, lake):
     table = server.share(with_foreign_ids(lake), WHOLE)
-    reason, message = check(server, table)[-1]["reason"], refusal(ask(table), 400)
+    reason = check(server, table)[-1]["reason"]
+    message = refusal(ask(table), 400)
     assert reason.partition(": ")[2] in message and "WITH COMPATIBLE COPIES" in message
     server.sql(adding_again(table, "WITH COMPATIBLE COPIES"))
     assert ids(table) == [0, 1]

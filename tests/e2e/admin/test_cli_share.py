@@ -1,4 +1,4 @@
-"""`headgate share`, the short way."""
+"""These tests cover `headgate share`, which shares a table in one command."""
 
 import json
 import re
@@ -9,8 +9,8 @@ import pytest
 
 from support.clients.partner import Partner
 from support.stack.server import unique
+from support.tables.handwritten import log_of
 from support.tables.lake import read_directly, rows
-from support.tables.plain_logs import log_of
 
 
 @pytest.fixture
@@ -35,7 +35,8 @@ def tables_of(profile):
 
 def test_one_command_gives_a_profile_and_a_line_that_reads_the_table(lake, share, acme, tmp_path, monkeypatch):
     location = lake.create({"id": [1, 2]})
-    said, profile = share(location), tmp_path / f"{acme}.share"
+    said = share(location)
+    profile = tmp_path / f"{acme}.share"
     assert stat.S_IMODE(profile.stat().st_mode) == 0o600
     assert json.loads(profile.read_text())["bearerToken"] not in said
     monkeypatch.chdir(tmp_path)

@@ -13,7 +13,7 @@ from support.stack.internals import eventually, is_listing, reads_log_file, segm
 from support.stack.operations import deployed, metric_lines
 from support.stack.own_tables import VARIABLES
 from support.stack.parameters import stack_with
-from support.tables.lake import add, header
+from support.tables.actions import add, protocol_and_metadata
 
 FUNCTIONS = ("query-table", "query-status", "worker")
 UNITS = {"Latency": "Milliseconds", "JobAge": "Seconds", "DataBytes": "Bytes", "ResponseBytes": "Bytes"}
@@ -25,10 +25,12 @@ def declared(line):
 
 
 class Story:
-    """One of each thing that is measured, with the sums that each added."""
+    """A story does one of each thing that is measured, and keeps the sums that each added."""
 
     def __init__(self, own):
-        self.own, self.sums, self.started = own, {}, time.time()
+        self.own = own
+        self.sums = {}
+        self.started = time.time()
 
     def totals(self):
         totals = {}
@@ -49,8 +51,9 @@ class Story:
 @pytest.fixture(scope="module")
 def story(server, lake, tmp_path_factory):
     with deployed(server, tmp_path_factory.mktemp("metrics"), *FUNCTIONS) as own:
-        story, location = Story(own), lake.new_location()
-        lake.commit(location, 0, *header({"id": "long"}), add("a", size=100), add("b", size=20))
+        story = Story(own)
+        location = lake.new_location()
+        lake.commit(location, 0, *protocol_and_metadata({"id": "long"}), add("a", size=100), add("b", size=20))
         table = own.share(location)
         story.sent = {"cold": len(story.step("cold", lambda: sent_bytes(table, accepting("identity"))))}
         story.sent["warm"] = len(story.step("warm", lambda: sent_bytes(table, accepting("gzip"), maxFiles=5)))
@@ -82,9 +85,12 @@ def story(server, lake, tmp_path_factory):
 @pytest.fixture(scope="module")
 def cut_short(server, lake, tmp_path_factory):
     """The metrics of a function whose table loses its last cache segment, and cannot be replayed."""
-    folder, location = tmp_path_factory.mktemp("cut"), lake.new_location()
+    folder = tmp_path_factory.mktemp("cut")
+    location = lake.new_location()
     stats = '{"numRecords":1' + " " * 300_000 + "}"
-    lake.commit(location, 0, *header({"id": "long"}), *(add(f"part{n:02}", stats=stats) for n in range(12)))
+    lake.commit(
+        location, 0, *protocol_and_metadata({"id": "long"}), *(add(f"part{n:02}", stats=stats) for n in range(12))
+    )
     table = server.share(location)
     with _on_main_tables(server, folder, HEADGATE_SEGMENT_FILES="2") as writer:
         assert table.via(writer).query().ok

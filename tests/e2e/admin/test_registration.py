@@ -1,4 +1,4 @@
-"""Which locations `CREATE TABLE` takes."""
+"""These tests cover which locations `CREATE TABLE` takes."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +10,13 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from local.settings import ACCESS_KEY, HOST, REGION, RESOURCES, SECRET_KEY
+from support.clients.answers import file_names
 from support.clients.partner import SharedTable, actions
 from support.faults.proxy import Call, FaultProxy, Reply
 from support.stack.internals import all_but, is_listing
 from support.stack.server import unique
+from support.tables.handwritten import log_of
 from support.tables.lake import BUCKET
-from support.tables.plain_logs import file_names, log_of
 
 
 def create(location, name=None):
@@ -77,7 +78,8 @@ def test_of_two_racing_registrations_that_overlap_one_wins(server, lake, before,
     first = log_of(lake)
     second = log_of(lake, location=first + suffix)
     proxy, env = before("dynamodb")
-    writers, both_have_read = [], threading.Event()
+    writers = []
+    both_have_read = threading.Event()
 
     def hold_writes(call):
         if call.operation == "TransactWriteItems":

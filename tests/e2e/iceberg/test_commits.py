@@ -1,4 +1,4 @@
-"""Commit, then load: both clients get the new rows at once, from the table's own files and from copies."""
+"""After a commit both clients get the new rows at once, from the table's own files and from copies."""
 
 from dataclasses import replace
 
@@ -21,7 +21,8 @@ from support.clients.iceberg_rest import (
     snapshot_ids,
 )
 from support.stack.policies import adding_again
-from support.tables.handwritten import Handwritten, remove
+from support.tables.actions import remove
+from support.tables.handwritten import Handwritten
 from support.tables.lake import read_directly, rows
 from support.tables.modelled import Modelled
 
@@ -46,7 +47,7 @@ def current_manifests(lake, table):
 
 
 def test_appends_and_deletes_by_vector(server, lake, options):
-    model = Modelled(lake, COLUMNS, ["region"], vectors=True).append(batch(*range(8)))
+    model = Modelled(lake, COLUMNS, ["region"], deletion_vectors=True).append(batch(*range(8)))
     table = server.share(model.location, options)
     for commit in [
         lambda: model,
@@ -105,7 +106,8 @@ def test_renamed_swapped_dropped_and_added_columns(server, lake, options):
     assert_reads(table, model.drop_column("note").snapshots[-1])
     # The old files still hold the dropped column of this name.
     model.add_column("note", pa.string()).append(batch(3, area="eu", other="new"))
-    others, notes = ["note 1", "note 2", "new"], [None, None, "note 3"]
+    others = ["note 1", "note 2", "new"]
+    notes = [None, None, "note 3"]
     assert_reads(table, pa.table({"id": [1, 2, 3], "area": ["us", "eu", "eu"], "other": others, "note": notes}))
     assert field_ids(table)["note"] not in before.values()
 
@@ -192,7 +194,8 @@ def test_only_the_manifest_of_a_file_that_goes_is_written_again(server, lake, op
 
 
 def test_many_small_commits_do_not_pile_up_manifests(server, lake):
-    model, counts = Modelled(lake, COLUMNS).append(batch(0)), []
+    model = Modelled(lake, COLUMNS).append(batch(0))
+    counts = []
     table = server.share(model.location, WHOLE)
     for number in range(1, 20):
         counts.append(len(current_manifests(lake, table)))

@@ -6,10 +6,11 @@ from pyiceberg.schema import index_by_name
 
 from support.clients.iceberg import READERS, pyiceberg_table
 from support.oracles.iceberg_checks import COPIES, assert_both_read, assert_served_as_it_is, data_files
-from support.tables.handwritten import Handwritten, field, mapped, mapping, protocol, remove, struct_of
-from support.tables.iceberg import array_of, map_of, numbered, with_id
+from support.tables.actions import array_of, field, map_of, mapped, mapping, protocol, remove, struct_of
+from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
 from support.tables.modelled import Modelled
+from support.tables.parquet import numbered, with_id
 
 
 def ids_of(table):
@@ -25,7 +26,8 @@ def test_an_unmapped_tables_ids_outlive_insertions_and_reordering(server, lake, 
         log.file(numbered({name: (50 + len(name), values) for name, values in columns.items()}) if copied else columns)
     )
     table = server.share(log.location, COPIES)
-    before, first = ids_of(table), pyiceberg_table(table).current_snapshot().snapshot_id
+    before = ids_of(table)
+    first = pyiceberg_table(table).current_snapshot().snapshot_id
 
     fields = [field("new", "long"), tags, field("box", struct_of(field("depth", "long"), size)), number]
     log.commit(
@@ -45,7 +47,8 @@ def test_a_column_that_is_overwritten_with_another_type_gets_a_new_id(server, la
     log = Handwritten(lake, {"id": "long", "v": "long"})
     first = log.file({"id": [1], "v": [10]})
     table = assert_served_as_it_is(server, log.commit(first).location, {"id": [1], "v": [10]})
-    before, replaced = ids_of(table), {"id": [2], "v": ["ten"]}
+    before = ids_of(table)
+    replaced = {"id": [2], "v": ["ten"]}
     log.commit(log.metadata([field("id", "long"), field("v", "string")]), remove(first), log.file(replaced))
     assert_both_read(table, replaced)
     assert ids_of(table)["id"] == before["id"]

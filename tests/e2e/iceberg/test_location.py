@@ -1,4 +1,4 @@
-"""`headgate iceberg location`: a fixed pointer to a table's metadata, for engines that read by IAM."""
+"""`headgate iceberg location` gives a fixed pointer to a table's metadata, for engines that read by IAM."""
 
 import json
 
@@ -9,14 +9,19 @@ from support.clients.iceberg import offline_duckdb
 from support.clients.iceberg_rest import WHOLE, announce_commit, assert_denied, load, serve_alone, storage, sweep
 from support.stack.internals import records
 from support.stack.policies import adding_again, declare_function, full_name, set_filter
-from support.tables.lake import commit_path, header
+from support.tables.actions import protocol_and_metadata
+from support.tables.lake import commit_path
 
 ROLE = "arn:aws:iam::111122223333:role/reader"
 
 
-class Exporting:
+class ExportedTable:
+    """An exported table is a shared table on which a test runs `headgate iceberg location`."""
+
     def __init__(self, catalog, lake):
-        self.catalog, self.lake, self.functions = catalog, lake, serve_alone(catalog)
+        self.catalog = catalog
+        self.lake = lake
+        self.functions = serve_alone(catalog)
         self.location = lake.create({"id": [1, 2], "region": ["eu", "us"]})
         self.table = catalog.share(self.location, WHOLE)
 
@@ -55,7 +60,7 @@ class Exporting:
 
 @pytest.fixture
 def exporting(catalog, lake):
-    return Exporting(catalog, lake)
+    return ExportedTable(catalog, lake)
 
 
 def statement_ids(export):
@@ -79,7 +84,8 @@ def test_the_printed_policy_reads_the_table_and_not_its_log(lake, exporting):
 
 
 def test_the_command_says_what_such_reads_go_past_and_is_recorded(catalog, exporting):
-    export, done = exporting.export(), exporting.command()
+    export = exporting.export()
+    done = exporting.command()
     for text in (export["pointer"], export["metadata_location"], ROLE, "WarmOnCommit", *statement_ids(export)):
         assert text in done.stdout
     assert all(word in done.stderr for word in ("IAM", "token", "audit"))
@@ -109,7 +115,7 @@ def test_the_export_of_a_restricted_table_opens_its_copies_alone(catalog, lake, 
         assert_denied(storage(exporting.as_role(export)).read, path)
 
 
-def test_a_slip_in_the_policy_stops_the_pointer(catalog, lake, exporting):
+def test_a_mistake_in_the_policy_stops_the_pointer(catalog, lake, exporting):
     set_filter(catalog, exporting.table, '(r STRING) RETURN r <> "area"', "region")
     pointer = exporting.export()["pointer"]
     assert lake.paths(pointer)
@@ -150,7 +156,7 @@ def test_a_table_that_comes_to_be_refused_loses_its_pointer(catalog, lake, expor
     export = exporting.export()
     assert exporting.ids(export) == [1]
     if "dropped" in fault:
-        lake.commit(exporting.location, 1, *header({"id": "long"}))
+        lake.commit(exporting.location, 1, *protocol_and_metadata({"id": "long"}))
     else:
         lake.put(commit_path(exporting.location, 1), b"{")
     sweep(exporting.functions, older_than=86_400)

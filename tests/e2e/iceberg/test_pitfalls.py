@@ -21,13 +21,14 @@ from support.oracles.iceberg_checks import (
     shared_duckdb,
 )
 from support.stack.server import unique
-from support.tables.handwritten import Handwritten, field, mapped, remove, struct_of
-from support.tables.iceberg import array_of, map_of, mapped_log, widened, written_with
+from support.tables.actions import array_of, field, map_of, mapped, remove, struct_of
+from support.tables.handwritten import Handwritten, mapped_log, widened
 
-PART, ARROW_PART = struct_of(field("n", "long")), pa.struct({"n": pa.int64()})
+PART = struct_of(field("n", "long"))
+ARROW_PART = pa.struct({"n": pa.int64()})
 ONLY_COPIES = "WITHOUT HISTORY WITH COMPATIBLE COPIES WITH ICEBERG"
 # Each with its Arrow type, rows that have every other kind of null, and a row with a null collection.
-SHAPES = {
+NESTED_TYPES = {
     "list": (array_of(PART), pa.list_(ARROW_PART), [[{"n": None}, None], []], None),
     "map": (map_of("string", PART), pa.map_(pa.string(), ARROW_PART), [[("a", {"n": None}), ("b", None)], []], None),
     "in a struct": (
@@ -51,7 +52,7 @@ def verdicts(server, table):
 
 
 @pytest.mark.parametrize("options", [OWN_FILES, ONLY_COPIES], ids=["own files", "copies"])
-@pytest.mark.parametrize(("kind", "arrow", "harmless", "null"), SHAPES.values(), ids=SHAPES)
+@pytest.mark.parametrize(("kind", "arrow", "harmless", "null"), NESTED_TYPES.values(), ids=NESTED_TYPES)
 def test_pyiceberg_is_refused_from_the_first_null_collection_of_structs(
     server, lake, options, kind, arrow, harmless, null
 ):
@@ -59,19 +60,22 @@ def test_pyiceberg_is_refused_from_the_first_null_collection_of_structs(
         return pa.table({"id": pa.array([1] * len(values)), "v": pa.array(values, arrow)})
 
     log = Handwritten(lake, [field("id", "long"), field("v", kind)])
-    table = server.share(log.commit(written_with(log, columns(harmless), write_page_index=True)).location, options)
+    table = server.share(
+        log.commit(log.file(columns(harmless), parquet_options={"write_page_index": True})).location, options
+    )
     assert_both_read(table, columns(harmless))
 
-    log.commit(written_with(log, columns([*harmless, null]), row_group_size=1))
+    log.commit(log.file(columns([*harmless, null]), parquet_options={"row_group_size": 1}))
     assert_refused_to_pyiceberg(table, "may hold a null list or map of structs")
-    log.commit(written_with(log, columns(harmless), write_page_index=True))
+    log.commit(log.file(columns(harmless), parquet_options={"write_page_index": True}))
     assert_refused_to_pyiceberg(table, "may hold a null list or map of structs")
     assert_duckdb_reads(table, columns([*harmless * 3, null]), every_value=False)
 
 
 def test_a_footer_that_does_not_rule_a_null_out_is_refused_and_the_waiver_loads_it(server, lake, tmp_path):
     log = Handwritten(lake, [field("v", array_of(PART))])
-    values, file = {"v": [[{"n": 1}], []]}, tmp_path / "file.parquet"
+    values = {"v": [[{"n": 1}], []]}
+    file = tmp_path / "file.parquet"
     # DuckDB writes no histogram of levels, and a count of nulls cannot tell a null list from an empty one.
     shared_duckdb().from_arrow(pa.table(values)).write_parquet(str(file))
     added = log.file(values)["add"] | {"size": file.stat().st_size}
@@ -92,7 +96,8 @@ def test_a_null_list_of_plain_values_or_in_a_hidden_column_is_no_obstacle(server
 
 def test_the_refusal_ends_with_the_last_snapshot_that_has_the_file(server, lake):
     log = Handwritten(lake, [field("v", array_of(PART))])
-    with_null, sound = log.file({"v": pa.array([None], pa.list_(ARROW_PART))}), {"v": [[{"n": 1}]]}
+    with_null = log.file({"v": pa.array([None], pa.list_(ARROW_PART))})
+    sound = {"v": [[{"n": 1}]]}
     latest = server.share(log.commit(with_null).location, ONLY_COPIES)
     share = unique("share")
     server.sql(f"CREATE SHARE {share}; ALTER SHARE {share} ADD TABLE {latest.registered_name} {OWN_FILES}")

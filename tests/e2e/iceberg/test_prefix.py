@@ -1,4 +1,4 @@
-"""The opt-in prefix that keeps a table's Iceberg files in the data's bucket."""
+"""These tests cover the opt-in prefix that keeps a table's Iceberg files in the data's bucket."""
 
 import re
 
@@ -24,12 +24,13 @@ from support.stack.routes import expanded, function_roles, permissions
 SETTING = "HEADGATE_ICEBERG_PREFIXES"
 
 
-class Beside:
-    """A deployment with a prefix in a new data bucket, and a table in that bucket."""
+class PrefixDeployment:
+    """This deployment has an Iceberg prefix in a new data bucket, and a table in that bucket."""
 
     def __init__(self, catalog, lake):
         self.bucket = new_bucket(catalog, "data")
-        self.prefix, self.location = f"s3://{self.bucket}/shared/iceberg/", f"s3://{self.bucket}/orders"
+        self.prefix = f"s3://{self.bucket}/shared/iceberg/"
+        self.location = f"s3://{self.bucket}/orders"
         catalog.settings[SETTING] = f"elsewhere/iceberg,{self.bucket}/shared/iceberg"
         self.functions = serve_alone(catalog)
         self.work = f"s3://{catalog.settings['HEADGATE_WORK_BUCKET']}/iceberg/"
@@ -38,11 +39,12 @@ class Beside:
 
 @pytest.fixture
 def beside(catalog, lake):
-    return Beside(catalog, lake)
+    return PrefixDeployment(catalog, lake)
 
 
 def test_all_files_of_a_table_lie_in_its_bucket_and_those_of_others_in_the_work_bucket(catalog, lake, beside):
-    table, before = catalog.share(beside.location, WHOLE), lake.paths(beside.location)
+    table = catalog.share(beside.location, WHOLE)
+    before = lake.paths(beside.location)
     whole = load(table)
     assert ids(table) == [1, 2]
     assert all(path.startswith(beside.prefix) or path in before for path in named_objects(lake, whole["metadata"]))

@@ -26,7 +26,7 @@ def versions(loaded):
 @pytest.fixture(scope="module", params=[WHOLE, f"(id, note) {WHOLE}"], ids=["own files", "copies"])
 def history(request, server, lake):
     """A table and its model. Every version was loaded while it was the latest."""
-    model = Modelled(lake, COLUMNS, mapped="name", vectors=True).append(batch(1, 2, 3))
+    model = Modelled(lake, COLUMNS, mapped="name", deletion_vectors=True).append(batch(1, 2, 3))
     table = server.share(model.location, request.param)
     for commit in [
         lambda: model.append(batch(4)),
@@ -116,7 +116,8 @@ def test_pyiceberg_alone_loses_the_snapshots_in_which_a_name_meant_another_colum
     load(table)
     model.append([{"id": 2, "note": "c", "other": "d"}])
 
-    every, loaded = snapshot_ids(load(table)), pyiceberg_table(table)
+    every = snapshot_ids(load(table))
+    loaded = pyiceberg_table(table)
     assert [snapshot.snapshot_id for snapshot in loaded.snapshots()] == every[1:]
     assert loaded.snapshot_as_of_timestamp(commit_time(0)) is None
     with pytest.raises(ValueError, match="Snapshot not found"):

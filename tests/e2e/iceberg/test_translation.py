@@ -1,4 +1,4 @@
-"""Data files in which an Iceberg client would find the wrong columns, or none, if they were only listed."""
+"""These tests cover data files whose columns an Iceberg client would not find if they were only listed."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -14,17 +14,20 @@ from support.oracles.iceberg_checks import (
     assert_served_only_from_copies,
     data_files,
 )
-from support.tables.handwritten import (
-    Handwritten,
+from support.tables.actions import (
+    array_of,
     field,
-    inline_vector,
+    inline_deletion_vector,
+    map_of,
     mapped,
     protocol,
     remove,
+    stats,
     struct_of,
-    with_vector,
+    with_deletion_vector,
 )
-from support.tables.iceberg import array_of, map_of, mapped_log, numbered, stats, widened, written_with
+from support.tables.handwritten import Handwritten, mapped_log, widened
+from support.tables.parquet import numbered
 
 TAGS = pa.array([[("a", 1), ("b", None)], [], None], pa.map_(pa.string(), pa.int64()))
 
@@ -96,21 +99,21 @@ def test_a_map_whose_group_is_named_entries_needs_copies(server, lake):
 
 def test_vectors_become_position_deletes_and_go_again(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    groups = written_with(log, {"id": [0, 1, 2, 3, 4]}, row_group_size=2)
+    groups = log.file({"id": [0, 1, 2, 3, 4]}, parquet_options={"row_group_size": 2})
     second, third = log.file({"id": [5, None, 7]}, stats=stats(3, id=(5, 7, 1))), log.file({"id": [8, 9]})
-    vectors = [*log.vectors([0, 3], [2]), inline_vector(0, 1)]
-    thinned = list(map(with_vector, [groups, second, third], vectors))
+    vectors = [*log.deletion_vectors([0, 3], [2]), inline_deletion_vector(0, 1)]
+    thinned = list(map(with_deletion_vector, [groups, second, third], vectors))
     table = assert_served_as_it_is(server, log.commit(*thinned).location, {"id": [1, 2, 4, 5, None]})
     deletes = [file for task in pyiceberg_table(table).scan().plan_files() for file in task.delete_files]
     assert sorted((file.file_format, file.record_count) for file in deletes) == [("PARQUET", n) for n in (1, 2, 2)]
 
-    log.commit(remove(thinned[0]), with_vector(groups, inline_vector(4)), remove(thinned[2]), third)
+    log.commit(remove(thinned[0]), with_deletion_vector(groups, inline_deletion_vector(4)), remove(thinned[2]), third)
     assert_both_read(table, {"id": [0, 1, 2, 3, 5, None, 8, 9]})
 
 
 def int96_log(lake, kind, values, **fields):
     log = Handwritten(lake, [field("at", kind)])
-    added = written_with(log, {"at": values}, use_deprecated_int96_timestamps=True, store_schema=False)
+    added = log.file({"at": values}, parquet_options={"use_deprecated_int96_timestamps": True, "store_schema": False})
     return log.commit({"add": added["add"] | fields}).location
 
 

@@ -1,4 +1,4 @@
-"""When a source file is rewritten, and when a copy is reused."""
+"""These tests cover when a source file is rewritten, and when a copy is reused."""
 
 import pyarrow as pa
 import pytest
@@ -21,7 +21,8 @@ from support.stack.policies import (
     set_properties,
     share_view,
 )
-from support.tables.handwritten import Handwritten, inline_vector, protocol
+from support.tables.actions import inline_deletion_vector, protocol
+from support.tables.handwritten import Handwritten
 from support.tables.lake import bucket_and_key, commit_path
 
 BY_REGION = "(r STRING) RETURN r = current_recipient('region')"
@@ -51,7 +52,8 @@ def contents(response):
 
 
 def test_recipients_who_resolve_alike_share_copies(server, table):
-    before, own = rewrites(server), copies_in(table.query())
+    before = rewrites(server)
+    own = copies_in(table.query())
     assert copies_in(for_another(server, table, region="eu", groups="other").query()) == own
     assert (len(own), rewrites(server) - before) == (2, 2)
 
@@ -62,7 +64,8 @@ def test_recipients_who_resolve_alike_share_copies(server, table):
 
 
 def test_a_commit_rewrites_its_own_files_alone(server, lake, location, table):
-    first, before = contents(table.query()), rewrites(server)
+    first = contents(table.query())
+    before = rewrites(server)
     lake.append(location, batch(3))
     assert (ids(table), rewrites(server) - before) == ([1, 2, 3], 1)
     assert contents(table.query()).items() > first.items()
@@ -73,7 +76,8 @@ def test_a_commit_rewrites_its_own_files_alone(server, lake, location, table):
 
 
 def test_a_copy_that_is_made_again_has_the_same_id_and_bytes(server, lake, table):
-    first, before = contents(table.query()), rewrites(server)
+    first = contents(table.query())
+    before = rewrites(server)
     folder = min(copies_in(table.query())).split("/")[4]
     for prefix in ("copies", "ledgers"):
         lake.delete(f"s3://{RESOURCES['WorkBucket']}/{prefix}/{folder}/")
@@ -89,7 +93,7 @@ def test_a_file_is_served_as_it_is_only_if_it_has_nothing_to_hide(server, lake):
         log.file(passing(1), "clean"),
         log.file(batch(2), "mixed"),
         log.file({"id": [3, -3], "region": ["eu", None]}, "null"),
-        log.file({"id": [4, -4], "region": ["eu", "eu"]}, "vector", deletionVector=inline_vector(1)),
+        log.file({"id": [4, -4], "region": ["eu", "eu"]}, "vector", deletionVector=inline_deletion_vector(1)),
         log.file(passing(5, dropped=["secret"]), "dropped"),
         log.file(passing(6).replace_schema_metadata({"note": "secret"}), "note"),
         log.file({"id": [-7], "region": ["us"]}, "foreign"),
@@ -147,7 +151,7 @@ def test_warm_names_the_cause_of_a_refusal(server, table):
     assert (refused.returncode, 'no property "region"' in refused.stderr) == (1, True)
 
 
-def test_the_event_of_a_commit_prepares_each_slice_and_view(server, lake, location, table):
+def test_the_event_of_a_commit_prepares_each_policy_and_view(server, lake, location, table):
     for_another(server, table)
     other = for_another(server, table, region="us")
     view = share_view(server, table, f"SELECT id FROM {table.registered_name}")

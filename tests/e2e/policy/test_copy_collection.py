@@ -12,13 +12,14 @@ from support.stack.policies import copies_in, ids, invoke_worker, rewrites, set_
 from support.stack.server import unique
 
 
-class Work:
-    """A filtered table, in a deployment whose work bucket holds nothing else."""
+class CopyWorkBucket:
+    """This class holds a filtered table, in a deployment whose work bucket holds nothing else."""
 
     def __init__(self, catalog, lake):
         bucket = catalog.settings["HEADGATE_WORK_BUCKET"] = unique("work").replace("_", "-")
         stack.ensure_bucket(catalog.ports, bucket)
-        self.lake, self.root = lake, f"s3://{bucket}"
+        self.lake = lake
+        self.root = f"s3://{bucket}"
         self.functions = catalog.serve("query-table", "table-metadata", "worker")
         self.location = lake.create({"id": [1, -1], "region": ["eu", "us"]})
         lake.append(self.location, {"id": [2, -2], "region": ["eu", "us"]})
@@ -34,7 +35,7 @@ class Work:
 
 @pytest.fixture
 def work(catalog, lake):
-    return Work(catalog, lake)
+    return CopyWorkBucket(catalog, lake)
 
 
 def test_the_copies_of_the_latest_version_stay_and_are_not_made_again(work):

@@ -6,9 +6,10 @@ import pytest
 
 from support.clients.answers import query_id, result, submit
 from support.clients.partner import error
-from support.oracles.leak_detector import Detector
+from support.oracles.leak_detector import LeakDetector
 from support.stack.internals import audit_of
-from support.tables.lake import add, commit_path
+from support.tables.actions import add
+from support.tables.lake import commit_path
 from support.tables.marked import FIRST_SHARED, LATEST, POLICIES, SHARING, Marker, Policy, marked_table
 
 EVERYTHING = POLICIES["everything"]
@@ -21,13 +22,14 @@ FAILING = {
 
 
 def refusals(table):
-    window, submitted = {"startingVersion": FIRST_SHARED}, submit(table)
+    window = {"startingVersion": FIRST_SHARED}
+    submitted = submit(table)
     polled = result(table, query_id(submitted)) if submitted.ok else submitted
     return [table.query(), table.get("/metadata"), table.query(**window), table.get("/changes", **window), polled]
 
 
 def assert_refused_without_markers(responses, status):
-    detector = Detector()
+    detector = LeakDetector()
     for response in responses:
         error(detector.response(response), status)
     assert detector.found == {}
@@ -39,7 +41,7 @@ def test_the_value_that_an_expression_fails_on_goes_to_the_operator_alone(server
     FAILING[failing].apply(server, table)
     responses = refusals(table)
     assert_refused_without_markers(responses, 403)
-    audit = Detector()
+    audit = LeakDetector()
     audit.text(str(audit_of(server, responses[0])), "the audit record")
     assert audit.found.keys() & {Marker.EMAIL, Marker.DESK}
 

@@ -10,7 +10,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from support.oracles.random_policies import COLUMNS, IN_BOX, PARTITIONABLE, SCHEMA, RandomPolicy
-from support.tables.handwritten import FEED
+from support.tables.actions import FEED
 from support.tables.lake import read_directly, rows
 from support.tables.modelled import Modelled
 
@@ -25,8 +25,11 @@ PARTS = [
 
 
 class Orders:
+    """This class generates the random rows and writes of a table of orders."""
+
     def __init__(self, random):
-        self.random, self.ids = random, count()
+        self.random = random
+        self.ids = count()
         self.partition_by = random.sample(list(PARTITIONABLE), random.randint(1, 2))
         self.partitions = [{name: self.value(COLUMNS[name]) for name in self.partition_by} for _ in range(4)]
 
@@ -48,7 +51,7 @@ class Orders:
 
 def written_like_spark(lake, orders, **features):
     table = Modelled(lake, SCHEMA, orders.partition_by, **features).append(orders.new())
-    by_vector = ["undelete", "replace", "delete"] if table.vectors else []
+    by_vector = ["undelete", "replace", "delete"] if table.deletion_vectors else []
     for kind, rest in orders.steps("append", "delete", "update", "compact", *by_vector):
 
         def touched(row, rest=rest):
@@ -75,7 +78,8 @@ def written_by_deltalake(lake, orders):
 
     location = lake.create(new(), partition_by=orders.partition_by, configuration=FEED)
     for kind, rest in orders.steps("append", "delete", "update", "overwrite"):
-        table, touched = DeltaTable(location), f"id % 3 = {rest}"
+        table = DeltaTable(location)
+        touched = f"id % 3 = {rest}"
         match kind:
             case "append" | "overwrite":
                 write_deltalake(table, new(), mode=kind)
@@ -95,9 +99,9 @@ def written_by_deltalake(lake, orders):
 
 WRITERS = {
     "deltalake": written_by_deltalake,
-    "vectors": lambda lake, orders: written_like_spark(lake, orders, vectors=True),
+    "vectors": lambda lake, orders: written_like_spark(lake, orders, deletion_vectors=True),
     "names": lambda lake, orders: written_like_spark(lake, orders, mapped="name"),
-    "ids and vectors": lambda lake, orders: written_like_spark(lake, orders, mapped="id", vectors=True),
+    "ids and vectors": lambda lake, orders: written_like_spark(lake, orders, mapped="id", deletion_vectors=True),
 }
 
 

@@ -1,4 +1,4 @@
-"""Time travel, the change feed, streams, pages and async queries, under the policy as it is now."""
+"""These tests cover time travel, the change feed, streams, pages and async queries, under the policy as it is now."""
 
 from collections import Counter
 from functools import partial
@@ -10,7 +10,7 @@ import pytest
 from support.clients.answers import FORMATS, end_action, files, pages, query_id, read_file, result, submit, version_of
 from support.clients.partner import DELTA, actions, error
 from support.stack.server import unique
-from support.tables.handwritten import iso
+from support.tables.actions import iso
 from support.tables.modelled import Modelled, commit_time
 
 SCHEMA = {"id": pa.int64(), "region": pa.string(), "owner": pa.string(), "email": pa.string(), "phone": pa.string()}
@@ -71,7 +71,7 @@ def filtered(server, log, options="WITH CHANGE DATA FEED"):
     return table
 
 
-@pytest.fixture(scope="module", params=[{}, {"vectors": True, "mapped": "name"}], ids=["rewrites", "vectors"])
+@pytest.fixture(scope="module", params=[{}, {"deletion_vectors": True, "mapped": "name"}], ids=["rewrites", "vectors"])
 def table(request, server, lake):
     return filtered(server, history(lake, **request.param))
 
@@ -114,7 +114,7 @@ def test_a_commit_of_hidden_rows_has_no_files(table, chosen):
 
 @either_format
 def test_a_commit_that_changes_vectors_gives_only_the_rows_that_changed(server, lake, chosen):
-    log = Modelled(lake, SCHEMA, vectors=True).append(orders(0, 1, 2, 4, 6), orders(8, 9), orders(11, 12, 13))
+    log = Modelled(lake, SCHEMA, deletion_vectors=True).append(orders(0, 1, 2, 4, 6), orders(8, 9), orders(11, 12, 13))
     log.delete(among(0, 1))
     log.delete(among(2, 8, 9, 11))
     log.update(among(4), lambda row: {"id": 14}, records=False)
@@ -246,7 +246,8 @@ def two_files(lake, **features):
 @pytest.mark.parametrize("change", POLICY_CHANGES)
 def test_another_policy_has_another_id_and_refuses_older_tokens(server, lake, change):
     table = filtered(server, two_files(lake))
-    before, tokens = table_id(table.query(startingVersion=0)), tokens_of(table)
+    before = table_id(table.query(startingVersion=0))
+    tokens = tokens_of(table)
     POLICY_CHANGES[change](server, table)
     assert table_id(table.query(startingVersion=0)) == table_id(table.get("/metadata")) != before
     for use, status in tokens:
@@ -256,7 +257,8 @@ def test_another_policy_has_another_id_and_refuses_older_tokens(server, lake, ch
 def test_what_leaves_the_policy_as_it_is_keeps_the_id_and_the_tokens(server, lake):
     log = two_files(lake)
     table = filtered(server, log)
-    before, tokens = table_id(table.get("/metadata")), tokens_of(table)
+    before = table_id(table.get("/metadata"))
+    tokens = tokens_of(table)
     server.sql(f"ALTER RECIPIENT {table.partner.name} SET PROPERTIES ('owner' = 'acme', 'tier' = 'gold')")
     log.append(orders(4))
     assert table_id(table.get("/metadata")) == before != log.log.metadata()["metaData"]["id"]

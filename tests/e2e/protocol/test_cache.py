@@ -7,13 +7,14 @@ from random import Random
 import pytest
 
 from local.settings import RESOURCES
+from support.clients.answers import file_names
 from support.clients.partner import actions, error
 from support.stack.internals import (
     all_but,
-    cached_head,
     cached_segments,
+    cached_snapshot,
     commits_read,
-    delete_head,
+    delete_cached_snapshot,
     in_work_bucket,
     is_sts,
     object_of,
@@ -23,9 +24,8 @@ from support.stack.internals import (
     unpacked,
     warnings_of,
 )
-from support.tables.handwritten import Handwritten
-from support.tables.lake import add
-from support.tables.plain_logs import file_names, log_of, remove
+from support.tables.actions import add, remove_path
+from support.tables.handwritten import Handwritten, log_of
 
 NAMES = [f"file{number:02}" for number in range(20)]
 STATS = {name: json.dumps({"numRecords": 1, "minValues": {"id": number}}) for number, name in enumerate(NAMES)}
@@ -56,7 +56,8 @@ def test_a_warm_request_makes_two_batched_reads_one_listing_and_the_audit_write(
 
 
 def test_the_cache_moves_forward_by_reading_only_new_commits(server, lake, cold):
-    first, location = cold(), log_of(lake, *NAMES)
+    first = cold()
+    location = log_of(lake, *NAMES)
     table = server.share(location)
     assert file_names(table.via(first).query()) == NAMES
     assert commits_read(first) == [0]
@@ -64,7 +65,7 @@ def test_the_cache_moves_forward_by_reading_only_new_commits(server, lake, cold)
     assert len(segments) == 5
 
     lake.commit(location, 1, add("new1"))
-    lake.commit(location, 2, remove(NAMES[0]))
+    lake.commit(location, 2, remove_path(NAMES[0]))
     assert file_names(table.via(first).query()) == [*NAMES[1:], "new1"]
     assert commits_read(first) == [1, 2]
 
@@ -72,14 +73,14 @@ def test_the_cache_moves_forward_by_reading_only_new_commits(server, lake, cold)
     second = cold()
     assert file_names(table.via(second).query()) == [*NAMES[1:], "new1", "new2"]
     assert commits_read(second) == [3]
-    assert cached_head(server, table)["version"] == {"N": "3"}
+    assert cached_snapshot(server, table)["version"] == {"N": "3"}
     assert cached_segments(server, lake, table) == segments
 
 
 def test_a_small_table_lies_in_one_item_that_expires(server, lake, cold):
     table = server.share(log_of(lake, "a", "b"))
     assert file_names(table.query()) == ["a", "b"]
-    assert int(cached_head(server, table)["expires_at"]["N"]) > 0
+    assert int(cached_snapshot(server, table)["expires_at"]["N"]) > 0
     assert cached_segments(server, lake, table) == []
 
     functions = cold()
@@ -88,22 +89,24 @@ def test_a_small_table_lies_in_one_item_that_expires(server, lake, cold):
 
 
 def test_a_damaged_cache_costs_one_replay_of_the_log(server, lake, cold):
-    def put_head(head):
-        server.dynamodb.put_item(TableName=RESOURCES["CacheTable"], Item=head)
+    def put_snapshot(item):
+        server.dynamodb.put_item(TableName=RESOURCES["CacheTable"], Item=item)
 
-    def flip_a_bit(head, _):
-        packed = bytearray(head["snapshot"]["B"])
+    def flip_a_bit(item, _):
+        packed = bytearray(item["snapshot"]["B"])
         packed[len(packed) // 2] ^= 1
-        put_head(head | {"snapshot": {"B": bytes(packed)}})
+        put_snapshot(item | {"snapshot": {"B": bytes(packed)}})
 
     writer = cold()
     other = server.share(log_of(lake, "secret"))
     assert file_names(other.query()) == ["secret"]
     damages = {
-        "no head": lambda *_: delete_head(server, table),
+        "no snapshot item": lambda *_: delete_cached_snapshot(server, table),
         "a flipped bit": flip_a_bit,
-        "a head of the wrong type": lambda head, _: put_head(head | {"snapshot": {"S": "text"}}),
-        "another table's head": lambda head, _: put_head(cached_head(server, other) | {"pk": head["pk"]}),
+        "a snapshot item of the wrong type": lambda item, _: put_snapshot(item | {"snapshot": {"S": "text"}}),
+        "another table's snapshot item": lambda item, _: put_snapshot(
+            cached_snapshot(server, other) | {"pk": item["pk"]}
+        ),
         "one segment gone": lambda _, segments: lake.delete(segments[2]),
         "all segments gone": lambda _, segments: [lake.delete(segment) for segment in segments],
         "a corrupt segment": lambda _, segments: lake.put(segments[2], b"rubbish"),
@@ -115,13 +118,14 @@ def test_a_damaged_cache_costs_one_replay_of_the_log(server, lake, cold):
         files = [f"{file}-{number}" for file in NAMES]
         table = server.share(log_of(lake, *files))
         assert file_names(table.via(writer).query()) == files
-        damage(cached_head(server, table), cached_segments(server, lake, table))
+        damage(cached_snapshot(server, table), cached_segments(server, lake, table))
         assert (file_names(table.via(reader).query()), commits_read(reader)) == (files, [0]), name
         assert (file_names(table.via(next_reader).query()), commits_read(next_reader)) == (files, []), name
 
 
 def test_statistics_that_are_gone_are_read_from_the_log_again(server, lake, cold):
-    table, reader = server.share(log_with_stats(lake)), cold()
+    table = server.share(log_with_stats(lake))
+    reader = cold()
     assert file_names(table.via(cold()).query()) == NAMES
     assert len(cached_segments(server, lake, table)) == 10
     lake.delete(segment_holding(server, lake, table, STATS[NAMES[9]]))
@@ -135,18 +139,19 @@ def test_a_commit_is_applied_rightly_when_the_segment_that_it_touches_is_gone(se
     assert file_names(table.via(cold()).query()) == NAMES
     for segment in cached_segments(server, lake, table):
         lake.delete(segment)
-    lake.commit(location, 1, remove(NAMES[-1]))
+    lake.commit(location, 1, remove_path(NAMES[-1]))
     assert file_names(table.via(cold()).query()) == NAMES[:-1]
 
 
 @pytest.mark.parametrize(("items", "segments"), [(True, False), (False, True), (True, True)])
 def test_an_unreachable_cache_changes_no_answer(server, lake, cold, items, segments):
-    functions, location = cold(), log_of(lake, *NAMES)
+    functions = cold()
+    location = log_of(lake, *NAMES)
     functions.dynamodb_proxy.fail(lambda call: items and touches(call, "CacheTable"), 400, "AccessDeniedException")
     functions.s3_proxy.fail(lambda call: segments and in_work_bucket(call), 403, "AccessDenied")
     table = server.share(location).via(functions)
     assert file_names(table.query()) == NAMES
-    lake.commit(location, 1, remove(NAMES[0]), add("new"))
+    lake.commit(location, 1, remove_path(NAMES[0]), add("new"))
     assert file_names(table.query()) == [*NAMES[1:], "new"]
 
     warnings = warnings_of(functions)
@@ -172,7 +177,8 @@ def test_a_new_process_fetches_only_the_segments_and_statistics_that_it_needs(se
     def file(number):
         bounds = {"id": number, "note": chance.randbytes(100).hex()}
         stats = json.dumps({"numRecords": 1, "minValues": bounds, "maxValues": bounds, "nullCount": {"id": 0}})
-        path, values = f"{chance.randbytes(4).hex()}-{number}.parquet", {"part": str(number // 1024)}
+        path = f"{chance.randbytes(4).hex()}-{number}.parquet"
+        values = {"part": str(number // 1024)}
         return add(path, partitionValues=values, modificationTime=number, stats=stats)
 
     def ask(limit, **hints):
@@ -201,7 +207,8 @@ def test_a_new_process_fetches_only_the_segments_and_statistics_that_it_needs(se
 
 
 def test_a_cached_snapshot_is_not_served_when_the_tail_cannot_be_read(server, lake, cold):
-    functions, location = cold(), log_of(lake, "a")
+    functions = cold()
+    location = log_of(lake, "a")
     table = server.share(location).via(functions)
     assert file_names(table.query()) == ["a"]
     functions.s3_proxy.fail(lambda call: not is_sts(call))
@@ -209,7 +216,7 @@ def test_a_cached_snapshot_is_not_served_when_the_tail_cannot_be_read(server, la
     functions.s3_proxy.fail(lambda call: not is_sts(call), 403, "AccessDenied")
     error(table.query(), 400)
 
-    lake.commit(location, 1, remove("a"), add("b"))
+    lake.commit(location, 1, remove_path("a"), add("b"))
     functions.s3_proxy.fail(reads_log_file)
     error(table.query(), 503)
     functions.s3_proxy.fail(lambda call: False)

@@ -1,4 +1,4 @@
-"""Time travel, and the limits that a provider puts on it."""
+"""These tests cover time travel, and the limits that a provider puts on it."""
 
 import time
 
@@ -7,8 +7,9 @@ from deltalake import DeltaTable
 
 from support.clients.answers import FORMATS, files, names, version_of
 from support.clients.partner import actions, error
-from support.tables.handwritten import FEED, Handwritten, field, iso, remove
-from support.tables.lake import add, bucket_and_key, commit_path, read_directly, rows
+from support.tables.actions import FEED, add, field, iso, remove
+from support.tables.handwritten import Handwritten
+from support.tables.lake import bucket_and_key, commit_path, read_directly, rows
 
 STAMPED = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["inCommitTimestamp", "changeDataFeed"]}
 STAMPS = {"delta.enableInCommitTimestamps": "true"}
@@ -74,7 +75,7 @@ def test_metadata_has_the_schema_of_the_version_asked_for(server, lake):
     log = Handwritten(lake, {"id": "long"}).commit()
     log.commit(log.metadata([field("name", "string")]))
     [metadata] = actions(server.share(log.location, "WITH HISTORY").get("/metadata", version=0), "metaData")
-    assert (metadata["version"], metadata["schemaString"]) == (0, log.head[1]["metaData"]["schemaString"])
+    assert (metadata["version"], metadata["schemaString"]) == (0, log.initial_actions[1]["metaData"]["schemaString"])
 
 
 @pytest.mark.parametrize("chosen", FORMATS)

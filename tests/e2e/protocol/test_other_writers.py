@@ -1,4 +1,4 @@
-"""Logs as other writers leave them: what Spark reads is read, and what is past a limit is refused by its name."""
+"""Of the logs that other writers leave, what Spark reads is read, and what is past a limit is refused by its name."""
 
 import json
 from dataclasses import replace
@@ -14,19 +14,10 @@ from support.clients.answers import FORMATS, end_action, files, names, pages
 from support.clients.iceberg_rest import COPIED, WHOLE, refusal
 from support.clients.partner import DELTA, actions, error
 from support.stack.policies import ids, set_filter
-from support.tables.checkpointed import checkpoint_files
-from support.tables.handwritten import (
-    FEED,
-    Handwritten,
-    field,
-    inline_vector,
-    mapped,
-    mapping,
-    protocol,
-    remove,
-    struct_of,
-)
+from support.tables.actions import FEED, field, inline_deletion_vector, mapped, mapping, protocol, remove, struct_of
+from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
+from support.tables.parquet import checkpoint_files
 
 either_format = pytest.mark.parametrize("chosen", FORMATS)
 DOUBLES = {"type": "array", "elementType": "double", "containsNull": True}
@@ -57,7 +48,8 @@ BARE_METADATA = {
 @pytest.mark.parametrize("is_shared_early", [False, True], ids=["cold", "warm"])
 def test_a_table_that_is_created_without_a_schema_and_given_one_later(server, lake, bare, is_shared_early):
     log = Handwritten(lake, {"id": "long", "day": "date"}, partition_by=["day"], configuration=FEED)
-    whole, log.head[1] = log.head[1], BARE_METADATA[bare](log.head[1])
+    whole = log.initial_actions[1]
+    log.initial_actions[1] = BARE_METADATA[bare](log.initial_actions[1])
     log.commit()
     if is_shared_early:
         table = server.share(log.location, "WITH CHANGE DATA FEED WITH ICEBERG")
@@ -72,7 +64,7 @@ def test_a_table_that_is_created_without_a_schema_and_given_one_later(server, la
 
 def test_fields_that_spark_gives_a_default_may_be_left_out_cold_and_warm(server, lake):
     log = Handwritten(lake, {"id": "long"}, configuration={"comment": None})
-    log.head[1] = without(log.head[1], "format", "partitionColumns")
+    log.initial_actions[1] = without(log.initial_actions[1], "format", "partitionColumns")
     first, second, third = (without(log.file({"id": [id]}), "modificationTime", "dataChange") for id in (1, 2, 3))
     table = server.share(log.commit(first, second).commit(without(remove(first), "dataChange")).location)
     assert ids(table) == ids(table, use_delta_format=True) == [2]
@@ -92,7 +84,7 @@ def test_user_defined_types_are_read_as_they_are_stored(server, lake, is_checkpo
     added = log.file(columns)
     log.commit(added).commit()
     if is_checkpointed:
-        for name, body in checkpoint_files("classic", 1, log.head, [added]).items():
+        for name, body in checkpoint_files("classic", 1, log.initial_actions, [added]).items():
             lake.put(f"{log.location}/_delta_log/{name}", body)
         lake.delete(f"{log.location}/_delta_log/{0:020}.json")
     table = server.share(log.location, WHOLE)
@@ -182,7 +174,8 @@ def test_a_hint_in_the_readers_own_zone_keeps_the_partition_that_it_means(server
 
 @either_format
 def test_files_without_rows_are_left_out_of_the_latest_snapshot_only(server, lake, chosen):
-    log, headers = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors")), FORMATS[chosen]
+    log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
+    headers = FORMATS[chosen]
     nothing = {"id": pa.array([], pa.int64())}
     empty, later = log.file(nothing, "a.parquet"), log.file(nothing, "c.parquet")
     table = server.share(log.commit(empty).location, "WITH HISTORY")
@@ -203,15 +196,17 @@ def test_files_without_rows_are_left_out_of_the_latest_snapshot_only(server, lak
 
 def test_a_file_whose_rows_are_all_deleted_is_left_out_too(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=inline_vector(0, 1))).location)
+    table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=inline_deletion_vector(0, 1))).location)
     assert names(table.query(DELTA)) == [] and table.load().shape == (0, 1)
 
 
 def nested(depth):
     """The type of that many structs inside each other, and a value of it."""
-    kind, value = "long", 1
+    kind = "long"
+    value = 1
     for _ in range(depth):
-        kind, value = struct_of(field("s", kind)), {"s": value}
+        kind = struct_of(field("s", kind))
+        value = {"s": value}
     return kind, value
 
 

@@ -1,15 +1,25 @@
-"""Pages, refreshed URLs and the end action."""
+"""These tests cover pages, refreshed URLs and the end action."""
 
 import re
 from functools import partial
 
 import pytest
 
-from support.clients.answers import CAPABILITIES, FORMATS, end_action, files, kinds, names, offering, pages, version_of
+from support.clients.answers import (
+    CAPABILITIES,
+    FORMATS,
+    end_action,
+    files,
+    kinds,
+    names,
+    pages,
+    version_of,
+    with_capabilities,
+)
 from support.clients.partner import DELTA, PARQUET, error, lines
 from support.stack.internals import all_but
-from support.tables.handwritten import FEED, Handwritten, field, remove
-from support.tables.lake import add
+from support.tables.actions import FEED, add, field, remove
+from support.tables.handwritten import Handwritten
 
 either_format = pytest.mark.parametrize("chosen", FORMATS)
 
@@ -42,7 +52,7 @@ def table(server, lake):
 @either_format
 @pytest.mark.parametrize("size", [1, 2, 5, 100])
 @pytest.mark.parametrize("route", ["latest", "version", "window", "changes"])
-def test_pages_repeat_the_head_and_add_up_to_the_whole_answer(table, chosen, size, route):
+def test_pages_repeat_protocol_and_metadata_and_add_up_to_the_whole_answer(table, chosen, size, route):
     ask = {
         "latest": partial(table.query, FORMATS[chosen]),
         "version": partial(table.query, FORMATS[chosen], version=0),
@@ -53,7 +63,8 @@ def test_pages_repeat_the_head_and_add_up_to_the_whole_answer(table, chosen, siz
     def unsigned(some_lines):
         return [re.sub(r'\?[^"]*|"expirationTimestamp":\d+', "", line) for line in some_lines]
 
-    whole, paged = ask(), pages(partial(ask, maxFiles=size))
+    whole = ask()
+    paged = pages(partial(ask, maxFiles=size))
     count = {"latest": 7, "version": 5}.get(route, 9)
     assert [len(files(page)) for page in paged] == [min(size, count - done) for done in range(0, count, size)]
     for page in paged:
@@ -158,7 +169,7 @@ def test_tokens_do_not_carry_over_to_a_table_recreated_at_the_same_path(server, 
 def test_the_capability_brings_an_end_action_but_no_pages(server, lake):
     letters = [f"{number:05}" for number in range(10_001)]
     table = server.share(new_log(lake, letters).location, "WITH CHANGE DATA FEED")
-    headers = offering("responseformat=parquet", "includeEndStreamAction=true")
+    headers = with_capabilities("responseformat=parquet", "includeEndStreamAction=true")
     for response in (table.query(headers), table.get("/changes", headers, startingVersion=0)):
         served = files(response)
         assert [file["name"] for file in served] == letters
@@ -171,7 +182,7 @@ def test_a_client_that_asked_for_no_end_action_gets_none(table):
     for response in (
         table.query(),
         table.query(includeRefreshToken=False, pageToken=""),
-        table.query(offering("includeendstreamaction=false")),
+        table.query(with_capabilities("includeendstreamaction=false")),
         table.get("/changes", startingVersion=0),
     ):
         assert "endStreamAction" not in kinds(response)

@@ -1,4 +1,7 @@
-"""The sequences of requests that Power BI's connector makes. The connector itself cannot be run here."""
+"""These tests repeat the sequences of requests that Power BI's connector makes.
+
+The connector itself cannot be run here.
+"""
 
 import json
 
@@ -8,7 +11,8 @@ import pytest
 from support.clients import power_bi
 from support.clients.partner import error
 from support.stack.server import unique
-from support.tables.handwritten import Handwritten, protocol
+from support.tables.actions import protocol
+from support.tables.handwritten import Handwritten
 
 LAMBDA_RESPONSE_BYTES = 6 << 20
 
@@ -32,7 +36,8 @@ def test_the_navigator_shows_every_share_schema_and_table_past_a_page_of_the_cat
 
 
 def test_a_listing_that_one_response_does_not_hold_fills_it_and_goes_on_by_its_token(server):
-    shares, comment = sorted(unique("share") for _ in range(50)), '"' * 32_000
+    shares = sorted(unique("share") for _ in range(50))
+    comment = '"' * 32_000
     partner = server.partner(*shares, after="".join(f"CREATE SHARE {name} COMMENT '{comment}';" for name in shares))
     first = partner.get("/shares")
     # Lambda's limit counts the body as a JSON string.
@@ -57,7 +62,7 @@ def test_it_is_offered_no_file_without_rows(server, lake, features, form):
 
 def test_a_vector_in_a_file_comes_as_a_url_that_ends_in_its_name(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    [vector] = log.vectors([0])
+    [vector] = log.deletion_vectors([0])
     table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=vector)).location)
     assert power_bi.read(table) == ("delta", [{"id": 1}, {"id": 2}])
     assert power_bi.query(table)[1][0]["deltaSingleAction"]["add"]["deletionVector"]["cardinality"] == 1
@@ -73,5 +78,5 @@ def test_files_of_one_name_are_sent_in_parquet_format(server, lake):
 
 def test_a_table_that_it_cannot_read_gets_a_400_whose_text_it_shows(server, lake):
     table = server.share(Handwritten(lake, {"v": "variant"}, protocol=protocol("variantType")).commit().location)
-    offer = {"delta-sharing-capabilities": f"responseformat=parquet,delta;{power_bi.FEATURES}"}
-    assert "variantType" in error(table.get("/metadata", power_bi.AGENT | offer), 400)
+    capabilities = {"delta-sharing-capabilities": f"responseformat=parquet,delta;{power_bi.FEATURES}"}
+    assert "variantType" in error(table.get("/metadata", power_bi.AGENT | capabilities), 400)

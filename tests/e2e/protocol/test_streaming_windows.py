@@ -1,4 +1,4 @@
-"""The windows of versions that a stream asks for, and the metadata and protocol changes within a range."""
+"""These tests cover a stream's windows of versions, and the changes of metadata and protocol within one."""
 
 from collections import Counter
 
@@ -6,18 +6,18 @@ import pytest
 
 from support.clients.answers import BOTH, FORMATS, files, format_of, names, read_file, version_of
 from support.clients.partner import DELTA, PARQUET, actions, error, lines
-from support.tables.handwritten import (
+from support.tables.actions import (
     FEED,
-    Handwritten,
+    add,
     field,
-    inline_vector,
+    inline_deletion_vector,
     mapped,
     mapping,
     protocol,
     remove,
-    with_vector,
+    with_deletion_vector,
 )
-from support.tables.lake import add
+from support.tables.handwritten import Handwritten
 
 UPGRADED = protocol("deletionVectors", writer=["changeDataFeed"])
 either_format = pytest.mark.parametrize("chosen", FORMATS)
@@ -41,7 +41,7 @@ def table(server, log):
     return server.share(log.location, "WITH CHANGE DATA FEED")
 
 
-def notices(response):
+def protocol_and_metadata_lines(response):
     return [
         (kind, line[kind].get("version")) for line in lines(response) for kind in ("protocol", "metaData") & line.keys()
     ]
@@ -58,7 +58,8 @@ def test_a_window_has_the_adds_and_removes_that_change_data(table, chosen):
 
 @either_format
 def test_a_snapshot_and_the_windows_after_it_add_up_to_the_table(table, chosen):
-    latest, seen = version_of(table.get("/version")), Counter()
+    latest = version_of(table.get("/version"))
+    seen = Counter()
     responses = [table.query(FORMATS[chosen], version=0)]
     for start in range(1, latest + 1, 2):
         responses.append(table.query(FORMATS[chosen], startingVersion=start, endingVersion=min(start + 1, latest)))
@@ -67,7 +68,7 @@ def test_a_snapshot_and_the_windows_after_it_add_up_to_the_table(table, chosen):
     assert seen == Counter([2, 3, 4])
 
 
-def test_a_window_that_changes_no_data_is_its_head(table):
+def test_a_window_that_changes_no_data_has_only_protocol_and_metadata(table):
     assert len(lines(table.query(startingVersion=4, endingVersion=4))) == 2
 
 
@@ -75,10 +76,13 @@ def test_a_window_that_changes_no_data_is_its_head(table):
 def test_a_window_starts_with_its_first_schema_and_announces_later_ones(table, log, chosen):
     announced = actions(table.query(FORMATS[chosen], startingVersion=1), "metaData")
     assert [(one["version"], one.get("deltaMetadata", one)["schemaString"]) for one in announced] == [
-        (1, log.head[1]["metaData"]["schemaString"]),
+        (1, log.initial_actions[1]["metaData"]["schemaString"]),
         (3, log.wider["metaData"]["schemaString"]),
     ]
-    assert notices(table.query(FORMATS[chosen], startingVersion=3)) == [("protocol", None), ("metaData", 3)]
+    assert protocol_and_metadata_lines(table.query(FORMATS[chosen], startingVersion=3)) == [
+        ("protocol", None),
+        ("metaData", 3),
+    ]
 
 
 @either_format
@@ -86,7 +90,7 @@ def test_the_feed_announces_metadata_only_on_request(table, chosen):
     head = [("protocol", None), ("metaData", 1)]
     for flag, later in [(None, []), ("false", []), ("true", [("metaData", 3)]), ("True", [("metaData", 3)])]:
         response = table.get("/changes", FORMATS[chosen], startingVersion=1, includeHistoricalMetadata=flag)
-        assert notices(response) == head + later
+        assert protocol_and_metadata_lines(response) == head + later
 
 
 def test_protocols_are_announced_only_on_request_and_in_delta_format(table, log):
@@ -95,7 +99,10 @@ def test_protocols_are_announced_only_on_request_and_in_delta_format(table, log)
         responses = table.query(headers, **options), table.get("/changes", headers, **options)
         return [actions(response, "protocol") for response in responses]
 
-    each = [{"deltaProtocol": log.head[0]["protocol"], "version": 1}, {"deltaProtocol": UPGRADED, "version": 5}]
+    each = [
+        {"deltaProtocol": log.initial_actions[0]["protocol"], "version": 1},
+        {"deltaProtocol": UPGRADED, "version": 5},
+    ]
     assert ranges(DELTA, True) == [each] * 2
     assert ranges(DELTA, False) == [[{"deltaProtocol": UPGRADED}]] * 2
     assert ranges(PARQUET, True) == [[{"minReaderVersion": 1}]] * 2
@@ -103,12 +110,12 @@ def test_protocols_are_announced_only_on_request_and_in_delta_format(table, log)
 
 def test_a_window_with_vectors_has_them_on_both_sides_and_needs_delta_format(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=UPGRADED)
-    once, twice = (with_vector(add("a"), inline_vector(*deleted)) for deleted in ([0], [0, 1]))
+    once, twice = (with_deletion_vector(add("a"), inline_deletion_vector(*deleted)) for deleted in ([0], [0, 1]))
     table = server.share(log.commit(once).commit(remove(once), twice).location, "WITH HISTORY")
     served = files(table.query(DELTA, startingVersion=1))
     assert [(file["kind"], file["deletionVector"]) for file in served] == [
-        ("remove", inline_vector(0)),
-        ("add", inline_vector(0, 1)),
+        ("remove", inline_deletion_vector(0)),
+        ("add", inline_deletion_vector(0, 1)),
     ]
     assert "deletionVectors" in error(table.query(PARQUET, startingVersion=1), 400)
 

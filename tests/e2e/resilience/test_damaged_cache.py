@@ -8,12 +8,12 @@ import pytest
 import requests
 
 from support.clients.iceberg_rest import new_bucket, via
-from support.clients.readings import WAYS
+from support.clients.read_paths import READ_PATHS
 from support.faults.damage import of_any_file, zstd_bomb, zstd_frame
 from support.faults.parquet_damage import varint
 from support.faults.sweep import SETTINGS, Sweep
 from support.stack.own_work import OwnWork
-from support.tables.checkpointed import Checkpointed
+from support.tables.handwritten import RollingTable
 
 
 def packed(plain):
@@ -48,43 +48,49 @@ def with_year(field, year):
     return lambda content: re.sub(rf'("{field}":")\d{{4}}'.encode(), rb"\g<1>" + year, content)
 
 
-EPOCHS = ANY | {
+GENERATIONS = ANY | {
     "an array": lambda content: json.dumps([json.loads(content)]).encode(),
     # One flipped bit makes this of 1970.
     "a sweep until 9970": with_year("sweeping_until", b"9970"),
 }
 
 
-class Damaged:
-    """One set of processes fills the cache. Another, which has none of that in memory, meets the damage."""
+class DamagedCache:
+    """This class damages a table's cache and checks the next read.
 
-    def __init__(self, server, lake, new_functions, way):
-        self.server, self.lake, self.way, self.work = server, lake, WAYS[way], OwnWork(server, lake, new_functions)
-        self.filler = self.work.start(*self.way.functions)
-        self.sweep = Sweep(lambda: self.work.start(*self.way.functions, **SETTINGS))
+    One set of processes fills the cache. Another, which has none of that in memory, meets the damage.
+    """
+
+    def __init__(self, server, lake, new_functions, read_path):
+        self.server = server
+        self.lake = lake
+        self.read_path = READ_PATHS[read_path]
+        self.work = OwnWork(server, lake, new_functions)
+        self.filler = self.work.start(*self.read_path.functions)
+        self.sweep = Sweep(lambda: self.work.start(*self.read_path.functions, **SETTINGS))
         self.renew()
 
     def renew(self):
         self.work.empty()
-        self.log = Checkpointed(self.lake)
-        self.table = self.server.share(self.log.location, self.way.options)
+        self.log = RollingTable(self.lake)
+        self.table = self.server.share(self.log.location, self.read_path.options)
 
     def assert_read(self, functions, retries=0):
         for _ in range(retries + 1):
-            if (response := self.way.ask(via(self.table, functions))).status_code != 503:
+            if (response := self.read_path.ask(via(self.table, functions))).status_code != 503:
                 break
         assert response.ok, f"{response.status_code} {response.text}"
-        assert self.way.rows(response, self.lake) == (self.log.version, self.log.ids_at(self.log.version))
+        assert self.read_path.rows(response, self.lake) == (self.log.version, self.log.ids_at(self.log.version))
 
     def check(self, case, damage, retries=0):
         """The version that was cached is read, and then the next, which is made from it."""
         faults = len(self.sweep.faults)
-        self.log.commit()
+        self.log.replace_oldest_file()
         self.assert_read(self.filler)
         damage()
         with self.sweep.case(case):
             self.assert_read(self.sweep.functions, retries)
-            self.log.commit()
+            self.log.replace_oldest_file()
             self.assert_read(self.sweep.functions, retries)
         if len(self.sweep.faults) > faults:
             self.sweep.renew()
@@ -105,7 +111,7 @@ class Damaged:
 
 @pytest.fixture
 def damaged(server, lake, new_functions):
-    return lambda way: Damaged(server, lake, new_functions, way)
+    return lambda read_path: DamagedCache(server, lake, new_functions, read_path)
 
 
 def test_a_damaged_cache_item(damaged):
@@ -126,9 +132,9 @@ def test_damaged_segments(damaged):
     table.sweep.finish()
 
 
-def test_a_damaged_ledger_of_copies(damaged):
+def test_a_damaged_copy_index(damaged):
     table = damaged("restricted")
-    table.check_objects("/epoch$", EPOCHS)
+    table.check_objects("/epoch$", GENERATIONS)
     table.check_objects("-snapshot-", FEW | {"a bomb": PACKED["a bomb"]})
     table.check_objects("/snapshots/", {"cut": cut})
     table.sweep.finish()
@@ -144,24 +150,27 @@ def test_a_damaged_conversion_to_iceberg(damaged):
     table.sweep.finish()
 
 
-def test_a_collection_that_meets_a_damaged_ledger_deletes_no_copy_that_was_just_offered(catalog, lake):
+def test_a_collection_that_meets_a_damaged_copy_index_deletes_no_copy_that_was_just_offered(catalog, lake):
     def collect():
         event = {"collect_copies_older_than_seconds": 0}
         return requests.post(f"{functions.endpoint}/2015-03-31/functions/worker/invocations", json=event, timeout=60)
 
     bucket = catalog.settings["HEADGATE_WORK_BUCKET"] = new_bucket(catalog, "work")
-    functions, way, log = catalog.serve("query-table", "worker"), WAYS["restricted"], Checkpointed(lake)
-    table = catalog.share(log.location, way.options)
+    functions = catalog.serve("query-table", "worker")
+    read_path = READ_PATHS["restricted"]
+    log = RollingTable(lake)
+    table = catalog.share(log.location, read_path.options)
     for page in ("/record-", "-snapshot-", "/epoch"):
-        log.commit()
-        offered, expected = table.query(), (log.version, log.ids_at(log.version))
+        log.replace_oldest_file()
+        offered = table.query()
+        expected = (log.version, log.ids_at(log.version))
         pages = [path for path in lake.paths(f"s3://{bucket}/ledgers/") if page in path]
         assert pages
         for path in pages:
             lake.put(path, cut(lake.read(path)))
         # This one may fail. The next must not, or copies would pile up for ever.
         collect()
-        assert way.rows(offered, lake) == way.rows(table.query(), lake) == expected, page
+        assert read_path.rows(offered, lake) == read_path.rows(table.query(), lake) == expected, page
         assert "errorMessage" not in collect().text, page
-        assert way.rows(table.query(), lake) == expected, page
+        assert read_path.rows(table.query(), lake) == expected, page
     assert "panicked" not in (functions.processes.logs / "worker.log").read_text()

@@ -17,15 +17,14 @@ from support.faults.parquet_damage import of_footer, of_pages, rewritten
 from support.faults.sweep import SETTINGS, Sweep
 from support.stack.internals import all_but
 from support.stack.server import unique
-from support.tables.checkpointed import FORMS, as_json, checkpoint_files, parquet_bytes
-from support.tables.handwritten import field, protocol, struct_of
-from support.tables.lake import add, header
-from support.tables.plain_logs import log_of, remove
+from support.tables.actions import add, field, protocol, protocol_and_metadata, remove_path, struct_of
+from support.tables.handwritten import log_of
+from support.tables.parquet import FORMS, as_json, checkpoint_files, parquet_bytes
 
-HEAD = header({"id": "long"}, protocol=protocol("v2Checkpoint"))
-HEAD[1]["metaData"]["id"] = "the same bytes in every run"
+INITIAL_ACTIONS = protocol_and_metadata({"id": "long"}, protocol=protocol("v2Checkpoint"))
+INITIAL_ACTIONS[1]["metaData"]["id"] = "the same bytes in every run"
 ADDS = [add(f"file{number}", stats='{"numRecords":1}') for number in range(4)]
-CHANGE = [remove("file0"), add("file4", stats='{"numRecords":1,"minValues":{"id":4}}')]
+CHANGE = [remove_path("file0"), add("file4", stats='{"numRecords":1,"minValues":{"id":4}}')]
 SOUND = ["file1", "file2", "file3", "file4"]
 ABSURD = [-1, 2**31, 2**63 - 1, 2**64 - 1, 10**400, 0.5, "1", None]
 NESTED = "[" * DEEP + "]" * DEEP
@@ -43,7 +42,8 @@ def actions_in(name, content):
 
 def replay(log):
     """The independent reader. Every file of `log` counts, but for the hints."""
-    live, names = set(), sorted(name for name in log if name[0] != "_" and not name.endswith(".crc"))
+    live = set()
+    names = sorted(name for name in log if name[0] != "_" and not name.endswith(".crc"))
     while names:
         name = names.pop(0)
         for action in actions_in(name, log[name]):
@@ -56,12 +56,15 @@ def replay(log):
     return sorted(map(unquote, live))
 
 
-class Logs:
-    """One registered table, whose log each case replaces."""
+class DamagedLogs:
+    """This class holds one registered table, whose log each case replaces."""
 
     def __init__(self, server, lake, new_functions):
-        self.server, self.lake, self.location = server, lake, log_of(lake)
-        self.table, self.written = server.share(self.location, "WITH HISTORY"), {commit(0): None}
+        self.server = server
+        self.lake = lake
+        self.location = log_of(lake)
+        self.table = server.share(self.location, "WITH HISTORY")
+        self.written = {commit(0): None}
         self.sweep = Sweep(lambda: new_functions(SETTINGS, without=all_but("query-table")))
         self.numbers = itertools.count()
 
@@ -110,11 +113,11 @@ class Logs:
 
 @pytest.fixture
 def logs(server, lake, new_functions):
-    return Logs(server, lake, new_functions)
+    return DamagedLogs(server, lake, new_functions)
 
 
 def with_schema(text):
-    return as_json([*CHANGE, {"metaData": HEAD[1]["metaData"] | {"schemaString": text}}])
+    return as_json([*CHANGE, {"metaData": INITIAL_ACTIONS[1]["metaData"] | {"schemaString": text}}])
 
 
 def deep_schema(depth):
@@ -149,12 +152,13 @@ def damaged_commits():
             "a deep schema": with_schema(deep_schema(DEEP)),
             "a cut schema": with_schema(deep_schema(1)[:-9]),
             "a decimal of 2^31 digits": with_schema(json.dumps(struct_of(field("id", f"decimal({2**31},-1)")))),
-            "reader version 2^31": content + as_json([{"protocol": HEAD[0]["protocol"] | {"minReaderVersion": 2**31}}]),
+            "reader version 2^31": content
+            + as_json([{"protocol": INITIAL_ACTIONS[0]["protocol"] | {"minReaderVersion": 2**31}}]),
         }
     )
 
 
-FIRST_COMMITS = {commit(0): as_json(HEAD), commit(1): as_json(ADDS)}
+FIRST_COMMITS = {commit(0): as_json(INITIAL_ACTIONS), commit(1): as_json(ADDS)}
 COMMITS = FIRST_COMMITS | {commit(2): as_json(CHANGE)}
 
 
@@ -182,7 +186,7 @@ def test_a_damaged_commit_after_a_cached_version(logs):
 
 def checkpointed(form):
     """The commits before the checkpoint are cleaned up, so nothing else names its files."""
-    return checkpoint_files(form, 1, HEAD, ADDS) | {commit(2): as_json(CHANGE)}
+    return checkpoint_files(form, 1, INITIAL_ACTIONS, ADDS) | {commit(2): as_json(CHANGE)}
 
 
 @pytest.mark.parametrize("form", FORMS)

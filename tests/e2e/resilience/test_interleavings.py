@@ -10,11 +10,12 @@ from botocore.exceptions import ClientError
 from support.clients.answers import files
 from support.clients.iceberg_rest import via
 from support.clients.partner import error
-from support.clients.readings import WAYS
+from support.clients.read_paths import READ_PATHS
 from support.faults.depth import DEPTH
 from support.stack.own_work import OwnWork
-from support.tables.checkpointed import FORMS, Checkpointed
+from support.tables.handwritten import RollingTable
 from support.tables.lake import read_directly
+from support.tables.parquet import FORMS
 
 
 @pytest.fixture
@@ -27,7 +28,8 @@ def interrupted(functions, matches, act, prepare, ask, step=1):
 
     Where a request makes dozens of calls, a short run takes one in every `step`.
     """
-    lock, proxies = threading.Lock(), (functions.s3_proxy, functions.dynamodb_proxy)
+    lock = threading.Lock()
+    proxies = (functions.s3_proxy, functions.dynamodb_proxy)
 
     def intercept(call):
         if matches(call):
@@ -58,15 +60,15 @@ def reads_log(call):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_deltalake_reads_the_checkpoints_that_these_tests_write(lake, form):
-    log = Checkpointed(lake, form)
-    log.commit()
+    log = RollingTable(lake, form)
+    log.replace_oldest_file()
     log.checkpoint_and_clean_up()
-    log.commit()
+    log.replace_oldest_file()
     assert sorted(read_directly(log.location)["id"].to_pylist()) == log.ids_at(2) == [2, 3, 4]
 
 
 @pytest.mark.parametrize(
-    ("way", "form", "is_warm"),
+    ("read_path", "form", "is_warm"),
     [
         ("plain", "multi-part", False),
         ("plain", "v2 json", False),
@@ -75,44 +77,47 @@ def test_deltalake_reads_the_checkpoints_that_these_tests_write(lake, form):
         ("iceberg", "classic", True),
     ],
 )
-def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work, way, form, is_warm):
-    way, log = WAYS[way], Checkpointed(lake, form)
-    functions = work.start(*way.functions, proxied=True)
-    table = via(server.share(log.location, way.options), functions)
+def test_a_commit_with_checkpoint_and_clean_up_in_mid_request(server, lake, work, read_path, form, is_warm):
+    read_path = READ_PATHS[read_path]
+    log = RollingTable(lake, form)
+    functions = work.start(*read_path.functions, proxied=True)
+    table = via(server.share(log.location, read_path.options), functions)
 
     def move_on():
-        log.commit()
+        log.replace_oldest_file()
         log.checkpoint_and_clean_up()
 
     def prepare():
         if is_warm:
-            assert way.rows(way.ask(table), lake) == (log.version, log.ids_at(log.version))
+            assert read_path.rows(read_path.ask(table), lake) == (log.version, log.ids_at(log.version))
         else:
             move_on()
-        log.commit()
+        log.replace_oldest_file()
 
     refused = []
     step = 1 if is_warm else 3
-    for moment, response in interrupted(functions, reads_log, move_on, prepare, lambda: way.ask(table), step):
+    for moment, response in interrupted(functions, reads_log, move_on, prepare, lambda: read_path.ask(table), step):
         # The table was sound throughout, so a refusal is one that clients retry, and the retry succeeds.
         if response.status_code == 503:
-            response = way.ask(table)
+            response = read_path.ask(table)
         if not response.ok:
             refused.append(f"{moment}: {response.status_code} {response.text}")
             continue
-        version, ids = way.rows(response, lake)
+        version, ids = read_path.rows(response, lake)
         assert version >= log.version - 1 and ids == log.ids_at(version), moment
     assert refused == []
 
 
 def test_a_window_whose_commits_are_cleaned_up_in_mid_request_is_whole_or_refused(server, lake, work):
-    log, functions = Checkpointed(lake), work.start("query-table", proxied=True)
-    table, starts = server.share(log.location, "WITH HISTORY").via(functions), []
+    log = RollingTable(lake)
+    functions = work.start("query-table", proxied=True)
+    table = server.share(log.location, "WITH HISTORY").via(functions)
+    starts = []
 
     def prepare():
-        log.commit()
+        log.replace_oldest_file()
         starts.append(log.version)
-        log.commit()
+        log.replace_oldest_file()
 
     def ask():
         return table.query(startingVersion=starts[-1], endingVersion=starts[-1] + 1)
@@ -124,37 +129,41 @@ def test_a_window_whose_commits_are_cleaned_up_in_mid_request_is_whole_or_refuse
             assert response.status_code == 503 or "cleaned up" in error(response, 400), f"{moment}: {response.text}"
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_the_cache_and_the_work_bucket_are_emptied_in_mid_request(server, lake, work, way):
-    name, way, log = way, WAYS[way], Checkpointed(lake)
-    functions = work.start(*way.functions, proxied=True)
-    table = via(server.share(log.location, way.options), functions)
+@pytest.mark.parametrize("read_path", READ_PATHS)
+def test_the_cache_and_the_work_bucket_are_emptied_in_mid_request(server, lake, work, read_path):
+    name = read_path
+    read_path = READ_PATHS[read_path]
+    log = RollingTable(lake)
+    functions = work.start(*read_path.functions, proxied=True)
+    table = via(server.share(log.location, read_path.options), functions)
     filler = via(table, work.start("query-table"))
 
     def prepare():
         """A worker gets a commit to work on. A plain reader gets segments that it does not have in memory."""
-        log.commit()
+        log.replace_oldest_file()
         if name == "plain":
-            log.commit()
-            log.commit()
-            assert way.ask(filler).ok
+            log.replace_oldest_file()
+            log.replace_oldest_file()
+            assert read_path.ask(filler).ok
 
-    assert way.ask(table).ok
+    assert read_path.ask(table).ok
     step = 1 if name == "plain" else 3
-    for moment, response in interrupted(functions, work.is_called, work.empty, prepare, lambda: way.ask(table), step):
+    for moment, response in interrupted(
+        functions, work.is_called, work.empty, prepare, lambda: read_path.ask(table), step
+    ):
         expected = (log.version, log.ids_at(log.version))
         assert response.ok or (response.status_code == 503 and name != "plain"), f"{moment}: {response.text}"
-        if response.ok and not names_what_is_gone(way, response, lake):
-            assert way.rows(response, lake) == expected, moment
-        assert way.rows(way.ask(table), lake) == expected, moment
+        if response.ok and not names_what_is_gone(read_path, response, lake):
+            assert read_path.rows(response, lake) == expected, moment
+        assert read_path.rows(read_path.ask(table), lake) == expected, moment
 
 
-def names_what_is_gone(way, response, lake):
+def names_what_is_gone(read_path, response, lake):
     """An answer can name a copy or a manifest that was deleted after it was looked at. Its client then fails."""
     try:
-        if way is WAYS["restricted"]:
+        if read_path is READ_PATHS["restricted"]:
             return not all(requests.get(file["url"], timeout=60).ok for file in files(response))
-        way.rows(response, lake)
+        read_path.rows(response, lake)
     except ClientError as failure:
         return failure.response["Error"]["Code"] == "NoSuchKey"
     return False

@@ -1,4 +1,4 @@
-"""What only the provider can mend gets a 4xx, which no client retries. What may pass gets a 503."""
+"""A permanent fault, which only the provider can fix, gets a 4xx that no client retries. A transient one gets a 503."""
 
 import json
 
@@ -13,9 +13,9 @@ from support.stack.internals import all_but, in_work_bucket, is_listing, is_sts,
 from support.stack.operations import stand_in, xml_reply
 from support.stack.policies import ids, set_filter
 
-LASTING = ["AccessDeniedException", "UnrecognizedClientException", "ResourceNotFoundException"]
-PASSING = ["ThrottlingException", "RequestLimitExceeded", "ExpiredTokenException", "InvalidSignatureException"]
-STATUSES = dict.fromkeys(LASTING, 424) | dict.fromkeys(PASSING, 503)
+PERMANENT = ["AccessDeniedException", "UnrecognizedClientException", "ResourceNotFoundException"]
+TRANSIENT = ["ThrottlingException", "RequestLimitExceeded", "ExpiredTokenException", "InvalidSignatureException"]
+STATUSES = dict.fromkeys(PERMANENT, 424) | dict.fromkeys(TRANSIENT, 503)
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Reading the answers of /query and /changes in either format."""
+"""This module reads the responses of /query and /changes in either format."""
 
 import io
 import time
@@ -14,7 +14,7 @@ BOTH = {CAPABILITIES: f"responseformat=delta,parquet;readerfeatures={ALL_FEATURE
 FORMATS = {"parquet": PARQUET, "delta": DELTA}
 
 
-def offering(*capabilities):
+def with_capabilities(*capabilities):
     return {CAPABILITIES: ";".join(capabilities)}
 
 
@@ -32,6 +32,14 @@ def kinds(response):
     return [kind for line in lines(response) for kind in line]
 
 
+def file_name(url):
+    return unquote(urlsplit(url).path.rpartition("/")[2])
+
+
+def file_names(response):
+    return sorted(file_name(file["url"]) for file in actions(response))
+
+
 def files(response):
     """Each file line, flattened, with its `url`, its `name` and a `kind`: add, remove or cdc."""
     found = []
@@ -40,7 +48,7 @@ def files(response):
             [(kind, logged)] = file["deltaSingleAction"].items()
             file = file | logged | {"url": logged["path"]}
         if "url" in file:
-            name = unquote(urlsplit(file["url"]).path.rpartition("/")[2])
+            name = file_name(file["url"])
             found.append(file | {"name": name, "kind": {"file": "add", "cdf": "cdc"}.get(kind, kind)})
     return found
 
@@ -74,7 +82,7 @@ def pages(ask, first=None):
 
 
 def submit(table, *capabilities, **body):
-    return table.query(offering("asyncquery=true", *capabilities), **body)
+    return table.query(with_capabilities("asyncquery=true", *capabilities), **body)
 
 
 def query_id(response):

@@ -1,4 +1,4 @@
-"""The recipient's side: the official client, and plain HTTP for what that client cannot say."""
+"""This module acts as a recipient: with the official client, and in plain HTTP for what that client cannot say."""
 
 import json
 import uuid
@@ -26,7 +26,7 @@ def actions(response, kind="file"):
 
 
 def error(response, status):
-    """The message of a refusal, which must have this status and the protocol's shape."""
+    """The message of a refusal, which must have this status and the protocol's format."""
     assert response.status_code == status, response.text
     body = response.json()
     assert body["errorCode"] and body["requestId"]
@@ -35,6 +35,8 @@ def error(response, status):
 
 @dataclass
 class Partner:
+    """A partner is a recipient with its profile, as which a test makes requests."""
+
     name: str
     profile: dict
     folder: Path
@@ -67,6 +69,8 @@ class Partner:
 
 @dataclass
 class SharedTable:
+    """A shared table is one table of a share, as one recipient requests it."""
+
     partner: Partner
     share: str
     schema: str

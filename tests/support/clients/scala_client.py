@@ -1,4 +1,4 @@
-"""The requests of the Scala client 1.4, which Spark's connector uses, and the checks that it makes of the replies."""
+"""This module repeats the requests and checks of the Scala client 1.4, which Spark's connector uses."""
 
 import json
 import time
@@ -14,7 +14,7 @@ FEATURES = "deletionVectors,columnMapping,timestampNtz,typeWidening-preview,type
 
 
 class Refused(Exception):
-    """A status other than 200. The client tries again after 429 and 5xx only."""
+    """This error stands for a status other than 200. The client tries again after 429 and 5xx only."""
 
     def __init__(self, response):
         super().__init__(f"{response.status_code}: {response.text}")
@@ -22,6 +22,8 @@ class Refused(Exception):
 
 @dataclass
 class Answer:
+    """An answer is a parsed response, with its pages joined."""
+
     version: int
     format: str
     lines: list
@@ -41,6 +43,8 @@ class Answer:
 
 @dataclass
 class ScalaClient:
+    """This client makes the Scala client's requests for one table, with the settings that Spark would give it."""
+
     table: SharedTable
     formats: str
     streaming: bool = False
@@ -157,7 +161,8 @@ class ScalaClient:
     def _query_by_page(self, body):
         path = self._path("/query")
         answer = self._answer("POST", path, body, self.end_action and not self.use_async, self.file_ids)
-        file_ids, body = answer.file_ids, body | {"includeRefreshToken": None, "refreshToken": None}
+        file_ids = answer.file_ids
+        body = body | {"includeRefreshToken": None, "refreshToken": None}
         if self.use_async and (query_id := _pending(answer)):
             path = self._path(f"/queries/{quote_plus(query_id)}")
             body = {"queryId": query_id, "maxFiles": body.get("maxFiles")}
@@ -177,7 +182,8 @@ class ScalaClient:
     def _checked(self, answer, kinds, file_ids):
         assert answer.format in self.formats.split(",")
         assert file_ids in (None, answer.file_ids)
-        protocol, metadata = json.loads(answer.lines[0])["protocol"], answer.metadata
+        protocol = json.loads(answer.lines[0])["protocol"]
+        metadata = answer.metadata
         if answer.format == "parquet":
             assert protocol == {"minReaderVersion": 1} and metadata["schemaString"]
             assert {kind for kind, _ in answer.actions} <= set(kinds)

@@ -1,4 +1,4 @@
-"""Damaged forms of a file, each under a name that says what was done to it."""
+"""This module makes damaged forms of a file, each under a name that says what was done to it."""
 
 import gzip
 import struct
@@ -17,8 +17,8 @@ DEEP = 20_000
 
 def of_any_file(content, flips=4):
     """The same seed gives the same places in a file of the same length."""
-    chance = Random(SEED + len(content))
-    cut = chance.randrange(1, len(content))
+    random = Random(SEED + len(content))
+    cut = random.randrange(1, len(content))
     damaged = {
         "empty": b"",
         f"cut at {cut}": content[:cut],
@@ -26,7 +26,7 @@ def of_any_file(content, flips=4):
         "zeros": bytes(len(content)),
     }
     for _ in range(flips * DEPTH):
-        at, bit = chance.randrange(len(content)), chance.randrange(8)
+        at, bit = random.randrange(len(content)), random.randrange(8)
         damaged[f"bit {bit} of byte {at} flipped"] = flipped(content, at, bit)
     return damaged
 
@@ -49,7 +49,8 @@ def zstd_frame(stated, blocks):
     """A frame that states this length. `blocks` are bytes to keep as they are, or numbers of zeros."""
     frame = b"\x28\xb5\x2f\xfd\xe0" + struct.pack("<Q", stated)
     for number, block in enumerate(blocks, 1):
-        is_run, is_last = isinstance(block, int), number == len(blocks)
+        is_run = isinstance(block, int)
+        is_last = number == len(blocks)
         head = (block if is_run else len(block)) << 3 | is_run << 1 | is_last
         frame += head.to_bytes(3, "little") + (b"\0" if is_run else block)
     return frame

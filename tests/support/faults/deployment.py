@@ -1,4 +1,4 @@
-"""A deployment for a run of faults: tables whose rows are known, and callers with and without a grant."""
+"""This module sets up the deployment for a run of faults, with known rows and callers with and without a grant."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -44,9 +44,13 @@ OTHERS = ("list-shares", "list-all-tables", "table-credentials", "activation-dow
 SETTINGS = {"HEADGATE_SEGMENT_FILES": "4", "HEADGATE_WAIT_SECONDS": "2"}
 
 
-class Scene:
+class FaultDeployment:
+    """A fault deployment has its own tables, functions behind proxies, and a model of each table that it shares."""
+
     def __init__(self, server, lake, new_functions):
-        self.lake, self.spell, self._ids = lake, None, count()
+        self.lake = lake
+        self.injection = None
+        self._ids = count()
         self.catalog = catalog = OwnCatalog(server, new_functions)
         for table, variable in [("CacheTable", "HEADGATE_CACHE_TABLE"), ("JobsTable", "HEADGATE_JOBS_TABLE")]:
             [definition] = [one for one in template.tables() if one["TableName"] == RESOURCES[table]]
@@ -81,7 +85,8 @@ class Scene:
     def hand_over(self, partner):
         """The partner so far, whom the functions have served a moment ago, loses the share."""
         self.catalog.sql(f"REVOKE SELECT ON SHARE {SHARE} FROM RECIPIENT {self.partner.name}")
-        self.revoked, self.partner = self.partner, partner
+        self.revoked = self.partner
+        self.partner = partner
 
     def visible(self, name, table):
         """What the partner may see of these rows of a model."""
@@ -110,22 +115,23 @@ class Scene:
 
     def settle(self):
         """Waits for the worker, and lets the leases lapse that a fault left behind, which takes up to 45 seconds."""
-        calls, names = self.functions.dynamodb_proxy.calls, self.catalog.names
+        calls = self.functions.dynamodb_proxy.calls
+        names = self.catalog.names
         if any(names["JobsTable"].encode() in call.body for call in calls):
             # The one worker takes its events in order.
             invoke_worker(self.functions, {"job": "none"})
             for job in self.catalog.items("JobsTable", state="pending"):
                 self.catalog.put("JobsTable", [job | {"lease_until": {"S": "2020-01-01T00:00:00Z"}}])
         if any(b'"turn#' in call.body for call in calls):
-            turns = self.catalog.items("CacheTable", pk="turn#")
-            held = [turn for turn in turns if not turn["given_back"]["BOOL"] and turn["expires_at"]["N"] != "0"]
-            self.catalog.put("CacheTable", [turn | {"expires_at": {"N": "0"}} for turn in held])
+            locks = self.catalog.items("CacheTable", pk="turn#")
+            held = [lock for lock in locks if not lock["given_back"]["BOOL"] and lock["expires_at"]["N"] != "0"]
+            self.catalog.put("CacheTable", [lock | {"expires_at": {"N": "0"}} for lock in held])
         for proxy in self.proxies:
             proxy.calls.clear()
 
     def _intercept(self, proxy, call):
-        spell = self.spell
-        if spell and (reply := spell.intercept(proxy, call)):
+        injection = self.injection
+        if injection and (reply := injection.intercept(proxy, call)):
             return reply
         return _short_session(proxy.forward(call)) if is_sts(call) else None
 
@@ -133,7 +139,7 @@ class Scene:
         return [{"id": id, "region": ("eu", "us")[id % 2], "email": f"{id}@x"} for id in islice(self._ids, number)]
 
     def _new_model(self, name):
-        model = Modelled(self.lake, SCHEMA, ["region"] * (name == "partition"), vectors=name == "vectors")
+        model = Modelled(self.lake, SCHEMA, ["region"] * (name == "partition"), deletion_vectors=name == "vectors")
         if name == "long":
             # Long lines, so that whole pieces of 1 MiB leave before the last segment is read.
             files = [file for _ in range(12) for file in model.write(self._rows(1))]

@@ -1,4 +1,4 @@
-"""Many damaged inputs through the same processes, with every fault reported and not only the first."""
+"""This module sends many damaged inputs through the same processes, and reports every fault, not only the first."""
 
 import re
 import resource
@@ -16,11 +16,13 @@ MOST_MEMORY = 2 << 30
 SETTINGS = {"HEADGATE_WAIT_SECONDS": "20", "RUST_BACKTRACE": "0"}
 
 
-class Watched:
-    """One function's process."""
+class WatchedProcess:
+    """This class watches one function's process for panics, exits and growth in memory."""
 
     def __init__(self, child, gateway):
-        self.child, self.process, self.read = child, child.process, 0
+        self.child = child
+        self.process = child.process
+        self.read = 0
         threading.Thread(target=self._end_with, args=[gateway.process], daemon=True).start()
         resource.prlimit(self.process.pid, resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
         self.peak = self.peak_now()
@@ -40,7 +42,8 @@ class Watched:
         """Since the last look."""
         with self.child.log.open(errors="replace") as log:
             log.seek(self.read)
-            text, self.read = log.read(), log.tell()
+            text = log.read()
+            self.read = log.tell()
         found = [" ".join(words.split())[:300] for words in re.findall(r"panicked.*\n?.*", text)[:1]]
         if self.has_ended():
             last_words = re.findall(r"memory allocation.*|stack overflow", text)[:1]
@@ -51,16 +54,23 @@ class Watched:
 
 
 class Sweep:
-    """`start()` gives new functions. They are replaced after harm, so that a case answers for itself alone."""
+    """A sweep runs many cases on the same functions and collects their faults.
+
+    `start()` gives new functions. They are replaced after harm, so that a case answers for itself alone.
+    """
 
     def __init__(self, start):
-        self.start, self.faults, self.refusals = start, [], 0
+        self.start = start
+        self.faults = []
+        self.refusals = 0
         self._begin()
 
     def _begin(self):
         self.functions = self.start()
         children = self.functions.processes.children
-        self.watched = [Watched(child, children["gateway"]) for name, child in children.items() if name != "gateway"]
+        self.watched = [
+            WatchedProcess(child, children["gateway"]) for name, child in children.items() if name != "gateway"
+        ]
 
     def renew(self):
         self.functions.processes.stop()

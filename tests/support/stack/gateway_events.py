@@ -1,4 +1,4 @@
-"""Requests as AWS's gateway hands them over, from any address. The local gateway reports only 127.0.0.1."""
+"""This module posts API Gateway's events from any source address. The local gateway reports only 127.0.0.1."""
 
 import json
 import re
@@ -12,6 +12,8 @@ from support.stack.routes import code_routes
 
 @dataclass
 class Answer:
+    """An answer is a function's response to a posted event, with the attributes of a `requests` response."""
+
     status_code: int
     headers: dict
     text: str
@@ -24,7 +26,8 @@ def call_from(server, address, function, headers=None, body=None, **names):
     """Calls a function's first route, with `names` in its path."""
     route = next(route for route in code_routes() if route["function"] == function)
     parameters = {name: names.get(name, "other") for name in re.findall(r"\{(\w+)", route["path"])}
-    path, method = route["path"].replace("+}", "}").format(**parameters), route["method"].replace("ANY", "GET")
+    path = route["path"].replace("+}", "}").format(**parameters)
+    method = route["method"].replace("ANY", "GET")
     headers = {"Host": "api.invalid"} | (headers or {})
     event = {
         "resource": route["path"],

@@ -1,4 +1,4 @@
-"""A template as CloudFormation would resolve it for given parameters."""
+"""This module resolves a template for given parameters, as CloudFormation would."""
 
 import re
 from math import inf
@@ -19,8 +19,11 @@ PSEUDO = {
 }
 
 
-class Resolved:
-    """A resource stands for itself, as `Name` or `Name.Attribute`. To name one that is left out is an error."""
+class ResolvedTemplate:
+    """A resolved template has its parameters and conditions applied.
+
+    A resource stands for itself, as `Name` or `Name.Attribute`. To name one that is left out is an error.
+    """
 
     def __init__(self, template=None, **given):
         self.template = template = template or expanded()
@@ -46,7 +49,7 @@ class Resolved:
 
     def nested(self, name):
         stack = self.resources[name]["Properties"]
-        return Resolved(yaml_parse((ROOT / stack["TemplateURL"]).read_text()), **stack["Parameters"])
+        return ResolvedTemplate(yaml_parse((ROOT / stack["TemplateURL"]).read_text()), **stack["Parameters"])
 
     def policies(self, role):
         """The documents of a role's policies, but for those that AWS manages."""
@@ -132,4 +135,4 @@ def _accepted(name, declared, value):
 
 
 def stack_with(**parameters):
-    return Resolved(**{"DataBuckets": "lake"} | parameters)
+    return ResolvedTemplate(**{"DataBuckets": "lake"} | parameters)

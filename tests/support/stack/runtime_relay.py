@@ -1,4 +1,4 @@
-"""Stands between the functions and the local gateway, and gives each of their calls a connection of its own.
+"""This module relays the functions' calls to the local gateway, each on a connection of its own.
 
 The gateway sees the end of a long buffered reply only at the next call on a connection that is kept open. If the
 function makes that call on another, the client waits for ever or gets a 500. Lambda has no such fault.
@@ -19,7 +19,8 @@ async def pipe(source, sink):
 
 async def relay(from_function, to_function):
     """The path begins with the gateway's port."""
-    sinks, pipes = [to_function], []
+    sinks = [to_function]
+    pipes = []
     with suppress(OSError, asyncio.IncompleteReadError):
         method, _, rest = (await from_function.readuntil(b"\r\n\r\n")).partition(b" /")
         port, _, rest = rest.partition(b"/")

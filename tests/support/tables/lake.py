@@ -1,4 +1,4 @@
-"""Delta tables in MinIO, and their rows as a reader other than Headgate sees them."""
+"""This module stores Delta tables in MinIO, and reads their rows without Headgate."""
 
 import json
 import math
@@ -22,6 +22,8 @@ def bucket_and_key(location):
 
 
 class Lake:
+    """A lake reads and writes the objects of tables in MinIO."""
+
     def __init__(self, s3):
         self.s3 = s3
 
@@ -77,23 +79,6 @@ class Lake:
 
 def commit_path(location, version):
     return f"{location}/_delta_log/{version:020}.json"
-
-
-def header(columns, partition_by=(), configuration=None, protocol=None):
-    """The protocol and metadata actions of a hand-written log. `columns` maps names to Delta types."""
-    fields = [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind in columns.items()]
-    metadata = {
-        "id": str(uuid.uuid4()),
-        "format": {"provider": "parquet", "options": {}},
-        "schemaString": json.dumps({"type": "struct", "fields": fields}),
-        "partitionColumns": list(partition_by),
-        "configuration": configuration or {},
-    }
-    return [{"protocol": protocol or {"minReaderVersion": 1, "minWriterVersion": 2}}, {"metaData": metadata}]
-
-
-def add(path, **fields):
-    return {"add": {"path": path, "partitionValues": {}, "size": 1, "modificationTime": 1, "dataChange": True} | fields}
 
 
 def read_directly(location, version=None, **options):

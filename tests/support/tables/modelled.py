@@ -1,6 +1,5 @@
-"""Tables written as Spark would write them, whose rows and changes at every version are known without reading them."""
+"""This module writes tables as Spark would, and keeps a model of their rows and changes at every version."""
 
-import io
 import json
 import uuid
 from dataclasses import dataclass, field, replace
@@ -9,11 +8,10 @@ from random import Random
 from urllib.parse import quote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from deltalake import Schema
 
-from support.tables.handwritten import FEED, Handwritten, inline_vector, mapping, protocol, remove
-from support.tables.lake import add
+from support.tables.actions import FEED, inline_deletion_vector, mapping, protocol, remove, with_deletion_vector
+from support.tables.handwritten import Handwritten
 from support.tables.random_data import partition_text, spark_bound, spark_order
 
 CHANGE_TYPE, COMMIT_VERSION = "_change_type", "_commit_version"
@@ -26,6 +24,8 @@ def commit_time(version):
 
 @dataclass
 class File:
+    """A file is an add action, with the file's rows and the positions that its deletion vector hides."""
+
     action: dict
     rows: list
     deleted: frozenset = field(default_factory=frozenset)
@@ -36,24 +36,34 @@ class File:
 
 
 class Modelled:
-    """Every row is a dict with a distinct `id`. `mapped` is a column mapping mode.
+    """A modelled table records its rows and changes at every version as it writes them.
 
-    With `vectors`, rows are deleted by vector. `notes` has the Delta metadata of fields, by name.
+    Every row is a dict with a distinct `id`. `mapped` is a column mapping mode.
+
+    With `deletion_vectors`, rows are deleted by vector. `notes` has the Delta metadata of fields, by name.
     """
 
-    def __init__(self, lake, schema, partition_by=(), *, mapped=None, vectors=False, properties=None, notes=None):
-        self.lake, self.mapped, self.vectors, self.notes = lake, mapped, vectors, notes or {}
-        self.schema, self.partition_by = pa.schema(schema), list(partition_by)
+    def __init__(
+        self, lake, schema, partition_by=(), *, mapped=None, deletion_vectors=False, properties=None, notes=None
+    ):
+        self.lake = lake
+        self.mapped = mapped
+        self.deletion_vectors = deletion_vectors
+        self.notes = notes or {}
+        self.schema = pa.schema(schema)
+        self.partition_by = list(partition_by)
         self.files, self.snapshots, self.changes = [], [], []
         self._numbers = count(1)
         self._stored = {column.name: self._as_stored(column) for column in self.schema}
 
-        features = ["columnMapping"] * bool(mapped) + ["deletionVectors"] * vectors
+        features = ["columnMapping"] * bool(mapped) + ["deletionVectors"] * deletion_vectors
         versions = protocol(*features, writer=["changeDataFeed", "inCommitTimestamp"])
         if not features:
             versions = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": versions["writerFeatures"]}
         properties = FEED | {"delta.enableInCommitTimestamps": "true"} | (properties or {})
-        properties |= (mapping(mapped) if mapped else {}) | ({"delta.enableDeletionVectors": "true"} if vectors else {})
+        properties |= (mapping(mapped) if mapped else {}) | (
+            {"delta.enableDeletionVectors": "true"} if deletion_vectors else {}
+        )
         options = {"partition_by": partition_by, "configuration": properties, "protocol": versions}
         self.log = Handwritten(lake, self._fields(), **options)
         self.location = self.log.location
@@ -73,7 +83,9 @@ class Modelled:
 
     def delete(self, matches):
         gone, actions = self._take_out(matches)
-        return self._commit(actions, records=not self.vectors and any("add" in one for one in actions), delete=gone)
+        return self._commit(
+            actions, records=not self.deletion_vectors and any("add" in one for one in actions), delete=gone
+        )
 
     def update(self, matches, change, *, records=True):
         """Without `records`, which needs vectors, there are no change files: the feed has deletes and inserts."""
@@ -97,7 +109,8 @@ class Modelled:
         return self._commit(actions, insert=returned)
 
     def compact(self):
-        old, self.files = self.files, self.write([row for file in self.files for row in file.live])
+        old = self.files
+        self.files = self.write([row for file in self.files for row in file.live])
         added = [{"add": file.action["add"] | {"dataChange": False}} for file in self.files]
         return self._commit([*(remove(file.action, dataChange=False) for file in old), *added])
 
@@ -139,17 +152,15 @@ class Modelled:
         table = pa.table(arrays, schema=pa.schema(stored, footer))
         for name in extra:
             table = table.append_column(name, [[row[name] for row in rows]])
-        body = io.BytesIO()
-        pq.write_table(table, body)
 
         spelling = Random(rows[0]["id"])
         values = {self._stored[name].name: partition_text(spelling, rows[0][name]) for name in self.partition_by}
         folders = [f"{name}={quote(value or '__HIVE_DEFAULT_PARTITION__')}" for name, value in values.items()]
         path = "/".join([*(["_change_data"] if extra else []), *folders, f"{uuid.uuid4().hex}.parquet"])
-        self.lake.put(f"{self.location}/{path}", body.getvalue())
         # Tables with the same rows list their files in the same order.
-        fields = {"size": body.tell(), "modificationTime": min(row["id"] for row in rows), "partitionValues": values}
-        return File(add(quote(path, safe="/="), stats=self._statistics(rows, columns), **fields), rows)
+        fields = {"modificationTime": min(row["id"] for row in rows), "partitionValues": values}
+        added = self.log.file(table, path, stats=self._statistics(rows, columns), **fields)["add"]
+        return File({"add": added | {"path": quote(path, safe="/=")}}, rows)
 
     def _statistics(self, rows, columns):
         low, high, nulls = {}, {}, {}
@@ -174,12 +185,14 @@ class Modelled:
                 continue
             actions.append(remove(file.action))
             if rest.live:
-                thinned += [rest] if self.vectors else self.write(rest.live)
-        if self.vectors and thinned:
+                thinned += [rest] if self.deletion_vectors else self.write(rest.live)
+        if self.deletion_vectors and thinned:
             # One file holds the vectors of a whole commit, but for the last, which is inline.
             *stored, last = (file.deleted for file in thinned)
-            for file, vector in zip(thinned, [*self.log.vectors(*stored), inline_vector(*last)], strict=True):
-                file.action = {"add": file.action["add"] | {"deletionVector": vector}}
+            for file, vector in zip(
+                thinned, [*self.log.deletion_vectors(*stored), inline_deletion_vector(*last)], strict=True
+            ):
+                file.action = with_deletion_vector(file.action, vector)
         self.files = kept + thinned
         return gone, actions + [file.action for file in thinned]
 
@@ -205,7 +218,8 @@ class Modelled:
     def _as_stored(self, column):
         if not self.mapped:
             return column
-        number, kind = next(self._numbers), column.type
+        number = next(self._numbers)
+        kind = column.type
         kind = pa.struct(map(self._as_stored, kind)) if pa.types.is_struct(kind) else kind
         return pa.field(f"col-{number}", kind, metadata={FIELD_ID: str(number)})
 

@@ -1,4 +1,4 @@
-"""Random tables of values that statistics describe badly, as `deltalake` and as Spark would log them."""
+"""This module builds random tables that statistics describe badly, as `deltalake` and as Spark would log them."""
 
 import json
 import math
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, Schema, write_deltalake
 
-from support.tables.lake import add, header
+from support.tables.actions import add, protocol_and_metadata
 
 NOON = datetime(2024, 2, 29, 12)
 MICROS = [-1001, -1, 0, 1, 499, 500, 999, 1000, 1001, 1999, 3_600_000_000, 172_800_000_500]
@@ -26,6 +26,8 @@ WIDE += ["1.000000000000000001", "9007199254740993", "9223372036854775808.5", "9
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind is a column type, with the values from which random rows draw."""
+
     arrow: pa.DataType
     value_type: str | None  # In a JSON predicate, which has none for decimals.
     values: list
@@ -63,7 +65,8 @@ def random_files(random, count):
         return [None if random.random() < nulls else random.choice(near) for _ in range(size)]
 
     for number in range(count):
-        size, position = random.randint(1, 4), number / count
+        size = random.randint(1, 4)
+        position = number / count
         columns = {name: column(kind, position, size, random.randint(1, 3)) for name, kind in DATA.items()}
         columns |= {name: column(kind, position, 1, 1) * size for name, kind in PARTITIONS.items()}
         columns["id"] = [number * 10 + row for row in range(size)]
@@ -112,7 +115,7 @@ def write_like_spark(lake, random, files, mapped=False):
 
     features = ["deletionVectors", "timestampNtz", *(["columnMapping"] if mapped else [])]
     protocol = {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features}
-    actions = header({}, PARTITIONS, {"delta.columnMapping.mode": "name"} if mapped else {}, protocol)
+    actions = protocol_and_metadata({}, PARTITIONS, {"delta.columnMapping.mode": "name"} if mapped else {}, protocol)
     schema = json.loads(Schema.from_arrow(SCHEMA).to_json())
     for number, field in enumerate(fields_of(schema) if mapped else []):
         field["metadata"] = {
@@ -123,7 +126,8 @@ def write_like_spark(lake, random, files, mapped=False):
 
     live = {}
     for number, rows in enumerate(files):
-        path, deleted = f"{number:04}.parquet", random.choice([0, 0, random.randrange(len(rows))])
+        path = f"{number:04}.parquet"
+        deleted = random.choice([0, 0, random.randrange(len(rows))])
         fields = {"partitionValues": {physical(name): partition_text(random, rows[0][name]) for name in PARTITIONS}}
         if random.random() < 0.95:
             fields["stats"] = spark_statistics(rows, physical)

@@ -1,4 +1,4 @@
-"""Small tables that tell the Python client's two readers apart, each with its rows and the readers that get them."""
+"""This module lists small tables that tell the Python client's two readers apart, with their rows and right readers."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -7,11 +7,14 @@ from decimal import Decimal
 import pandas as pd
 import pyarrow as pa
 
-from support.tables.checkpointed import parquet_bytes
-from support.tables.handwritten import field as column
-from support.tables.handwritten import struct_of
+from support.tables.actions import field as column
+from support.tables.actions import struct_of
+from support.tables.parquet import parquet_bytes
 
-BOTH, PARQUET, DELTA, NEITHER = {"parquet", "delta"}, {"parquet"}, {"delta"}, set()
+BOTH = {"parquet", "delta"}
+PARQUET = {"parquet"}
+DELTA = {"delta"}
+NEITHER = set()
 TIME, FAR = datetime(2024, 1, 2, 3, 4, 5, 123000, UTC), datetime(9999, 12, 31, tzinfo=UTC)
 LARGE = 2**53 + 1
 MICROS = pa.timestamp("us", "UTC")
@@ -20,7 +23,10 @@ INT96 = {"use_deprecated_int96_timestamps": True, "store_schema": False}
 
 @dataclass
 class Case:
-    """A table of a column `c` and, unless `alone`, a column `id` that holds 1. `values` are the right ones of `c`."""
+    """A case is a table of a column `c` and, unless `alone`, a column `id` that holds 1.
+
+    `values` are the right ones of `c`.
+    """
 
     kind: object
     files: list
@@ -34,6 +40,8 @@ class Case:
 
 @dataclass
 class File:
+    """A file is the bytes of a data file, with its partition values."""
+
     body: bytes
     partition_values: dict = field(default_factory=dict)
 
@@ -111,7 +119,8 @@ def _of_each_type():
             )
 
 
-TIMES_IN_STRUCT, TIMES_IN_MAP = pa.struct({"x": MICROS}), pa.map_(pa.string(), MICROS)
+TIMES_IN_STRUCT = pa.struct({"x": MICROS})
+TIMES_IN_MAP = pa.map_(pa.string(), MICROS)
 X_AND_Y = struct(x="string", y="string")
 
 CASES = dict(_of_each_type()) | {

@@ -1,4 +1,4 @@
-"""A local function as the deployed one that it stands for: its role, and the resources behind its variables."""
+"""This module maps a local function to the deployed one: its role, and the resources behind its variables."""
 
 import time
 from functools import cache, cached_property
@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from support.oracles.iam.evaluator import effects
 from support.oracles.iam.grants import grants_of, statements_of, trusted_by
 from support.oracles.iam.needs import Need
-from support.stack.parameters import PSEUDO, Resolved
+from support.stack.parameters import PSEUDO, ResolvedTemplate
 from support.stack.routes import binary_of, expanded, listed
 
 # Stands for every bucket that is not the stack's own and has no Iceberg prefix.
@@ -42,12 +42,15 @@ def stack_for(**parameters):
         name: {"Type": each["Type"].replace("Number", "String"), "Default": each.get("Default")}
         for name, each in declared
     }
-    return Resolved(expanded() | {"Parameters": lenient}, **parameters)
+    return ResolvedTemplate(expanded() | {"Parameters": lenient}, **parameters)
 
 
 class Caller:
+    """A caller is a local function, with the role and resources that it would have on AWS."""
+
     def __init__(self, binary, environment, stack=None):
-        self.binary, self.environment = binary, environment
+        self.binary = binary
+        self.environment = environment
         self._stack = stack
         self._grants = cache(lambda role: grants_of(self.stack, role))
 
@@ -92,12 +95,14 @@ class Caller:
 
     def allowing(self, need, role=None):
         """The grants that allow a call by the function, or by another role on its behalf."""
-        arn, key = self.arn_of(need), self._partition_key(need)
+        arn = self.arn_of(need)
+        key = self._partition_key(need)
         return {grant for grant in self._grants(role or self.role) if grant.allows(need.action, arn, key)}
 
     def faults(self, need):
         """What would go wrong on AWS."""
-        arn, key = self.arn_of(need), self._partition_key(need)
+        arn = self.arn_of(need)
+        key = self._partition_key(need)
         if not self.allowing(need):
             yield f"{self.binary} may not {need.action} on {arn}" + (f" with the key {key}" if key else "")
         elif need.action.startswith("dynamodb:"):

@@ -1,4 +1,4 @@
-"""What AWS would ask of a caller before it served a request, as each service's reference has it."""
+"""This module derives the permissions that AWS would require for a request, as each service's reference has it."""
 
 import json
 import re
@@ -19,6 +19,8 @@ LONGEST_VALUE = 100
 
 
 class Need(NamedTuple):
+    """A need is one action on one resource that a request requires."""
+
     action: str
     # By its local name: a table, `bucket`, `bucket/key`, a function, a role or a secret.
     resource: str
@@ -69,7 +71,8 @@ def _s3(method, target, headers, body):
 
 
 def _dynamodb(method, target, headers, body):
-    operation, request = headers["x-amz-target"].rpartition(".")[2], json.loads(body)
+    operation = headers["x-amz-target"].rpartition(".")[2]
+    request = json.loads(body)
     if "IndexName" in request:
         raise LookupError
     match operation:
@@ -101,7 +104,8 @@ def _on_item(operation, table, request):
 
 
 def _assigned(request, expression, pattern):
-    names, values = request.get("ExpressionAttributeNames", {}), request["ExpressionAttributeValues"]
+    names = request.get("ExpressionAttributeNames", {})
+    values = request["ExpressionAttributeValues"]
     return _shortened(
         {names.get(name, name): values[value] for name, value in re.findall(pattern, request[expression])}
     )

@@ -1,4 +1,4 @@
-"""Drives every function down every path that needs a permission. A new grant needs a step here."""
+"""This module drives every function down every path that needs a permission. A new grant needs a step here."""
 
 import json
 import uuid
@@ -23,8 +23,9 @@ from support.stack.own_tables import new_tables
 from support.stack.recipients import exchange, invite
 from support.stack.routes import code_routes
 from support.stack.server import unique
-from support.tables.handwritten import FEED, Handwritten, remove
-from support.tables.lake import BUCKET, add
+from support.tables.actions import FEED, add, remove
+from support.tables.handwritten import Handwritten
+from support.tables.lake import BUCKET
 
 EVERYTHING = "WITH HISTORY WITH CHANGE DATA FEED WITH DIRECTORY ACCESS"
 KEY_ARN = f"arn:aws:secretsmanager:{REGION}:000000000000:secret:signing-AbCdEf"
@@ -54,7 +55,8 @@ def deployed_as_on_aws(server, folder, in_store):
     # The operator goes past the proxies, which so see only the functions and the partner.
     operator = SimpleNamespace(settings=settings | server.ports.aws_environment())
     with stand_in(_tell_secret) as secrets, deployment(server, folder, beside=operator) as own:
-        own.dynamodb, own.secrets = server.dynamodb, secrets
+        own.dynamodb = server.dynamodb
+        own.secrets = secrets
         common = {
             "AWS_ENDPOINT_URL_SECRETS_MANAGER": secrets.url,
             "HEADGATE_SIGNING_KEY": "",
@@ -70,8 +72,12 @@ def deployed_as_on_aws(server, folder, in_store):
 
 
 class Tour:
+    """A tour makes the requests that together use every permission of every role."""
+
     def __init__(self, server, own, lake):
-        self.server, self.own, self.lake = server, own, lake
+        self.server = server
+        self.own = own
+        self.lake = lake
         self.share = unique("share")
         own.sql(f"CREATE SHARE {self.share}")
 

@@ -1,4 +1,4 @@
-"""One read of a table in plain HTTP, with no retry: the answer first, and its rows when they are wanted."""
+"""This module reads a plain, restricted or Iceberg table once, in plain HTTP and with no retry."""
 
 import io
 from collections.abc import Callable
@@ -35,8 +35,8 @@ def iceberg_rows(response, lake):
 
 
 @dataclass(frozen=True)
-class Way:
-    """How a table is shared and read. `rows(response, lake)` gives the version and the column `id`."""
+class ReadPath:
+    """A read path says how a table is shared and read. `rows(response, lake)` gives the version and the column `id`."""
 
     options: str
     functions: tuple
@@ -44,8 +44,8 @@ class Way:
     rows: Callable
 
 
-WAYS = {
-    "plain": Way("", ("query-table",), lambda table: table.query(), sharing_rows),
-    "restricted": Way("(id)", ("query-table", "worker"), lambda table: table.query(), sharing_rows),
-    "iceberg": Way(WHOLE, ("iceberg-load-table", "worker"), iceberg_rest.ask, iceberg_rows),
+READ_PATHS = {
+    "plain": ReadPath("", ("query-table",), lambda table: table.query(), sharing_rows),
+    "restricted": ReadPath("(id)", ("query-table", "worker"), lambda table: table.query(), sharing_rows),
+    "iceberg": ReadPath(WHOLE, ("iceberg-load-table", "worker"), iceberg_rest.ask, iceberg_rows),
 }
