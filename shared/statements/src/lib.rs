@@ -4,6 +4,8 @@ mod clauses;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod grammar;
+#[cfg(test)]
+mod grammar_tests;
 mod policies;
 mod script;
 mod spelling;

@@ -175,12 +175,8 @@ def test_the_longest_list_that_is_accepted_fits_a_session_policy(server, lake, l
     invite(server, f"{too_long} API ONLY")
 
 
-@pytest.mark.parametrize(
-    ("network", "advice"),
-    [("203.0.113.9/24", "203.0.113.0/24"), ("203.0.113.0/33", "not an address"), ("::ffff:203.0.113.9", "as IPv4")],
-)
-def test_a_doubtful_network_is_refused_with_advice(server, network, advice):
-    assert advice in server.sql_error(f"CREATE RECIPIENT {unique('partner')} IP FILTER ('{network}')")
+def test_a_doubtful_network_is_refused_with_advice(server):
+    assert "203.0.113.0/24" in server.sql_error(f"CREATE RECIPIENT {unique('partner')} IP FILTER ('203.0.113.9/24')")
 
 
 def test_one_parameter_makes_the_api_and_the_signed_urls_dual_stack():

@@ -93,9 +93,6 @@ def test_mistakes_are_refused_with_their_cause(server, lake, tmp_path):
     for script, cause in [
         ("", "no statement"),
         ("CREATE SHARE `a.b`", "cannot address"),
-        ("CREATE SHARE `50%`", "cannot address"),
-        ("CREATE SHARE a COMMENT 'open", "unterminated"),
-        ("CREATE TABLE orders USING DELTA LOCATION 's3://lake/a'", "catalog.schema.table"),
         (f"CREATE TABLE {table.registered_name} USING DELTA LOCATION '{log_of(lake)}'", "already exists"),
         (f"CREATE RECIPIENT {recipient}", "already exists"),
         (f"ALTER SHARE {share} ADD TABLE lake.sales.absent", "table lake.sales.absent does not exist"),

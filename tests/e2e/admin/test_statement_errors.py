@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from support.stack.catalogs import register
 
 
@@ -13,28 +11,11 @@ def underlined(message):
     return int(line), int(column), source[carets.index("^") : len(carets)]
 
 
-@pytest.mark.parametrize(
-    ("statement", "place", "advice"),
-    [
-        ("SHWO SHARES", "SHWO", "Did you mean SHOW?"),
-        ("CREATE RECIPEINT r", "RECIPEINT", "Did you mean RECIPIENT?"),
-        ("CREATE RECIPIENT `é` COMMENT 'ü' PROPERTES ()", "PROPERTES", "Did you mean PROPERTIES?"),
-        ("CREATE SHARE my-share", "-", "backquotes"),
-        ("CREATE SHARE `two words`", "`two words`", "cannot be a name"),
-        ("CREATE SHARE s COMMENT \u2018x\u2019", "\u2018", "typographic quote"),
-        ("CREATE SHARE s COMMENT 'open", "'", "unterminated"),
-        ("SHOW TABLES DESCRIBE SHARE s", "DESCRIBE", "semicolon"),
-        ("DESCRIBE TABLE sales.orders", "sales.orders", "catalog.schema.table"),
-        ("CREATE TABLE a.b.c LOCATION 'gs://x/y'", "'gs://x/y'", "s3://"),
-        ("CREATE RECIPIENT r IP FILTER ('192.0.2.0/24', '192.0.2.300')", "'192.0.2.300'", "not an address"),
-        ("ALTER RECIPIENT r ROTATE TOKEN EXPIRE OLD IN '24'", "'24'", "not a duration"),
-        ("CREATE RECIPIENT r COMMENT 'a' comment 'b'", "comment 'b'", "twice"),
-    ],
-)
-def test_a_mistake_anywhere_is_pointed_at_before_anything_runs(catalog, statement, place, advice):
+def test_a_mistake_anywhere_is_pointed_at_before_anything_runs(catalog):
+    statement = "CREATE RECIPIENT `é` COMMENT 'ü' PROPERTES ()"
     message = catalog.sql_error(f"CREATE SHARE first;\n-- a comment\n\t{statement}")
-    assert underlined(message) == (3, statement.index(place) + 2, place)
-    assert advice in message
+    assert underlined(message) == (3, statement.index("PROPERTES") + 2, "PROPERTES")
+    assert "Did you mean PROPERTIES?" in message
     assert catalog.stored() == {}
 
 
@@ -59,17 +40,8 @@ def test_a_missing_object_is_pointed_at_with_the_nearest_name(catalog, lake):
         assert "statement 2 of 2" in message
 
 
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "ALTER TABLE lake.sales.orders SET TBLPROPERTIES (delta.enableChangeDataFeed = true)",
-        "reorg table lake.sales.orders APPLY (PURGE)",
-        "OPTIMIZE lake.sales.orders",
-        "DELETE FROM lake.sales.orders",
-    ],
-)
-def test_a_statement_that_writes_to_a_table_is_told_where_to_run(catalog, statement):
-    message = catalog.sql_error(f"CREATE SHARE first; {statement}")
+def test_a_statement_that_writes_to_a_table_is_told_where_to_run(catalog):
+    message = catalog.sql_error("CREATE SHARE first; DELETE FROM lake.sales.orders")
     assert "never writes to a table" in message
     assert "Spark" in message
     assert catalog.stored() == {}

@@ -31,9 +31,8 @@ def test_letter_case_comments_and_backquotes(catalog, lake):
     assert (shared["name"].lower(), shared["table"]) == ("ventes.données", "my-lake.Ventes.Données")
 
 
-@pytest.mark.parametrize("text", ["'it''s'", '"it\'s"', r"'it\'s'"])
-def test_a_quote_in_text_is_doubled_or_follows_a_backslash(catalog, text):
-    assert catalog.column(f"CREATE SHARE s COMMENT {text}; SHOW SHARES", "comment") == ["it's"]
+def test_a_doubled_quote_in_text_is_stored_as_one(catalog):
+    assert catalog.column("CREATE SHARE s COMMENT 'it''s'; SHOW SHARES", "comment") == ["it's"]
 
 
 @pytest.mark.parametrize("kind", ["SHARE", "RECIPIENT", "TABLE"])
