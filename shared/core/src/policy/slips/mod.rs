@@ -6,6 +6,8 @@ mod dates;
 mod expressions;
 mod scope;
 mod sort;
+#[cfg(test)]
+mod tests;
 
 pub use comments::{ends_in_folded_comment, folds_into_comment};
 pub use dates::check_dates;
