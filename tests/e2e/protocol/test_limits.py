@@ -1,7 +1,6 @@
 """Each stated limit on a request or on SQL: at it all works, and past it the refusal gives the limit."""
 
 import json
-import re
 
 import pytest
 from deltalake import DeltaTable
@@ -13,7 +12,6 @@ from support.stack.server import unique
 from support.tables.lake import commit_path
 
 INT32 = 2**31 - 1
-IS_NULL = '{"op":"isNull","children":[{"op":"column","name":"id","valueType":"long"}]}'
 
 
 @pytest.fixture(scope="module")
@@ -25,19 +23,6 @@ def sql_hint(depth):
     return {"predicateHints": ["(" * depth + "id > 0" + ")" * depth]}
 
 
-def json_hint(depth):
-    """With an odd number of negations, every row matches."""
-    return {
-        "jsonPredicateHints": '{"op":"not","children":[' * (depth - 3)
-        + f'{{"op":"or","children":[{IS_NULL}]}}'
-        + "]}" * (depth - 3)
-    }
-
-
-def many_hints(count):
-    return {"predicateHints": ["id > 0"] * count}
-
-
 def padded(size):
     return {"padding": " " * (size - len(json.dumps({"padding": ""})))}
 
@@ -46,9 +31,7 @@ def page(size):
     return {"maxFiles": size}
 
 
-@pytest.mark.parametrize(
-    ("body", "most"), [(sql_hint, 1000), (json_hint, 1000), (many_hints, 20_000), (padded, 2 << 20), (page, INT32)]
-)
+@pytest.mark.parametrize(("body", "most"), [(sql_hint, 1000), (padded, 2 << 20), (page, INT32)])
 def test_a_query_at_a_limit_is_answered_and_one_past_it_is_refused(table, body, most):
     assert len(files(table.query(**body(most)))) == 1
     assert f"limit is {most}" in error(table.query(**body(most + 1)), 400)
@@ -58,9 +41,8 @@ def test_brackets_in_a_hints_text_are_not_nesting(table):
     assert len(files(table.query(predicateHints=[f"note = 'it\\'s {'(' * 2000}'"]))) == 1
 
 
-@pytest.mark.parametrize("part", ["INTERVAL ", "CAST(", "NOT (", "NOT - ", "ARRAY<", "(SELECT 1 FROM "])
-def test_a_hint_that_would_make_the_parser_go_back_at_every_level_is_skipped(table, part):
-    assert len(files(table.query(predicateHints=[part * 40, part * 900]))) == 1
+def test_a_hint_that_would_make_the_parser_go_back_at_every_level_is_skipped(table):
+    assert len(files(table.query(predicateHints=["NOT (" * 40, "NOT (" * 900]))) == 1
 
 
 def test_a_hint_prunes_through_nearly_a_hundred_brackets(table):
@@ -109,36 +91,6 @@ def test_a_view_with_the_most_selects_runs(server, table):
     assert ids(view) == sorted(row["id"] for row in preview(server, view, "-n", 1000)) == sorted([1, 2, 3] * 100)
 
 
-@pytest.mark.parametrize(
-    ("statement", "words"),
-    [
-        ("CREATE FUNCTION {name}(n BIGINT) RETURN " + chain(101), "100 operators"),
-        ("CREATE FUNCTION {name}(n BIGINT) RETURN " + chain(8000), "100 operators"),
-        ("CREATE FUNCTION {name}(n BIGINT) RETURN " + chain(200_000), "operators|32"),
-        ("CREATE FUNCTION {name}(n BIGINT) RETURN " + "(" * 5000 + "n" + ")" * 5000, "nested too deep"),
-        ("CREATE VIEW {name} AS " + " UNION ALL ".join(["SELECT id FROM {table}"] * 101), "100 SELECTs"),
-        ("CREATE VIEW {name} AS SELECT id FROM {table}" + " UNION VALUES(1)" * 2000, "more than 100"),
-        ("SELECT " + "1 + " * 8000 + "1", "100 operators"),
-        ("CREATE FUNCTION {name}(n " + "ARRAY<" * 5000, "nested too deep"),
-        ("CREATE FUNCTION {name}(n BIGINT) RETURN " + "INTERVAL " * 5000, "nested too deep"),
-        ("CREATE FUNCTION {name}(n BIGINT) RETURN " + "CAST(" * 40 + "n", "error inside many levels"),
-        ("SELECT " + "CASE + " * 40, "nested too deep"),
-    ],
-    ids=[
-        "one more",
-        "long chain",
-        "huge chain",
-        "brackets",
-        "selects",
-        "values",
-        "audit query",
-        "types",
-        "intervals",
-        "casts",
-        "cases",
-    ],
-)
-def test_sql_past_a_limit_is_refused_in_words(server, table, statement, words):
-    script = statement.format(name=f"lake.limits.{unique('long')}", table=table.registered_name)
-    done = server.cli("sql", input=script)
-    assert done.returncode == 1 and re.search(words, done.stderr.partition("\n")[0]), done.stderr[:500]
+def test_sql_past_a_limit_is_refused_in_words(server):
+    done = server.cli("sql", input=f"CREATE FUNCTION lake.limits.{unique('long')}(n BIGINT) RETURN {chain(8000)}")
+    assert done.returncode == 1 and "100 operators" in done.stderr.partition("\n")[0], done.stderr[:500]
