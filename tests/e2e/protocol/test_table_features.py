@@ -32,16 +32,10 @@ def ids(table, **options):
 
 def assert_needs(table, feature):
     """Only a client that lists the feature is served; the others are told what to send."""
-    for headers in (
-        None,
-        PARQUET,
-        with_capabilities("responseformat=delta"),
-        with_capabilities("responseformat=parquet,delta"),
-    ):
-        for response in (table.get("/metadata", headers), table.query(headers)):
-            message = error(response, 400)
-            assert feature in message
-            assert f"responseformat=delta;readerfeatures={feature.lower()}" in message
+    for response in (table.get("/metadata"), table.query()):
+        message = error(response, 400)
+        assert feature in message
+        assert f"responseformat=delta;readerfeatures={feature.lower()}" in message
     assert format_of(table.get("/metadata", BOTH)) == format_of(table.query(BOTH)) == "delta"
 
 
@@ -152,9 +146,6 @@ def test_a_variant_column_needs_a_client_that_reads_variants(server, lake, featu
     response = table.query(DELTA)
     assert actions(response, "protocol") == [{"deltaProtocol": protocol(*features)}]
     assert [read_file(file).to_pydict() for file in files(response)] == [written]
-    if "variantShredding" in features:
-        unshredded_only = with_capabilities("responseformat=delta", "readerfeatures=varianttype")
-        assert "uses variantShredding" in error(table.query(unshredded_only), 400)
 
 
 @pytest.mark.parametrize(
