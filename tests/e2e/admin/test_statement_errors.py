@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.stack.catalogs import register
 
 
@@ -11,11 +13,18 @@ def underlined(message):
     return int(line), int(column), source[carets.index("^") : len(carets)]
 
 
-def test_a_mistake_anywhere_is_pointed_at_before_anything_runs(catalog):
-    statement = "CREATE RECIPIENT `é` COMMENT 'ü' PROPERTES ()"
+@pytest.mark.parametrize(
+    ("statement", "place", "advice"),
+    [
+        ("CREATE RECIPIENT `é` COMMENT 'ü' PROPERTES ()", "PROPERTES", "Did you mean PROPERTIES?"),
+        ("CREATE SHARE s COMMENT 'open", "'", "unterminated"),
+    ],
+    ids=["a word", "a point"],
+)
+def test_a_mistake_anywhere_is_pointed_at_before_anything_runs(catalog, statement, place, advice):
     message = catalog.sql_error(f"CREATE SHARE first;\n-- a comment\n\t{statement}")
-    assert underlined(message) == (3, statement.index("PROPERTES") + 2, "PROPERTES")
-    assert "Did you mean PROPERTIES?" in message
+    assert underlined(message) == (3, statement.index(place) + 2, place)
+    assert advice in message
     assert catalog.stored() == {}
 
 
