@@ -6,7 +6,7 @@ use datafusion::common::ScalarValue;
 use datafusion::functions::core::expr_fn::nullif;
 use datafusion::logical_expr::{Expr, cast, lit};
 
-use super::exact::exact_cast;
+use super::optimizer_barrier::exact_cast;
 
 const MOST_DIGITS: i16 = 38;
 const LEAST_SCALE: i16 = 6;

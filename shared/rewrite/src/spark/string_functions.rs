@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
 };
 use regex::{Captures, Regex};
 
-use super::exact::Exactly;
+use super::optimizer_barrier::Exactly;
 
 /// Takes each argument as text.
 #[derive(Debug)]

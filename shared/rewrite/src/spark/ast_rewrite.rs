@@ -5,9 +5,9 @@ use headgate_core::policy::syntax::{as_call, binary, enclosed, joined, rewrite};
 use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, FunctionArguments, UnaryOperator, Value, VisitMut};
 use sqlparser::parser::Parser;
 
-use super::branches::{self, marked};
-use super::clauses::Names;
-use super::vocabulary::look_up;
+use super::common_type::{self, marked};
+use super::query_visitor::Names;
+use super::supported_functions::look_up;
 
 /// They would count duplicates all the same.
 const IGNORE_DISTINCT: [&str; 2] = ["collect_list", "try_sum"];
@@ -95,7 +95,7 @@ fn adapted(expression: &Expr) -> Outcome<Option<Expr>> {
             if has_clauses && IGNORE_DISTINCT.contains(&name.as_str()) {
                 return Err(format!("{name} takes no DISTINCT here"));
             }
-            let has_branches = branches::FUNCTIONS.iter().any(|(own, _)| *own == name);
+            let has_branches = common_type::FUNCTIONS.iter().any(|(own, _)| *own == name);
             let Some(text) = look_up(&name, arguments.len())? else {
                 if has_branches {
                     return Ok(Some(marked(expression.clone())));

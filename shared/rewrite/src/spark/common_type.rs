@@ -7,7 +7,7 @@ use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_exp
 use datafusion::logical_expr::{Expr, ExprSchemable};
 use sqlparser::ast::{self, BinaryOperator, Value};
 
-use super::exact::{exact_cast, exactly};
+use super::optimizer_barrier::{exact_cast, exactly};
 use crate::types::timestamp;
 
 /// Those with the position of their first branch.

@@ -12,16 +12,16 @@ use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, Operator, bi
 use headgate_core::table::same_name;
 use sqlparser::ast::{self, BinaryOperator as Op, ExactNumberInfo};
 
-use super::branches::{in_common_type, is_mark, wider_in_spark};
+use super::common_type::{in_common_type, is_mark, wider_in_spark};
 use super::decimals::Decimal;
-use super::exact::{exact_cast, exactly};
-use super::functions::spark_string;
+use super::optimizer_barrier::{exact_cast, exactly};
+use super::string_functions::spark_string;
 use crate::types::timestamp;
 
 #[derive(Debug)]
-pub struct Spark;
+pub struct SparkPlanner;
 
-impl ExprPlanner for Spark {
+impl ExprPlanner for SparkPlanner {
     fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
         if matches!(raw.op, Op::And | Op::Or) {
             return Ok(PlannerResult::Original(raw));
@@ -166,7 +166,7 @@ fn compared_as(own: &DataType, other: &DataType) -> Option<DataType> {
     }
 }
 
-impl TypePlanner for Spark {
+impl TypePlanner for SparkPlanner {
     fn plan_type_field(&self, sql: &ast::DataType) -> Result<Option<FieldRef>> {
         let data_type = match sql {
             ast::DataType::Timestamp(..) => timestamp(true),

@@ -9,13 +9,13 @@ use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{Cast, Expr, ExprSchemable, TryCast};
 
-use super::exact::exactly;
-use super::functions::{spark_string, without_zone};
+use super::optimizer_barrier::exactly;
+use super::string_functions::{spark_string, without_zone};
 
 #[derive(Debug)]
-pub struct Typed;
+pub struct SparkRewrite;
 
-impl FunctionRewrite for Typed {
+impl FunctionRewrite for SparkRewrite {
     fn name(&self) -> &str {
         "spark"
     }
