@@ -1,5 +1,6 @@
-//! The type that the branches of a `CASE` or the arguments of a `coalesce` have in common. Until it analyses a plan,
-//! DataFusion takes the first branch's, and whatever is planned around the expression goes by that.
+//! This module casts the branches of a `CASE`, or the arguments of a function such as `coalesce`, to their common type.
+//! Until it analyses a plan, DataFusion assumes the type of the first branch, and plans the surrounding expression for
+//! that type.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, Result};
@@ -10,22 +11,26 @@ use sqlparser::ast::{self, BinaryOperator, Value};
 use super::optimizer_barrier::{exact_cast, exactly};
 use crate::types::timestamp;
 
-/// Those with the position of their first branch.
+/// These functions return one of their arguments. Each stands beside the position of the first that it can return.
 pub const FUNCTIONS: [(&str, usize); 7] =
     [("coalesce", 0), ("nvl", 0), ("ifnull", 0), ("greatest", 0), ("least", 0), ("if", 1), ("nvl2", 1)];
 
 const MARK: &str = "branches";
 
-/// Only an operator's planner is told the schema, so the expression becomes an operand.
+/// Marks an expression for [`in_common_type`] by making it the left operand of a custom operator. DataFusion gives the
+/// schema to the planner of an operator, and not to that of a `CASE` or a call.
 pub fn marked(expression: ast::Expr) -> ast::Expr {
-    let (left, right) = (Box::new(expression), Box::new(ast::Expr::value(Value::Null)));
+    let left = Box::new(expression);
+    let right = Box::new(ast::Expr::value(Value::Null));
     ast::Expr::Nested(Box::new(ast::Expr::BinaryOp { left, op: BinaryOperator::Custom(MARK.to_owned()), right }))
 }
 
+/// Tells whether this is the operator that [`marked`] adds.
 pub fn is_mark(operator: &BinaryOperator) -> bool {
     matches!(operator, BinaryOperator::Custom(name) if name == MARK)
 }
 
+/// Casts each branch to the type that Spark gives the whole expression.
 pub fn in_common_type(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
     let is_case = matches!(expression, Expr::Case(_));
     let branches: Vec<&mut Expr> = match &mut expression {
@@ -38,7 +43,7 @@ pub fn in_common_type(mut expression: Expr, schema: &DFSchema) -> Result<Expr> {
         }
         _ => Vec::new(),
     };
-    // One that names an alias has no type yet.
+    // A branch that refers to an alias has no type yet, and then nothing is cast.
     if let Ok(types) = branches.iter().map(|branch| branch.get_type(schema)).collect::<Result<Vec<_>>>()
         && let Some(common) = wider_in_spark(&types)
             .or_else(|| has_text_and_number(&types).then_some(DataType::Utf8))
@@ -55,7 +60,8 @@ fn has_text_and_number(types: &[DataType]) -> bool {
     types.iter().any(DataType::is_string) && types.iter().any(DataType::is_numeric)
 }
 
-/// Where DataFusion would take a decimal for a double, text for a time, or nanoseconds, which end in 2262.
+/// Gives Spark's common type where DataFusion would choose another: a decimal in place of a double, a string in place
+/// of a time, or nanoseconds, which end in the year 2262.
 pub fn wider_in_spark(types: &[DataType]) -> Option<DataType> {
     let any = |test: fn(&DataType) -> bool| types.iter().any(test);
     let all = |test: fn(&DataType) -> bool| types.iter().all(|own| own.is_null() || test(own));

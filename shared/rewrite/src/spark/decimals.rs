@@ -1,5 +1,5 @@
-//! Products and quotients of decimals, with Spark's scale and rounding. Arrow cuts a quotient after four more digits
-//! than its dividend has, and fails where a product has over 38.
+//! This module multiplies and divides decimals with Spark's scale and rounding. Arrow cuts a quotient off four digits
+//! after the scale of its dividend, and fails where a product has more than 38 digits.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
@@ -8,10 +8,10 @@ use datafusion::logical_expr::{Expr, cast, lit};
 
 use super::optimizer_barrier::exact_cast;
 
-const MOST_DIGITS: i16 = 38;
-const LEAST_SCALE: i16 = 6;
+const MAX_PRECISION: i16 = 38;
+const MIN_ADJUSTED_SCALE: i16 = 6;
 
-/// An operand, with the digits that Spark gives it before and after the point.
+/// A `Decimal` is an operand, with the numbers of digits that Spark gives it before and after the point.
 pub struct Decimal {
     value: Expr,
     whole: i16,
@@ -19,7 +19,7 @@ pub struct Decimal {
 }
 
 impl Decimal {
-    /// `None` unless it is a decimal or a whole number.
+    /// Returns `None` unless the value is a decimal or an integer.
     pub fn of(value: &Expr, data_type: &DataType) -> Option<Self> {
         let (digits, scale) = match (value, data_type) {
             (Expr::Literal(ScalarValue::Int64(Some(number)), _), _) => {
@@ -36,46 +36,50 @@ impl Decimal {
         Some(Self { value: value.clone(), whole: digits - scale, scale: scale.max(0) })
     }
 
-    /// In a sum, a small literal must not take the digits of a `BIGINT`, which a product would lack after the point.
+    /// Casts a literal to the narrowest decimal that holds it. With the 20 digits of a `BIGINT`, a small literal would
+    /// widen a sum, and a product of that sum would lose digits after the point.
     pub fn narrowed(self) -> Expr {
         match self.value {
-            Expr::Literal(..) => cast(self.value, fitting(self.whole, self.scale)),
+            Expr::Literal(..) => cast(self.value, result_type(self.whole, self.scale)),
             value => value,
         }
     }
 
-    pub fn times(self, other: Self) -> Expr {
-        let (whole, scale) = (self.whole + other.whole + 1, self.scale + other.scale);
-        match whole + scale <= MOST_DIGITS {
+    pub fn multiply(self, other: Self) -> Expr {
+        let whole = self.whole + other.whole + 1;
+        let scale = self.scale + other.scale;
+        match whole + scale <= MAX_PRECISION {
             true => self.narrowed() * other.narrowed(),
-            false => exact_cast(self.widened(0) * other.widened(0), fitting(whole, scale)),
+            false => exact_cast(self.widened(0) * other.widened(0), result_type(whole, scale)),
         }
     }
 
-    pub fn over(self, divisor: Self) -> Expr {
-        let scale = LEAST_SCALE.max(self.scale + divisor.whole + divisor.scale + 1);
-        let (whole, zero) = (self.whole + divisor.scale, cast(lit(0), wide(divisor.scale)));
-        // With Arrow's four, that is one digit more than the result has, which decides its rounding.
-        let dividend = self.widened(kept_scale(whole, scale) - 3);
-        exact_cast(dividend / nullif(divisor.widened(0), zero), fitting(whole, scale))
+    /// Divides as Spark does, so that a division by zero gives a null.
+    pub fn divide(self, divisor: Self) -> Expr {
+        let scale = MIN_ADJUSTED_SCALE.max(self.scale + divisor.whole + divisor.scale + 1);
+        let whole = self.whole + divisor.scale;
+        let zero = cast(lit(0), decimal256(divisor.scale));
+        // Arrow adds four digits, so the quotient has one more than the result. That digit decides the rounding.
+        let dividend = self.widened(adjusted_scale(whole, scale) - 3);
+        exact_cast(dividend / nullif(divisor.widened(0), zero), result_type(whole, scale))
     }
 
-    fn widened(self, least_scale: i16) -> Expr {
-        exact_cast(self.value, wide(self.scale.max(least_scale)))
+    fn widened(self, min_scale: i16) -> Expr {
+        exact_cast(self.value, decimal256(self.scale.max(min_scale)))
     }
 }
 
-fn wide(scale: i16) -> DataType {
+fn decimal256(scale: i16) -> DataType {
     DataType::Decimal256(76, scale.try_into().unwrap_or(i8::MAX))
 }
 
-/// Past 38 digits, those after the point give way first, down to six.
-fn kept_scale(whole: i16, scale: i16) -> i16 {
-    scale.min((MOST_DIGITS - whole).max(LEAST_SCALE))
+/// Where a result would have more than 38 digits, Spark drops digits after the point, but keeps at least six.
+fn adjusted_scale(whole: i16, scale: i16) -> i16 {
+    scale.min((MAX_PRECISION - whole).max(MIN_ADJUSTED_SCALE))
 }
 
-fn fitting(whole: i16, scale: i16) -> DataType {
-    let scale = kept_scale(whole, scale);
-    let digits = (whole + scale).clamp(1, MOST_DIGITS);
+fn result_type(whole: i16, scale: i16) -> DataType {
+    let scale = adjusted_scale(whole, scale);
+    let digits = (whole + scale).clamp(1, MAX_PRECISION);
     DataType::Decimal128(digits.try_into().unwrap_or(u8::MAX), scale.try_into().unwrap_or(i8::MAX))
 }

@@ -1,4 +1,4 @@
-//! The operators and types whose meaning in Spark differs from DataFusion's.
+//! This module plans the operators, field accesses and types that mean something else in Spark than in DataFusion.
 
 use std::sync::Arc;
 
@@ -18,81 +18,42 @@ use super::optimizer_barrier::{exact_cast, exactly};
 use super::string_functions::spark_string;
 use crate::types::timestamp;
 
+/// `SparkPlanner` is the expression and type planner that DataFusion asks before its own.
 #[derive(Debug)]
 pub struct SparkPlanner;
 
 impl ExprPlanner for SparkPlanner {
-    fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+    fn plan_binary_op(&self, mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
         if matches!(raw.op, Op::And | Op::Or) {
             return Ok(PlannerResult::Original(raw));
         }
         if is_mark(&raw.op) {
             return in_common_type(raw.left, schema).map(PlannerResult::Planned);
         }
-        let (Ok(one), Ok(other)) = (raw.left.get_type(schema), raw.right.get_type(schema)) else {
+        let (Ok(left_type), Ok(right_type)) = (raw.left.get_type(schema), raw.right.get_type(schema)) else {
             return Ok(PlannerResult::Original(raw));
         };
-        let RawBinaryExpr { op, mut left, mut right } = raw;
-        if (one.is_decimal() || other.is_decimal())
-            && let Some((one, other)) = Decimal::of(&left, &one).zip(Decimal::of(&right, &other))
+        if (left_type.is_decimal() || right_type.is_decimal())
+            && let Some(left) = Decimal::of(&raw.left, &left_type)
+            && let Some(right) = Decimal::of(&raw.right, &right_type)
         {
-            match op {
-                Op::Multiply => return Ok(PlannerResult::Planned(one.times(other))),
-                Op::Divide => return Ok(PlannerResult::Planned(one.over(other))),
-                Op::Plus | Op::Minus => (left, right) = (one.narrowed(), other.narrowed()),
+            match raw.op {
+                Op::Multiply => return Ok(PlannerResult::Planned(left.multiply(right))),
+                Op::Divide => return Ok(PlannerResult::Planned(left.divide(right))),
+                Op::Plus | Op::Minus => {
+                    raw.left = left.narrowed();
+                    raw.right = right.narrowed();
+                }
                 _ => {}
             }
         }
-        let is_time = |data_type: &DataType| matches!(data_type, DataType::Date32 | DataType::Timestamp(..));
-        let is_column = |operand: &Expr| matches!(operand, Expr::Column(_) | Expr::OuterReferenceColumn(..));
-        let (left_as, right_as) = match op {
-            Op::StringConcat if !(one.is_nested() || one.is_binary()) => {
-                (left, right) = (spark_string(left), spark_string(right));
-                (None, None)
-            }
-            Op::Divide => (Some(DataType::Float64), Some(DataType::Float64)),
-            _ if (one.is_floating() && other.is_decimal()) || (one.is_decimal() && other.is_floating()) => {
-                (Some(DataType::Float64), Some(DataType::Float64))
-            }
-            Op::Plus | Op::Minus if one == DataType::Date32 && has_time(&right) => (Some(timestamp(true)), None),
-            Op::Plus if other == DataType::Date32 && has_time(&left) => (None, Some(timestamp(true))),
-            // A column's NaNs have one sign already, and a correlation needs the column bare.
-            Op::Eq if is_column(&left) && is_column(&right) && (one == other || is_time(&one) && is_time(&other)) => {
-                if let Some(wider) = wider_in_spark(&[one.clone(), other]).filter(|_| is_time(&one)) {
-                    (left, right) = (left.cast_to(&wider, schema)?, right.cast_to(&wider, schema)?);
-                }
-                (None, None)
-            }
-            Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::Spaceship => {
-                // Arrow compares months, then days, then the rest, and a difference of times has only the rest.
-                if matches!((&one, &other), (DataType::Interval(_), _) | (_, DataType::Interval(_))) {
-                    return plan_err!("intervals cannot be compared; compare times, as in a > b - INTERVAL 30 DAYS");
-                }
-                // DataFusion would take the number for days since 1970.
-                if (is_time(&one) && other.is_numeric()) || (one.is_numeric() && is_time(&other)) {
-                    return plan_err!("it compares a date or time with a number; write a date as DATE '2024-01-31'");
-                }
-                let wider = wider_in_spark(&[one.clone(), other.clone()]);
-                let compared = |own, other| wider.clone().filter(|wider| wider != own).or(compared_as(own, other));
-                (compared(&one, &other), compared(&other, &one))
-            }
-            _ => (None, None),
-        };
-        let cast_to = |operand, data_type: Option<DataType>| data_type.into_iter().fold(operand, exact_cast);
-        let (left, mut right) = (cast_to(left, left_as), cast_to(right, right_as));
+        let RawBinaryExpr { op, left, mut right } = coerce_operands(raw, &left_type, &right_type, schema)?;
         if matches!(op, Op::Divide | Op::Modulo | Op::MyIntegerDivide) {
-            // Division by zero is null.
-            let data_type = right.get_type(schema)?;
-            let zero = cast(lit(0), data_type.clone());
-            if data_type.is_floating() {
-                // The sum of both zeros has no sign.
-                right = right + zero.clone();
-            }
-            right = nullif(right, zero);
+            right = null_if_zero(right, schema)?;
         }
         Ok(match op {
             Op::MyIntegerDivide => PlannerResult::Planned(exact_cast(left / right, DataType::Int64)),
-            // As a join's key it would make the other keys match nulls too.
+            // If DataFusion took this for a join key, the join's other keys would match nulls too.
             Op::Spaceship => PlannerResult::Planned(exactly(binary_expr(left, Operator::IsNotDistinctFrom, right))),
             _ => PlannerResult::Original(RawBinaryExpr { op, left, right }),
         })
@@ -105,7 +66,7 @@ impl ExprPlanner for SparkPlanner {
     ) -> Result<PlannerResult<RawFieldAccessExpr>> {
         raw.expr = exactly(raw.expr);
         match (&mut raw.field_access, raw.expr.get_type(schema)?) {
-            // Spark counts from 0, and never from the end.
+            // Spark counts a list's elements from 0, and a negative index does not count from the end.
             (
                 GetFieldAccess::ListIndex { key },
                 DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..),
@@ -128,7 +89,8 @@ impl ExprPlanner for SparkPlanner {
         table: Option<&TableReference>,
         path: &[String],
     ) -> Result<PlannerResult<Vec<Expr>>> {
-        let (mut expression, mut parent) = (Expr::Column(Column::from((table, field))), field.data_type().clone());
+        let mut expression = Expr::Column(Column::from((table, field)));
+        let mut parent = field.data_type().clone();
         for name in path {
             let found = member(&parent, name);
             expression = get_field(exactly(expression), found.as_ref().map_or(name, |field| field.name()).as_str());
@@ -138,29 +100,113 @@ impl ExprPlanner for SparkPlanner {
     }
 }
 
+/// Casts the operands of a binary operator to the types in which Spark computes or compares them.
+fn coerce_operands(
+    raw: RawBinaryExpr,
+    left_type: &DataType,
+    right_type: &DataType,
+    schema: &DFSchema,
+) -> Result<RawBinaryExpr> {
+    let RawBinaryExpr { op, mut left, mut right } = raw;
+    let is_column = |operand: &Expr| matches!(operand, Expr::Column(_) | Expr::OuterReferenceColumn(..));
+    let are_times = is_time(left_type) && is_time(right_type);
+    let mixes_float_and_decimal =
+        (left_type.is_floating() && right_type.is_decimal()) || (left_type.is_decimal() && right_type.is_floating());
+    let wider = wider_in_spark(&[left_type.clone(), right_type.clone()]);
+    match op {
+        Op::StringConcat if !(left_type.is_nested() || left_type.is_binary()) => {
+            left = spark_string(left);
+            right = spark_string(right);
+        }
+        _ if op == Op::Divide || mixes_float_and_decimal => {
+            left = exact_cast(left, DataType::Float64);
+            right = exact_cast(right, DataType::Float64);
+        }
+        Op::Plus | Op::Minus if *left_type == DataType::Date32 && has_time_of_day(&right) => {
+            left = exact_cast(left, timestamp(true));
+        }
+        Op::Plus if *right_type == DataType::Date32 && has_time_of_day(&left) => {
+            right = exact_cast(right, timestamp(true));
+        }
+        // Two columns are not wrapped in `exactly`. Their NaNs all have one sign already, and DataFusion needs bare
+        // columns to turn a correlated subquery into a join.
+        Op::Eq if is_column(&left) && is_column(&right) && (left_type == right_type || are_times) => {
+            if are_times && let Some(wider) = wider {
+                left = left.cast_to(&wider, schema)?;
+                right = right.cast_to(&wider, schema)?;
+            }
+        }
+        Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::Spaceship => {
+            check_comparable(left_type, right_type)?;
+            let coerce = |operand, own: &DataType, other: &DataType| match wider
+                .clone()
+                .filter(|wider| wider != own)
+                .or(compared_as(own, other))
+            {
+                Some(data_type) => exact_cast(operand, data_type),
+                None => operand,
+            };
+            left = coerce(left, left_type, right_type);
+            right = coerce(right, right_type, left_type);
+        }
+        _ => {}
+    }
+    Ok(RawBinaryExpr { op, left, right })
+}
+
+fn check_comparable(left: &DataType, right: &DataType) -> Result<()> {
+    // Arrow compares intervals by their months, then their days, then their nanoseconds. A difference of two times
+    // has only nanoseconds, so it would be less than any number of days.
+    if matches!(left, DataType::Interval(_)) || matches!(right, DataType::Interval(_)) {
+        return plan_err!("intervals cannot be compared; compare times, as in a > b - INTERVAL 30 DAYS");
+    }
+    // DataFusion would take the number for days since 1970.
+    if (is_time(left) && right.is_numeric()) || (left.is_numeric() && is_time(right)) {
+        return plan_err!("it compares a date or time with a number; write a date as DATE '2024-01-31'");
+    }
+    Ok(())
+}
+
+/// Replaces a divisor of zero with a null, because a division by zero gives a null in Spark.
+fn null_if_zero(mut divisor: Expr, schema: &DFSchema) -> Result<Expr> {
+    let data_type = divisor.get_type(schema)?;
+    let zero = cast(lit(0), data_type.clone());
+    if data_type.is_floating() {
+        // Adding zero turns -0.0 into 0.0, which `nullif` would otherwise tell apart.
+        divisor = divisor + zero.clone();
+    }
+    Ok(nullif(divisor, zero))
+}
+
+fn is_time(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Date32 | DataType::Timestamp(..))
+}
+
+/// Finds a struct's field by its name in any letter case.
 fn member(parent: &DataType, name: &str) -> Option<FieldRef> {
     let DataType::Struct(fields) = parent else { return None };
     fields.iter().find(|field| same_name(field.name(), name)).cloned()
 }
 
-/// Arrow would drop it from a sum with a date.
-fn has_time(interval: &Expr) -> bool {
-    let is_time = |part: &Expr| match part {
+/// Tells whether an interval may have hours, minutes or seconds, which Arrow would drop when it adds one to a date.
+fn has_time_of_day(interval: &Expr) -> bool {
+    let has_time = |part: &Expr| match part {
         Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(own)), _) => own.nanoseconds != 0,
         Expr::ScalarFunction(call) => call.name().ends_with("make_interval") && call.args.len() > 4,
         _ => false,
     };
-    interval.exists(|part| Ok(is_time(part))).unwrap_or(true)
+    interval.exists(|part| Ok(has_time(part))).unwrap_or(true)
 }
 
-/// Text that is compared with something else takes that type, so that '9' is less than the number 10.
+/// Gives the type that an operand is cast to for a comparison, if it needs a cast. A string takes the type of the other
+/// operand, so that '9' is less than the number 10.
 fn compared_as(own: &DataType, other: &DataType) -> Option<DataType> {
     match other {
         // The exact cast gives every NaN the same sign.
         _ if own.is_floating() => Some(own.clone()),
         _ if !own.is_string() || other.is_string() || other.is_null() => None,
         _ if other.is_integer() => Some(DataType::Int64),
-        // Wide enough that no digit of the text is rounded away.
+        // This type is wide enough that no digit of the string is rounded away.
         DataType::Decimal128(..) => Some(DataType::Decimal256(76, 38)),
         _ => Some(other.clone()),
     }

@@ -1,4 +1,4 @@
-//! What is corrected once DataFusion has put in its own casts.
+//! This module corrects expressions after DataFusion's type coercion has added its own casts.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
@@ -12,6 +12,7 @@ use datafusion::logical_expr::{Cast, Expr, ExprSchemable, TryCast};
 use super::optimizer_barrier::exactly;
 use super::string_functions::{spark_string, without_zone};
 
+/// `SparkRewrite` gives Spark's meaning to casts between strings and times, and to `min` and `max` of floats.
 #[derive(Debug)]
 pub struct SparkRewrite;
 
@@ -24,15 +25,16 @@ impl FunctionRewrite for SparkRewrite {
         match &mut expression {
             Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) => {
                 let prepare = match (expr.get_type(schema)?, field.data_type()) {
-                    // Arrow would write a T and a zone.
+                    // Arrow would write a T between the date and the time, and add a time zone.
                     (DataType::Timestamp(..), to) if to.is_string() => spark_string,
-                    // Arrow would move the time to UTC first.
+                    // Arrow would convert the time to UTC before it takes the date.
                     (from, DataType::Date32) if from.is_string() => without_zone,
                     _ => return Ok(Transformed::no(expression)),
                 };
                 **expr = prepare(Expr::clone(expr));
             }
-            // Only a cast that was asked for: a function that takes any time gets one without a zone, but in UTC.
+            // Only an explicit cast drops the zone. The implicit cast of a function's argument must convert to UTC,
+            // although its type has no zone either.
             Expr::ScalarFunction(call) if call.name() == "exactly" => match call.args.first_mut() {
                 Some(Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }))
                     if matches!(field.data_type(), DataType::Timestamp(_, None))
@@ -47,7 +49,7 @@ impl FunctionRewrite for SparkRewrite {
                 if !value.get_type(schema)?.is_floating() {
                     return Ok(Transformed::no(expression));
                 }
-                // In a group, a NaN makes DataFusion forget the values before it.
+                // In a grouped `min` or `max`, a NaN makes DataFusion forget the values before it.
                 let order = vec![exactly(value.clone()).sort(call.func.name() == "min", false)];
                 let filter = call.params.filter.take();
                 *call = AggregateFunction::new_udf(first_value_udaf(), vec![value.clone()], false, filter, order, None);

@@ -1,5 +1,5 @@
-//! Keeps an expression as it was written. DataFusion would turn `CAST(price AS INT) = 10` into `price = 10.00`,
-//! and its algebra on `IN` lists forgets that a value can be null.
+//! This module defines the function `exactly`, which keeps the optimizer from rewriting an expression. DataFusion would
+//! turn `CAST(price AS INT) = 10` into `price = 10.00`, and it simplifies `IN` lists as if no value could be null.
 
 use std::sync::LazyLock;
 
@@ -11,19 +11,22 @@ use datafusion::logical_expr::{
 
 use crate::conform::canonical;
 
-/// Gives its first argument, in canonical form, and is opaque to the optimiser. After a cast, the second is what was cast.
+/// `Exactly` is a scalar function that returns its first argument in canonical form, and that the optimizer cannot look
+/// through. If the first argument is a cast, a second argument is the value that is cast, for [`check_cast`].
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Exactly;
 
+/// Wraps a value in a call of [`Exactly`].
 pub fn exactly(value: Expr) -> Expr {
     ScalarUDF::from(Exactly).call(vec![value])
 }
 
+/// Makes a cast that the optimizer can neither move nor remove.
 pub fn exact_cast(value: Expr, to: DataType) -> Expr {
     exactly(cast(value, to))
 }
 
-/// Spark counts seconds in such a cast, and Arrow the time's own unit.
+/// Refuses a cast between a time and a number. Spark counts seconds in such a cast, and Arrow the time's own unit.
 pub fn check_cast(from: &DataType, to: &DataType) -> Result<()> {
     if (to.is_temporal() && from.is_numeric()) || (to.is_numeric() && from.is_temporal()) {
         return plan_err!(

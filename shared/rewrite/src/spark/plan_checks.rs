@@ -1,4 +1,4 @@
-//! Steps of a view's plan that DataFusion would take with other types than Spark. Those are refused.
+//! This module refuses the unions and window frames that DataFusion would compute with other types than Spark.
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::TreeNode;
@@ -8,41 +8,43 @@ use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, Union, Window, WindowFrameBound as Bound, WindowFrameUnits,
 };
 
+/// Checks every union and window in a view's logical plan.
 pub fn check(plan: &LogicalPlan) -> Result<()> {
     match plan {
-        // Nothing is computed from a union under these, so a NULL or a shorter decimal may come first.
+        // So far nothing computes with the union's values, so its first branch may be a NULL or a shorter decimal.
         LogicalPlan::Union(union) => check_union(union, false)?,
         LogicalPlan::Distinct(_) | LogicalPlan::Limit(_) | LogicalPlan::Sort(_) => {}
-        _ => return check_below(plan),
+        _ => return check_subtree(plan),
     }
     plan.inputs().into_iter().try_for_each(check)
 }
 
-fn check_below(plan: &LogicalPlan) -> Result<()> {
-    let check_step = |step: &LogicalPlan| {
-        match step {
+fn check_subtree(plan: &LogicalPlan) -> Result<()> {
+    let check_node = |node: &LogicalPlan| {
+        match node {
             LogicalPlan::Union(union) => check_union(union, true)?,
             LogicalPlan::Window(window) => check_frames(window)?,
             _ => {}
         }
         Ok(Continue)
     };
-    plan.apply_with_subqueries(check_step).map(drop)
+    plan.apply_with_subqueries(check_node).map(drop)
 }
 
-/// What reads a union is planned for the types of its first branch.
-fn check_union(union: &Union, is_read: bool) -> Result<()> {
-    let goes_with = |first: &DataType, other: &DataType| match (first, other) {
+/// Refuses branches whose types differ too much. DataFusion plans whatever computes with a union's values for the types
+/// of its first branch.
+fn check_union(union: &Union, is_computed_with: bool) -> Result<()> {
+    let is_compatible = |first: &DataType, other: &DataType| match (first, other) {
         (_, DataType::Null) => true,
-        (DataType::Decimal128(_, one), DataType::Decimal128(_, other)) => !is_read || one == other,
+        (DataType::Decimal128(_, one), DataType::Decimal128(_, other)) => !is_computed_with || one == other,
         _ if first.is_integer() => other.is_integer(),
         _ => DFSchema::datatype_is_logically_equal(first, other),
     };
     for (position, column) in union.schema.fields().iter().enumerate() {
         let mut types = Vec::new();
         collect_types(union, position, &mut types);
-        if let Some(first) = types.iter().find(|own| is_read || !own.is_null())
-            && let Some(other) = types.iter().find(|other| !goes_with(first, other))
+        if let Some(first) = types.iter().find(|own| is_computed_with || !own.is_null())
+            && let Some(other) = types.iter().find(|other| !is_compatible(first, other))
         {
             let name = column.name();
             return plan_err!("the column {name} of a UNION is both {first} and {other}; CAST it to one type");
@@ -51,7 +53,7 @@ fn check_union(union: &Union, is_read: bool) -> Result<()> {
     Ok(())
 }
 
-/// Through the unions that a union consists of.
+/// Collects the type of one column from every branch, including the branches of nested unions.
 fn collect_types(union: &Union, position: usize, types: &mut Vec<DataType>) {
     for mut branch in union.inputs.iter().map(AsRef::as_ref) {
         while let LogicalPlan::Distinct(_) | LogicalPlan::Limit(_) | LogicalPlan::Sort(_) = branch
@@ -66,7 +68,7 @@ fn collect_types(union: &Union, position: usize, types: &mut Vec<DataType>) {
     }
 }
 
-/// Beside a date, DataFusion takes a bare number for months, and Spark for days.
+/// Refuses a `RANGE` frame of a bare number over dates or times. DataFusion counts months there, and Spark days.
 fn check_frames(window: &Window) -> Result<()> {
     let is_number = |bound: &Bound| match bound {
         Bound::Preceding(ScalarValue::Utf8(Some(text))) | Bound::Following(ScalarValue::Utf8(Some(text))) => {
@@ -76,7 +78,8 @@ fn check_frames(window: &Window) -> Result<()> {
     };
     let counts_months = |part: &Expr| {
         let Expr::WindowFunction(call) = part else { return Ok(false) };
-        let (frame, Some(key)) = (&call.params.window_frame, call.params.order_by.first()) else { return Ok(false) };
+        let Some(key) = call.params.order_by.first() else { return Ok(false) };
+        let frame = &call.params.window_frame;
         Ok(frame.units == WindowFrameUnits::Range
             && (is_number(&frame.start_bound) || is_number(&frame.end_bound))
             && key.expr.get_type(window.input.schema())?.is_temporal())

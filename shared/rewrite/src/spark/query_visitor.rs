@@ -1,4 +1,5 @@
-//! A query's names, and the clauses that DataFusion would answer with other rows.
+//! This module puts a query's names into lower case, and refuses the clauses that DataFusion would answer with other
+//! rows than Spark.
 
 use std::ops::ControlFlow;
 
@@ -8,9 +9,10 @@ use sqlparser::ast::{
     SetOperator, SetQuantifier, TableFactor, TableWithJoins, Visit, Visitor, VisitorMut,
 };
 
-/// Spark ignores the case of a name even in backquotes.
+/// A `QueryVisitor` walks a syntax tree, and breaks off with a message at a clause that is not supported. It puts every
+/// name into lower case, because Spark ignores a name's case even in backquotes.
 #[derive(Default)]
-pub struct Names {
+pub struct QueryVisitor {
     is_nested: bool,
     has_inner_order: bool,
     has_limit_without_order: bool,
@@ -20,19 +22,20 @@ fn lower(name: &mut Ident) {
     name.value = name.value.to_lowercase();
 }
 
-/// DataFusion would give each row's duplicates either all or none.
-fn counts_duplicates(body: &SetExpr) -> bool {
+/// Spark counts a row's duplicates in these operations. DataFusion would keep either all of them or none.
+fn has_except_or_intersect_all(body: &SetExpr) -> bool {
     let SetExpr::SetOperation { op, set_quantifier, left, right } = body else { return false };
     (*op != SetOperator::Union && *set_quantifier == SetQuantifier::All)
-        || counts_duplicates(left)
-        || counts_duplicates(right)
+        || has_except_or_intersect_all(left)
+        || has_except_or_intersect_all(right)
 }
 
-/// DataFusion does not merge the two sides' keys, and can take the one that is null.
-fn loses_key(from: &TableWithJoins, has_star: bool) -> bool {
+/// Finds an outer join with `USING` or `NATURAL` whose key could be wrong. DataFusion does not merge the keys of the
+/// two sides, and can take the one that is null.
+fn loses_join_key(from: &TableWithJoins, has_star: bool) -> bool {
     use JoinOperator::{FullOuter, Left, LeftOuter, Right, RightOuter};
     let nests = |table: &TableFactor| match table {
-        TableFactor::NestedJoin { table_with_joins, .. } => loses_key(table_with_joins, has_star),
+        TableFactor::NestedJoin { table_with_joins, .. } => loses_join_key(table_with_joins, has_star),
         _ => false,
     };
     let by_name = |on: &JoinConstraint| matches!(on, JoinConstraint::Using(_) | JoinConstraint::Natural);
@@ -45,7 +48,7 @@ fn loses_key(from: &TableWithJoins, has_star: bool) -> bool {
         })
 }
 
-impl VisitorMut for Names {
+impl VisitorMut for QueryVisitor {
     type Break = String;
 
     fn pre_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<String> {
@@ -68,7 +71,7 @@ impl VisitorMut for Names {
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<String> {
         let has_star = select.projection.iter().any(|item| matches!(item, SelectItem::Wildcard(_)));
-        if select.from.iter().any(|from| loses_key(from, has_star)) {
+        if select.from.iter().any(|from| loses_join_key(from, has_star)) {
             return ControlFlow::Break(
                 "this outer join with USING or NATURAL is not supported; write it with ON".to_owned(),
             );
@@ -88,28 +91,30 @@ impl VisitorMut for Names {
     }
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<String> {
-        if counts_duplicates(&query.body) {
+        if has_except_or_intersect_all(&query.body) {
             return ControlFlow::Break("EXCEPT ALL and INTERSECT ALL are not supported; leave out ALL".to_owned());
         }
-        // DataFusion drops the order of a subquery, on which a LIMIT outside it may count.
-        let (is_ordered, is_limited) = (query.order_by.is_some(), query.limit_clause.is_some());
-        self.has_inner_order |= std::mem::replace(&mut self.is_nested, true) && is_ordered && !is_limited;
+        // DataFusion drops a subquery's ORDER BY, which a LIMIT outside the subquery may depend on.
+        let is_ordered = query.order_by.is_some();
+        let is_limited = query.limit_clause.is_some();
+        self.has_inner_order |= self.is_nested && is_ordered && !is_limited;
+        self.is_nested = true;
         self.has_limit_without_order |= is_limited && !is_ordered;
         if self.has_inner_order && self.has_limit_without_order {
             return ControlFlow::Break("a subquery's ORDER BY is not kept; write it beside the LIMIT".to_owned());
         }
-        match &mut query.with {
-            Some(with) if with.recursive => return ControlFlow::Break("a view cannot be recursive".to_owned()),
-            with => {
-                with.iter_mut().flat_map(|with| &mut with.cte_tables).for_each(|table| lower(&mut table.alias.name))
+        if let Some(with) = &mut query.with {
+            if with.recursive {
+                return ControlFlow::Break("a view cannot be recursive".to_owned());
             }
+            with.cte_tables.iter_mut().for_each(|table| lower(&mut table.alias.name));
         }
         ControlFlow::Continue(())
     }
 
     fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<String> {
         match table {
-            // DataFusion would pass over these, and give more rows than were meant.
+            // DataFusion would ignore the sample, and give more rows than were meant.
             TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
                 return ControlFlow::Break("TABLESAMPLE is not deterministic".to_owned());
             }
@@ -132,7 +137,7 @@ impl VisitorMut for Names {
     }
 }
 
-/// As they are spelled, the outermost first.
+/// Lists a query's column aliases as they are spelled, those of the outermost query first.
 pub fn aliases_in(query: &Query) -> Vec<String> {
     struct Aliases(Vec<String>);
     impl Visitor for Aliases {

@@ -1,4 +1,4 @@
-//! Spark's text functions that DataFusion and its Spark crate lack, or get wrong.
+//! This module implements the string functions of Spark that DataFusion and `datafusion_spark` lack or get wrong.
 
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
@@ -16,39 +16,42 @@ use regex::{Captures, Regex};
 
 use super::optimizer_barrier::Exactly;
 
-/// Takes each argument as text.
+/// A `StringFunction` is a scalar function whose arguments are all cast to strings before it is called.
 #[derive(Debug)]
-struct OnText {
+struct StringFunction {
     name: &'static str,
     arguments: std::ops::RangeInclusive<usize>,
     call: fn(&[StringArray]) -> Result<ArrayRef>,
 }
 
-const STRING: OnText = OnText { name: "spark_string", arguments: 1..=1, call: string };
-const WITHOUT_ZONE: OnText = OnText { name: "without_zone", arguments: 1..=1, call: cut_zone };
-const ALL: [OnText; 6] = [
+const STRING: StringFunction = StringFunction { name: "spark_string", arguments: 1..=1, call: string };
+const WITHOUT_ZONE: StringFunction = StringFunction { name: "without_zone", arguments: 1..=1, call: strip_time_zone };
+const ALL: [StringFunction; 6] = [
     STRING,
-    OnText { name: "split", arguments: 2..=3, call: split },
-    OnText { name: "regexp_like", arguments: 2..=2, call: regexp_like },
-    OnText { name: "regexp_replace", arguments: 3..=3, call: regexp_replace },
-    OnText { name: "regexp_extract", arguments: 2..=3, call: regexp_extract },
-    OnText { name: "mask", arguments: 1..=5, call: mask },
+    StringFunction { name: "split", arguments: 2..=3, call: split },
+    StringFunction { name: "regexp_like", arguments: 2..=2, call: regexp_like },
+    StringFunction { name: "regexp_replace", arguments: 3..=3, call: regexp_replace },
+    StringFunction { name: "regexp_extract", arguments: 2..=3, call: regexp_extract },
+    StringFunction { name: "mask", arguments: 1..=5, call: mask },
 ];
 
+/// Adds these functions and `exactly` to a session, in place of any that have the same names.
 pub fn register(registry: &mut dyn FunctionRegistry) -> Result<()> {
     registry.register_udf(Arc::new(Exactly.into()))?;
     ALL.into_iter().try_for_each(|function| registry.register_udf(Arc::new(function.into())).map(drop))
 }
 
+/// Casts a value to a string in Spark's format.
 pub fn spark_string(value: Expr) -> Expr {
     ScalarUDF::from(STRING).call(vec![value])
 }
 
+/// Removes the time zone from the end of a string that holds a time.
 pub fn without_zone(text: Expr) -> Expr {
     ScalarUDF::from(WITHOUT_ZONE).call(vec![text])
 }
 
-impl ScalarUDFImpl for OnText {
+impl ScalarUDFImpl for StringFunction {
     fn name(&self) -> &str {
         self.name
     }
@@ -75,20 +78,21 @@ impl ScalarUDFImpl for OnText {
     }
 }
 
-impl PartialEq for OnText {
+impl PartialEq for StringFunction {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
     }
 }
 
-impl Eq for OnText {}
+impl Eq for StringFunction {}
 
-impl Hash for OnText {
+impl Hash for StringFunction {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.name.hash(state);
     }
 }
 
+/// Casts values to strings. As in Spark, a timestamp has no zone, and its fraction has no trailing zeros.
 fn as_text(values: &ArrayRef) -> Result<StringArray> {
     const TIME: Option<&str> = Some("%Y-%m-%d %H:%M:%S%.6f");
     let format_options = FormatOptions::new().with_timestamp_format(TIME).with_timestamp_tz_format(TIME);
@@ -102,26 +106,32 @@ fn as_text(values: &ArrayRef) -> Result<StringArray> {
     })
 }
 
-/// One row's arguments.
-struct Row<'a>(&'a [StringArray], usize);
+/// A `Row` gives the arguments of a call in one row of a batch.
+struct Row<'a> {
+    arguments: &'a [StringArray],
+    index: usize,
+}
 
 impl<'a> Row<'a> {
     fn all(arguments: &'a [StringArray]) -> impl Iterator<Item = Self> {
-        (0..arguments.first().map_or(0, Array::len)).map(move |row| Self(arguments, row))
+        (0..arguments.first().map_or(0, Array::len)).map(move |index| Self { arguments, index })
     }
 
-    /// `None` for a null.
+    /// Returns an argument, `None` if it is null, or `default` if the call has no such argument.
     fn text(&self, position: usize, default: &'a str) -> Option<&'a str> {
-        self.0.get(position).map_or(Some(default), |texts| texts.is_valid(self.1).then(|| texts.value(self.1)))
+        self.arguments
+            .get(position)
+            .map_or(Some(default), |texts| texts.is_valid(self.index).then(|| texts.value(self.index)))
     }
 
-    fn three(&self, default: &'a str) -> Option<(&'a str, &'a str, &'a str)> {
+    /// Returns three arguments, or `None` if one is null. `default` stands for a third that the call leaves out.
+    fn first_three(&self, default: &'a str) -> Option<(&'a str, &'a str, &'a str)> {
         Some((self.text(0, "")?, self.text(1, "")?, self.text(2, default)?))
     }
 }
 
-/// A pattern is nearly always the same in every row.
-fn compiled<'a>(last: &'a mut Option<(String, Regex)>, pattern: &str) -> Result<&'a Regex> {
+/// Compiles a pattern unless it is the one in `last`. A pattern is nearly always the same in every row.
+fn cached_regex<'a>(last: &'a mut Option<(String, Regex)>, pattern: &str) -> Result<&'a Regex> {
     let own = match last.take().filter(|(own, _)| own == pattern) {
         Some(own) => own,
         None => {
@@ -132,7 +142,8 @@ fn compiled<'a>(last: &'a mut Option<(String, Regex)>, pattern: &str) -> Result<
     Ok(&last.insert(own).1)
 }
 
-/// Java's `\p{Punct}` is POSIX's class, with `+` and `$`. Rust's is Unicode's, without them.
+/// Translates Java's named classes to POSIX's. Java's `\p{Punct}` includes `+` and `$`, whereas Rust's is the Unicode
+/// class, which does not.
 fn with_posix_classes(pattern: &str) -> Result<String, regex::Error> {
     static ESCAPE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
         Regex::new(r"\\(?:([pP])\{(Alnum|Alpha|Blank|Cntrl|Digit|Graph|Lower|Print|Punct|Space|Upper|XDigit)\}|.)")
@@ -146,8 +157,8 @@ fn with_posix_classes(pattern: &str) -> Result<String, regex::Error> {
     Ok(ESCAPE.as_ref().map_err(Clone::clone)?.replace_all(pattern, translate).into_owned())
 }
 
-/// Anything else after the time of day stays, for the cast to refuse.
-fn cut_zone(arguments: &[StringArray]) -> Result<ArrayRef> {
+/// Removes a time zone that follows the time of day. Any other suffix stays, so that the cast refuses it.
+fn strip_time_zone(arguments: &[StringArray]) -> Result<ArrayRef> {
     let cut = Row::all(arguments).map(|row| {
         let text = row.text(0, "")?;
         let zone = text.find(':').and_then(|colon| {
@@ -163,7 +174,7 @@ fn cut_zone(arguments: &[StringArray]) -> Result<ArrayRef> {
     Ok(Arc::new(cut.collect::<StringArray>()))
 }
 
-fn whole(text: &str) -> Result<i64> {
+fn parse_integer(text: &str) -> Result<i64> {
     text.parse().or_else(|_| exec_err!("{text:?} is not a whole number"))
 }
 
@@ -172,16 +183,17 @@ fn string(arguments: &[StringArray]) -> Result<ArrayRef> {
 }
 
 fn split(arguments: &[StringArray]) -> Result<ArrayRef> {
-    let (mut lists, mut last) = (ListBuilder::new(StringBuilder::new()), None);
+    let mut lists = ListBuilder::new(StringBuilder::new());
+    let mut last = None;
     for row in Row::all(arguments) {
-        let Some((text, pattern, limit)) = row.three("0") else {
+        let Some((text, pattern, limit)) = row.first_three("0") else {
             lists.append_null();
             continue;
         };
-        let limit = usize::try_from(whole(limit)?).ok().filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+        let limit = usize::try_from(parse_integer(limit)?).ok().filter(|limit| *limit > 0).unwrap_or(usize::MAX);
         let mut start = 0;
-        // A match of no width splits nothing off either end.
-        let cuts = compiled(&mut last, pattern)?
+        // An empty match at the start or the end of the text does not split it.
+        let cuts = cached_regex(&mut last, pattern)?
             .find_iter(text)
             .filter(|cut| !cut.is_empty() || (1..text.len()).contains(&cut.start()));
         for cut in cuts.take(limit - 1) {
@@ -194,12 +206,12 @@ fn split(arguments: &[StringArray]) -> Result<ArrayRef> {
     Ok(Arc::new(lists.finish()))
 }
 
-/// DataFusion's own is optimised into a `LIKE` that misreads a backslash.
+/// This replaces DataFusion's `regexp_like`, which the optimizer turns into a `LIKE` that misreads a backslash.
 fn regexp_like(arguments: &[StringArray]) -> Result<ArrayRef> {
     let mut last = None;
     let matched = Row::all(arguments).map(|row| {
-        let Some((text, pattern, _)) = row.three("") else { return Ok(None) };
-        Ok(Some(compiled(&mut last, pattern)?.is_match(text)))
+        let Some((text, pattern, _)) = row.first_three("") else { return Ok(None) };
+        Ok(Some(cached_regex(&mut last, pattern)?.is_match(text)))
     });
     Ok(Arc::new(matched.collect::<Result<BooleanArray>>()?))
 }
@@ -207,32 +219,37 @@ fn regexp_like(arguments: &[StringArray]) -> Result<ArrayRef> {
 fn regexp_replace(arguments: &[StringArray]) -> Result<ArrayRef> {
     let mut last = None;
     let replaced = Row::all(arguments).map(|row| {
-        let Some((text, pattern, replacement)) = row.three("") else { return Ok(None) };
-        Ok(Some(compiled(&mut last, pattern)?.replace_all(text, from_java(replacement))))
+        let Some((text, pattern, replacement)) = row.first_three("") else { return Ok(None) };
+        Ok(Some(cached_regex(&mut last, pattern)?.replace_all(text, translate_replacement(replacement))))
     });
     Ok(Arc::new(replaced.collect::<Result<StringArray>>()?))
 }
 
-/// In Java `$1x` is the first group and an x, and a backslash makes the next character plain.
-fn from_java(replacement: &str) -> String {
-    let (mut characters, mut own) = (replacement.chars().peekable(), String::new());
+/// Translates a replacement from Java's syntax to Rust's. In Java, `$1x` is the first group followed by an x, and a
+/// backslash makes the next character a literal.
+fn translate_replacement(replacement: &str) -> String {
+    let mut characters = replacement.chars().peekable();
+    let mut translated = String::new();
     while let Some(character) = characters.next() {
         match character {
-            '$' if let Some(digit) = characters.next_if(char::is_ascii_digit) => own.extend(['$', '{', digit, '}']),
-            '\\' if characters.next_if_eq(&'$').is_some() => own.push_str("$$"),
-            '\\' => own.extend(characters.next()),
-            _ => own.push(character),
+            '$' if let Some(digit) = characters.next_if(char::is_ascii_digit) => {
+                translated.extend(['$', '{', digit, '}'])
+            }
+            '\\' if characters.next_if_eq(&'$').is_some() => translated.push_str("$$"),
+            '\\' => translated.extend(characters.next()),
+            _ => translated.push(character),
         }
     }
-    own
+    translated
 }
 
 fn regexp_extract(arguments: &[StringArray]) -> Result<ArrayRef> {
     let mut last = None;
     let found = Row::all(arguments).map(|row| {
-        let Some((text, pattern, group)) = row.three("1") else { return Ok(None) };
-        let regex = compiled(&mut last, pattern)?;
-        let Some(group) = usize::try_from(whole(group)?).ok().filter(|group| *group < regex.captures_len()) else {
+        let Some((text, pattern, group)) = row.first_three("1") else { return Ok(None) };
+        let regex = cached_regex(&mut last, pattern)?;
+        let Some(group) = usize::try_from(parse_integer(group)?).ok().filter(|group| *group < regex.captures_len())
+        else {
             return exec_err!("the pattern {pattern:?} has no group {group}");
         };
         Ok(Some(regex.captures(text).and_then(|groups| groups.get(group)).map_or("", |found| found.as_str())))
@@ -240,7 +257,7 @@ fn regexp_extract(arguments: &[StringArray]) -> Result<ArrayRef> {
     Ok(Arc::new(found.collect::<Result<StringArray>>()?))
 }
 
-/// A null in place of a replacement keeps those characters.
+/// Replaces capitals, small letters, digits and other characters. A null as a replacement keeps that class as it is.
 fn mask(arguments: &[StringArray]) -> Result<ArrayRef> {
     let masked = Row::all(arguments).map(|row| {
         let replaced = |own: char| {

@@ -1,4 +1,4 @@
-//! The functions that an expression may call. One that DataFusion has under the same name with
+//! This module lists the functions that an expression may call. A function that DataFusion has under the same name with
 //! another meaning is translated here, or left out.
 
 use std::collections::HashSet;
@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use headgate_core::policy::excerpt;
 
-/// The same in DataFusion as in Spark.
-const ALIKE: &str = "acos array_distinct array_join array_max array_min asin atan bit_and bit_length bit_or bit_xor \
+/// These functions mean the same in the session as in Spark.
+const SAME_AS_SPARK: &str = "acos array_distinct array_join array_max array_min asin atan bit_and bit_length bit_or bit_xor \
     bool_and bool_or btrim cbrt coalesce contains corr cos count covar_pop covar_samp cume_dist degrees dense_rank \
     exp first_value flatten greatest grouping instr lag last_value lead least levenshtein \
     lower make_date map_keys map_values max md5 min named_struct nanvl nth_value ntile nullif \
@@ -19,7 +19,8 @@ const NOT_DETERMINISTIC: &str = "any_value curdate current_catalog current_datab
     current_time current_timestamp current_timezone current_user first input_file_name last localtimestamp \
     monotonically_increasing_id now rand randn random randstr session_user shuffle uniform user uuid";
 
-/// By name and number of arguments, which are `_1`, `_2` and so on.
+/// Each entry has a function's name, its number of arguments, and the SQL that replaces a call. In that SQL, `_1`, `_2`
+/// and so on stand for the arguments.
 const TRANSLATED: &[(&str, usize, &str)] = &[
     ("left", 2, "left(_1, CASE WHEN _2 < 0 THEN 0 ELSE _2 END)"),
     ("right", 2, "right(_1, CASE WHEN _2 < 0 THEN 0 ELSE _2 END)"),
@@ -40,7 +41,7 @@ const TRANSLATED: &[(&str, usize, &str)] = &[
     ("isnan", 1, "coalesce(isnan(_1), false)"),
     ("isnull", 1, "_1 IS NULL"),
     ("isnotnull", 1, "_1 IS NOT NULL"),
-    // The sum has room for one more digit.
+    // Adding zero gives a decimal one more digit, which rounding up may need.
     ("round", 1, "round(_1 + CAST(0 AS TINYINT))"),
     ("round", 2, "round(_1 + CAST(0 AS TINYINT), _2)"),
     ("chr", 1, "char(_1)"),
@@ -72,18 +73,17 @@ const TRANSLATED: &[(&str, usize, &str)] = &[
     ("median", 1, "median(CAST(_1 AS DOUBLE))"),
 ];
 
-static FROM_SPARK: LazyLock<HashSet<String>> = LazyLock::new(|| {
+/// These are the names and aliases of the functions in the crate `datafusion_spark`.
+static IN_DATAFUSION_SPARK: LazyLock<HashSet<String>> = LazyLock::new(|| {
     let names = |name: &str, aliases: &[String]| [&[name.to_owned()], aliases].concat();
-    let scalars =
-        datafusion_spark::all_default_scalar_functions().into_iter().flat_map(|f| names(f.name(), f.aliases()));
-    scalars
-        .chain(
-            datafusion_spark::all_default_aggregate_functions().into_iter().flat_map(|f| names(f.name(), f.aliases())),
-        )
-        .collect()
+    let scalars = datafusion_spark::all_default_scalar_functions();
+    let aggregates = datafusion_spark::all_default_aggregate_functions();
+    let scalar_names = scalars.iter().flat_map(|function| names(function.name(), function.aliases()));
+    let aggregate_names = aggregates.iter().flat_map(|function| names(function.name(), function.aliases()));
+    scalar_names.chain(aggregate_names).collect()
 });
 
-/// The text that stands for a call, if it needs another.
+/// Returns the SQL that replaces a call, or `None` if the call can stay. Refuses a function that is not supported.
 pub fn look_up(name: &str, arguments: usize) -> Result<Option<&'static str>, String> {
     let is_in = |names: &str| names.split_whitespace().any(|own| own == name);
     if is_in(NOT_DETERMINISTIC) {
@@ -94,7 +94,7 @@ pub fn look_up(name: &str, arguments: usize) -> Result<Option<&'static str>, Str
     }
     match TRANSLATED.iter().find(|(own, count, _)| (*own, *count) == (name, arguments)) {
         Some((_, _, text)) => Ok(Some(text)),
-        None if is_in(ALIKE) || FROM_SPARK.contains(name) => Ok(None),
+        None if is_in(SAME_AS_SPARK) || IN_DATAFUSION_SPARK.contains(name) => Ok(None),
         None if name.contains('.') => {
             Err(format!("{name} cannot be called here: only a row filter or a mask calls a registered function"))
         }
