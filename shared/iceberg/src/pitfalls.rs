@@ -1,4 +1,4 @@
-//! What PyIceberg reads wrongly, and without a word, in a file that other readers get right.
+//! This module finds what PyIceberg silently reads wrongly in a file that other readers get right.
 
 use std::collections::HashMap;
 
@@ -10,33 +10,35 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Field, Kind, Schema, Stored, Table};
 
-/// Each with the id of the column that it lies in.
+/// A `Pitfall` is one way in which PyIceberg misreads a file. Each has the field id of the top-level column concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Pitfall {
-    /// A null list or map of structs becomes an empty one.
+    /// PyIceberg reads a null list or map of structs as an empty one.
     NullCollection(i32),
-    /// A filter's value past the file's type counts as that type's limit, or as true even for a null.
+    /// The file stores a long as an int. PyIceberg takes a filter's value outside the range of an int for the end of
+    /// that range, or lets the filter pass even a null.
     IntAsLong(i32),
-    /// A struct in a map's key, or in a collection of collections, is matched by its names and not its ids.
+    /// PyIceberg matches the fields of a struct by name and not by id, if the struct is in a map's key or in a
+    /// collection of collections.
     RenamedInCollection(i32),
 }
 
 impl Pitfall {
-    /// Those that the footer does not rule out.
+    /// Lists the pitfalls in a file's values that its footer does not rule out.
     pub fn all_in(footer: &ParquetMetaData, schema: &Schema) -> Vec<Self> {
-        let mut search = Search { footer, column: 0, found: Vec::new() };
+        let mut visitor = FooterVisitor { footer, column: 0, found: Vec::new() };
         let mut leaf = 0;
         for node in footer.file_metadata().schema().get_fields() {
             if let Some(column) = stored_as(&schema.fields, node.name()) {
-                search.column = column.id;
-                search.visit(node, column, leaf, 0);
+                visitor.column = column.id;
+                visitor.visit(node, column, leaf, 0);
             }
             leaf += leaves(node);
         }
-        search.found
+        visitor.found
     }
 
-    /// Those that lie in a file's names alone, which a later schema can bring about.
+    /// Lists the pitfalls that come from a file's column names alone. A later schema can cause these in an old file.
     pub fn in_names(file: &Stored, schema: &Schema) -> Vec<Self> {
         let mismatched = file.children.iter().filter_map(|stored| {
             stored_as(&schema.fields, &stored.name).filter(|column| is_cast_by_other_names(stored, column, false))
@@ -44,11 +46,12 @@ impl Pitfall {
         mismatched.map(|column| Self::RenamedInCollection(column.id)).collect()
     }
 
+    /// Tells whether a rewritten copy of the file is free of this pitfall.
     pub fn is_mended_by_copies(self) -> bool {
         !matches!(self, Self::NullCollection(_))
     }
 
-    /// `None` if the schema has no such column.
+    /// Describes the pitfall for an error message. Returns `None` if the schema does not have its column.
     pub fn reason(self, schema: &Schema) -> Option<String> {
         let (id, fault) = match self {
             Self::NullCollection(id) => (id, "may hold a null list or map of structs, which PyIceberg reads as empty"),
@@ -64,6 +67,7 @@ impl Pitfall {
 }
 
 impl Field {
+    /// Tells whether this is a list of structs, or a map whose values are structs.
     pub fn is_collection_of_structs(&self) -> bool {
         matches!(self.kind, Kind::List | Kind::Map)
             && self.children.last().is_some_and(|last| last.kind == Kind::Struct)
@@ -71,8 +75,9 @@ impl Field {
 }
 
 impl Table {
-    /// PyIceberg binds a filter's names in the current schema, whichever snapshot it reads. So it must not see a
-    /// snapshot in which one of them stood for another field, nor those before. `None` if there is no such snapshot.
+    /// Returns the table without the last snapshot in which a current name stood for another field, and without those
+    /// before it. PyIceberg binds a filter's names in the current schema, whichever snapshot it reads, so it must not
+    /// see them. Returns `None` if no name was reused.
     pub fn since_names_were_reused(&self) -> Option<Self> {
         let older = self.schemas().filter(|then| then.id != self.schema.id);
         let misleading = older.filter(|then| has_reused_name(&then.fields, &self.schema.fields));
@@ -92,14 +97,17 @@ fn has_reused_name(then: &[Field], now: &[Field]) -> bool {
     })
 }
 
-struct Search<'a> {
+/// A `FooterVisitor` walks a file's Parquet schema beside the table's, and collects the pitfalls.
+struct FooterVisitor<'a> {
     footer: &'a ParquetMetaData,
+    /// This is the field id of the top-level column that is being visited.
     column: i32,
     found: Vec<Pitfall>,
 }
 
-impl Search<'_> {
-    /// `level` is the definition level of the node's parent, and so that of a null in the node.
+impl FooterVisitor<'_> {
+    /// Visits a node whose first leaf column has the index `leaf`. `level` is the definition level of the node's
+    /// parent, which is also the level that a null in this node has.
     fn visit(&mut self, node: &Type, field: &Field, mut leaf: usize, level: usize) {
         let info = node.get_basic_info();
         let is_optional = info.has_repetition() && info.repetition() == Repetition::OPTIONAL;
@@ -122,22 +130,25 @@ impl Search<'_> {
             (_, members) => (members, level),
         };
         for (position, member) in members.iter().enumerate() {
-            let is_struct = field.kind == Kind::Struct;
-            if let Some(child) =
-                if is_struct { stored_as(&field.children, member.name()) } else { field.children.get(position) }
-            {
+            let child = match field.kind {
+                Kind::Struct => stored_as(&field.children, member.name()),
+                _ => field.children.get(position),
+            };
+            if let Some(child) = child {
                 self.visit(member, child, leaf, level);
             }
             leaf += leaves(member);
         }
     }
 
+    /// Tells whether some row group with rows has no chunk, among these leaf columns, that rules the pitfall out.
     fn may_hold(&self, first_leaf: usize, leaves: usize, rules_out: impl Fn(&ColumnChunkMetaData) -> bool) -> bool {
         let mut groups = self.footer.row_groups().iter().filter(|group| group.num_rows() > 0);
         groups.any(|group| !group.columns().iter().skip(first_leaf).take(leaves).any(&rules_out))
     }
 }
 
+/// Tells whether PyIceberg, where it matches a struct's fields by name, would match other fields than the ids do.
 fn is_cast_by_other_names(stored: &Stored, field: &Field, is_by_name: bool) -> bool {
     if field.kind != Kind::Struct {
         let mut members = stored.children.iter().zip(&field.children).enumerate();
@@ -153,18 +164,23 @@ fn is_cast_by_other_names(stored: &Stored, field: &Field, is_by_name: bool) -> b
     })
 }
 
-/// No filter reaches into a list or map.
+/// Tells whether every filter gives the same rows for this chunk of ints as it would for longs.
 fn is_safe_to_widen(chunk: &ColumnChunkMetaData) -> bool {
+    // No filter reaches into a list or map.
+    if chunk.column_descr().max_rep_level() > 0 {
+        return true;
+    }
+    let Some(Statistics::Int32(statistics)) = chunk.statistics() else { return false };
     let is_inside = |bound: Option<&i32>| bound.is_some_and(|bound| ![i32::MIN, i32::MAX].contains(bound));
-    chunk.column_descr().max_rep_level() > 0
-        || matches!(chunk.statistics(), Some(Statistics::Int32(own)) if is_inside(own.min_opt()) && is_inside(own.max_opt()) && has_no_nulls(chunk))
+    is_inside(statistics.min_opt()) && is_inside(statistics.max_opt()) && has_no_nulls(chunk)
 }
 
 fn has_no_nulls(chunk: &ColumnChunkMetaData) -> bool {
     chunk.statistics().and_then(|stats| stats.null_count_opt()) == Some(0)
 }
 
-/// A leaf's count of nulls includes the null and the empty collections above it.
+/// Tells whether the chunk certainly has no value at this definition level. Without a histogram, only a null count of
+/// zero shows that, since the count includes the null and empty collections above the leaf.
 fn lacks_level(chunk: &ColumnChunkMetaData, level: usize) -> bool {
     let counted = chunk.definition_level_histogram().and_then(|levels| levels.get(level));
     counted.map_or_else(|| has_no_nulls(chunk), |count| count == 0)

@@ -1,4 +1,4 @@
-//! The columns of a Parquet file, as far as they decide whether an Iceberg reader gets it right.
+//! This module describes a Parquet file's schema, as far as it decides whether Iceberg readers read the file rightly.
 
 use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::schema::types::Type;
@@ -6,18 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Field, Kind, Schema};
 
+/// A `Stored` is a node of a Parquet file's schema, in Iceberg's types. The root node stands for the whole file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stored {
     pub(crate) name: String,
     pub(crate) id: Option<i32>,
-    /// `None` for a form that Iceberg does not have, or that its readers disagree on.
+    /// This is `None` for a type that Iceberg does not have, or that its readers disagree on.
     pub(crate) kind: Option<Kind>,
     pub(crate) is_int96: bool,
     pub(crate) children: Vec<Stored>,
 }
 
 impl Stored {
-    /// From the root of a footer's schema, or from any group in it.
+    /// Converts the root of a footer's schema, or any node in it.
     pub fn of(node: &Type) -> Self {
         let info = node.get_basic_info();
         let (kind, members) = match (node, info.converted_type()) {
@@ -40,14 +41,17 @@ impl Stored {
         }
     }
 
+    /// Tells whether the file has a column for this top-level field.
     pub fn holds(&self, field: &Field) -> bool {
         self.children.iter().any(|child| field.is_stored_as(&child.name))
     }
 
+    /// Tells whether the file itself has all partition columns, which Delta writers may leave out.
     pub fn holds_partition_columns(&self, schema: &Schema) -> bool {
         schema.partition_fields().all(|(field, _)| self.holds(field))
     }
 
+    /// Tells whether any node below this one passes the test.
     pub(crate) fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         self.children.iter().any(|child| test(child) || child.any(test))
     }
@@ -58,7 +62,8 @@ fn is_repeated(node: &Type) -> bool {
     info.has_repetition() && info.repetition() == Repetition::REPEATED
 }
 
-/// Only the standard three levels: readers apply a name mapping to no other.
+/// Gives the kind and the members of a list or map. Only Parquet's standard form with three levels gets a kind, because
+/// readers apply a name mapping to no other.
 fn collection<'a>(
     node: &'a Type,
     kind: Kind,

@@ -1,8 +1,9 @@
-//! Single values, as manifests hold them.
+//! This module defines the single values that manifests hold as partition values and bounds.
 
 use serde::{Deserialize, Serialize};
 
-/// Dates are days and times microseconds since 1970. A decimal is its unscaled value.
+/// A `Datum` is one value of a primitive type. A date counts days since 1970, a timestamp counts microseconds, and a
+/// decimal is its unscaled value.
 #[derive(Clone, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub enum Datum {
     Boolean(bool),
@@ -16,7 +17,8 @@ pub enum Datum {
 }
 
 impl Datum {
-    /// The least text that comes after every text with this start.
+    /// Gives the least string that sorts after every string with this prefix, if there is one. It serves as the upper
+    /// bound where a maximum was truncated.
     pub fn above_all_starting_with(start: &str) -> Option<Self> {
         let mut characters = Vec::from_iter(start.chars());
         while let Some(last) = characters.pop() {
@@ -27,7 +29,8 @@ impl Datum {
         None
     }
 
-    pub(crate) fn as_bound(&self) -> Vec<u8> {
+    /// Encodes the value in Iceberg's binary single-value serialization.
+    pub(crate) fn to_bound_bytes(&self) -> Vec<u8> {
         match self {
             Self::Boolean(value) => vec![u8::from(*value)],
             Self::Int(value) => value.to_le_bytes().into(),
@@ -41,12 +44,13 @@ impl Datum {
     }
 }
 
-/// In two's complement, with room for the sign.
+/// Counts the bytes that the value needs in two's complement, with room for the sign.
 pub(crate) fn bytes_for(value: i128) -> usize {
     let unused = if value < 0 { value.leading_ones() } else { value.leading_zeros() };
     (i128::BITS - unused) as usize / 8 + 1
 }
 
+/// Gives the value's `count` least significant bytes, in big-endian order.
 pub(crate) fn last_bytes(value: i128, count: usize) -> Vec<u8> {
     value.to_be_bytes().into_iter().skip(size_of::<i128>().saturating_sub(count)).collect()
 }
@@ -60,7 +64,7 @@ mod tests {
         let cases: [(i128, &[u8]); 6] =
             [(0, &[0]), (127, &[127]), (128, &[0, 128]), (-1, &[255]), (-128, &[128]), (-129, &[255, 127])];
         for (value, bytes) in cases {
-            assert_eq!(Datum::Decimal(value).as_bound(), bytes, "{value}");
+            assert_eq!(Datum::Decimal(value).to_bound_bytes(), bytes, "{value}");
         }
     }
 
