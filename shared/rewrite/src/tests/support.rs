@@ -1,0 +1,314 @@
+//! This module declares policies and views with the checks of the `headgate` command, and runs them as the worker
+//! does, over local Parquet files. A refusal is the text that the operator is shown.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField};
+use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+use headgate_api::ApiError;
+use headgate_catalog::records::{Function, Table, View};
+use headgate_catalog::{Applied, ColumnRef, Location, Name, Prefix, Restriction, TableName, TablePolicy};
+use headgate_core::copies::engine::Plan;
+use headgate_core::copies::engine::{Input, Outcome, Rows, Staged};
+use headgate_core::policy::syntax::columns_in;
+use headgate_core::policy::{BoundView, Layout, Reader, Shape, Slice, parse, partition_condition, tables_in};
+use headgate_core::table::{DataFile, DataType, Field, Header};
+use headgate_protocol::delta::{FileFormat, Metadata};
+use headgate_statements::{Change, Statement, parse_script};
+use parquet::arrow::ArrowWriter;
+use roaring::RoaringTreemap;
+use sqlparser::parser::Parser;
+use tempfile::{TempDir, tempdir};
+use tokio::runtime::Runtime;
+
+use crate::declare::{check_function, check_mask_type, check_policy, view_fields};
+use crate::plan::FilePlan;
+use crate::read::read_written;
+use crate::types::delta_type;
+use crate::view;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+/// A `TestTable` is a table in local files, with its policy and the properties of the recipient who reads it.
+#[derive(Clone)]
+pub struct TestTable {
+    record: Table,
+    header: Arc<Header>,
+    functions: Vec<Function>,
+    restriction: Restriction,
+    properties: BTreeMap<String, String>,
+    folder: Arc<TempDir>,
+    files: Vec<DataFile>,
+}
+
+/// A `TestView` is a view that has passed the checks of its declaration.
+pub struct TestView {
+    record: View,
+    sources: Vec<TestTable>,
+}
+
+/// An `Output` holds the rows that a recipient reads.
+pub struct Output {
+    batches: Vec<RecordBatch>,
+    /// Whether the recipient is given the table's own files, chosen without reading any of them.
+    pub is_from_own_files: bool,
+}
+
+impl TestTable {
+    /// Writes the columns into one file. A view's query calls the table `{name}`, with the braces.
+    pub fn new(name: &str, columns: &[(&str, ArrayRef)]) -> Self {
+        Self::partitioned(name, columns, &[])
+    }
+
+    /// Writes each row into a file of its own, unless there is no partition column.
+    pub fn partitioned(name: &str, columns: &[(&str, ArrayRef)], partition_columns: &[&str]) -> Self {
+        let nullable = columns.iter().map(|(name, values)| (name, Arc::clone(values), true));
+        let rows = RecordBatch::try_from_iter_with_nullable(nullable).unwrap();
+        let parts = match partition_columns {
+            [] => vec![rows.clone()],
+            _ => (0..rows.num_rows()).map(|row| rows.slice(row, 1)).collect(),
+        };
+        let folder = tempdir().unwrap();
+        let files = parts.into_iter().enumerate();
+        let files = files.map(|(number, part)| write_file(folder.path(), number, part, partition_columns)).collect();
+        let fields = rows.schema().fields().iter().map(|field| delta_field(field)).collect();
+        let metadata = Metadata {
+            id: name.to_owned(),
+            name: None,
+            description: None,
+            format: FileFormat::parquet(),
+            schema_string: Field::schema_text(fields).unwrap(),
+            partition_columns: partition_columns.iter().map(ToString::to_string).collect(),
+            configuration: BTreeMap::new(),
+            created_time: None,
+        };
+        let [catalog, schema, table] = ["lake", "sales", name].map(|part| Name::new(part).unwrap());
+        let location = Location { prefix: Prefix::parse("s3://lake/table").unwrap(), region: "us-east-1".to_owned() };
+        Self {
+            record: Table::new(TableName { catalog, schema, table }, location, Vec::new()),
+            header: Arc::new(Header::plain(metadata).unwrap()),
+            functions: Vec::new(),
+            restriction: Restriction::default(),
+            properties: BTreeMap::new(),
+            folder: Arc::new(folder),
+            files,
+        }
+    }
+
+    pub fn with_property(&self, key: &str, value: &str) -> Self {
+        let mut table = self.clone();
+        table.properties.insert(key.to_owned(), value.to_owned());
+        table
+    }
+
+    /// Declares a function, and sets it as the row filter on these columns.
+    pub fn with_filter(&self, definition: &str, columns: &[&str]) -> Result<Self, String> {
+        let mut table = self.clone();
+        table.record.policy.row_filter = Some(table.add_function(definition, columns)?);
+        table.checked()
+    }
+
+    /// Declares a function, and sets it as the mask of the first column. The others are its `USING COLUMNS`.
+    pub fn with_mask(&self, definition: &str, columns: &[&str]) -> Result<Self, String> {
+        let mut table = self.clone();
+        let mask = table.add_function(definition, columns)?;
+        table.record.policy.masks.push(mask);
+        check_mask_type(table.functions.last().unwrap(), self.header.field(columns[0]).unwrap()).map_err(cause)?;
+        table.checked()
+    }
+
+    /// Shares the table with `PARTITION` and this clause.
+    pub fn with_partitions(&self, clause: &str) -> Result<Self, String> {
+        let statement = format!("ALTER SHARE s ADD TABLE {} PARTITION {clause}", self.record.name);
+        let Change::AddTable { limits, .. } = parse_change(&statement)? else { panic!("{statement}") };
+        let named = columns_in(&partition_condition(&limits.partitions)?);
+        let restriction = Restriction {
+            partitions: limits.partitions,
+            partition_columns: named.iter().map(|name| self.column(name)).collect(),
+            columns: Vec::new(),
+        };
+        Self { restriction, ..self.clone() }.checked()
+    }
+
+    /// Applies the policy to each file. Partition columns are not in the output.
+    pub fn read(&self) -> Output {
+        let slice = self.resolve(Reader::Recipient(&self.properties)).unwrap();
+        let shape = Arc::new(Shape::new(&Arc::new(slice), &self.header, Layout::Selected).unwrap());
+        let is_from_own_files = shape.layout == Layout::Selected;
+        let plan = FilePlan::new(&shape).unwrap();
+        let copies = tempdir().unwrap();
+        let mut paths = Vec::new();
+        for input in self.inputs(&plan) {
+            let copy = copies.path().join(&*input.file.path);
+            let outcome = if is_from_own_files { Outcome::Original } else { plan.rewrite(&input, &copy).unwrap() };
+            match outcome {
+                Outcome::Nothing => {}
+                Outcome::Original => paths.push(input.path),
+                Outcome::Written { .. } => paths.push(copy),
+            }
+        }
+        Output::read(&paths, is_from_own_files)
+    }
+
+    fn add_function(&mut self, definition: &str, columns: &[&str]) -> Result<Applied, String> {
+        let function = named_function(&format!("rule{}", self.functions.len()), definition)?;
+        let columns = columns.iter().map(|name| self.column(name)).collect();
+        let applied = Applied { function: function.name.clone(), columns };
+        self.functions.push(function);
+        Ok(applied)
+    }
+
+    fn column(&self, name: &str) -> ColumnRef {
+        let field = self.header.field(name).unwrap();
+        ColumnRef { name: field.name.clone(), physical: field.name.clone() }
+    }
+
+    fn resolve(&self, reader: Reader<'_>) -> Result<Slice, String> {
+        Slice::resolve(&self.record.policy, &self.restriction, &self.functions, reader).map_err(cause)
+    }
+
+    fn checked(self) -> Result<Self, String> {
+        check_policy(self.resolve(Reader::Anyone)?, &self.header).map_err(cause)?;
+        Ok(self)
+    }
+
+    /// Lists the files whose partition values the plan admits.
+    fn inputs(&self, plan: &FilePlan) -> Vec<Input> {
+        let input = |file: &DataFile| Input {
+            path: self.folder.path().join(&*file.path),
+            file: file.clone(),
+            rows: Rows::Live(RoaringTreemap::new()),
+        };
+        self.files.iter().filter(|file| plan.admits(file).unwrap()).map(input).collect()
+    }
+}
+
+/// Declares a function. `definition` is what follows its name in `CREATE FUNCTION`.
+pub fn declare_function(definition: &str) -> Result<(), String> {
+    named_function("rule", definition).map(drop)
+}
+
+fn named_function(name: &str, definition: &str) -> Result<Function, String> {
+    let statement = format!("CREATE FUNCTION lake.security.{name}{definition}");
+    let Change::CreateFunction { function, .. } = parse_change(&statement)? else { panic!("{statement}") };
+    check_function(&function).map_err(cause)?;
+    Ok(function)
+}
+
+/// Declares a view over some of these tables.
+pub fn declare_view(query: &str, tables: &[&TestTable]) -> Result<TestView, String> {
+    let mut statement = format!("CREATE VIEW lake.reporting.result AS {query}");
+    for TestTable { record, .. } in tables {
+        statement = statement.replace(&format!("{{{}}}", record.name.table.as_str()), &record.name.to_string());
+    }
+    let Change::CreateView { name, query, .. } = parse_change(&statement)? else { panic!("{statement}") };
+    let source_names = tables_in(&*parse(&query, Parser::parse_query)?)?;
+    let find = |name: &TableName| TestTable::clone(tables.iter().find(|table| table.record.name == *name).unwrap());
+    let sources = Vec::from_iter(source_names.iter().map(find));
+    let mut record = View {
+        id: Default::default(),
+        name,
+        query,
+        columns: Vec::new(),
+        sources: source_names,
+        source_ids: sources.iter().map(|source| source.record.id).collect(),
+        created_at: Default::default(),
+    };
+    let without_policy = |source: &TestTable| Table { policy: TablePolicy::default(), ..source.record.clone() };
+    let records = Vec::from_iter(sources.iter().map(without_policy));
+    let headers = Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.header)));
+    let bound = BoundView::resolve(&record, &records, &[], Reader::Anyone).map_err(cause)?;
+    let fields = RUNTIME.block_on(view_fields(&bound, &headers)).map_err(cause)?;
+    record.columns = fields.into_iter().map(|field| field.name).collect();
+    Ok(TestView { record, sources })
+}
+
+impl TestView {
+    /// Runs the view for a recipient without properties.
+    pub fn read(&self) -> Output {
+        let records = Vec::from_iter(self.sources.iter().map(|source| source.record.clone()));
+        let functions = Vec::from_iter(self.sources.iter().flat_map(|source| source.functions.clone()));
+        let bound =
+            BoundView::resolve(&self.record, &records, &functions, Reader::Recipient(&BTreeMap::new())).unwrap();
+        let staged = bound.sources.iter().zip(&self.sources).map(|(source, table)| {
+            let shape = Arc::new(Shape::new(&source.slice, &table.header, Layout::Flat).unwrap());
+            Staged { inputs: table.inputs(&FilePlan::new(&shape).unwrap()), shape }
+        });
+        let folder = tempdir().unwrap();
+        let result = RUNTIME.block_on(view::run(&bound, staged.collect(), folder.path(), u64::MAX));
+        Output::read(&result.unwrap_or_else(|error| panic!("{}: {}", self.record.query, cause(error))).files, false)
+    }
+}
+
+impl Output {
+    fn read(paths: &[PathBuf], is_from_own_files: bool) -> Self {
+        Self { batches: read_written(paths, usize::MAX).unwrap(), is_from_own_files }
+    }
+
+    /// Gives a column's values as text, in the order of the rows. A null is the text `NULL`.
+    pub fn texts(&self, column: &str) -> Vec<String> {
+        self.batches.iter().flat_map(|rows| texts(rows.column_by_name(column).unwrap())).collect()
+    }
+
+    /// Gives the values of the column `id`, sorted.
+    pub fn ids(&self) -> Vec<i64> {
+        let mut ids = Vec::from_iter(self.texts("id").iter().map(|id| id.parse::<i64>().unwrap()));
+        ids.sort_unstable();
+        ids
+    }
+}
+
+/// Asserts that the declaration of `case` was refused with a message that contains `words`.
+#[track_caller]
+pub fn assert_refused<T>(outcome: Result<T, String>, words: &str, case: &str) {
+    let Err(message) = outcome else { panic!("{case} was accepted") };
+    assert!(message.contains(words), "{case} was refused with {message:?}, which lacks {words:?}");
+}
+
+fn cause(error: ApiError) -> String {
+    error.cause.unwrap_or(error.message)
+}
+
+fn parse_change(statement: &str) -> Result<Change, String> {
+    match parse_script(statement).map_err(|error| error.message)?.remove(0).value {
+        Statement::Change(change) => Ok(change),
+        _ => panic!("{statement} changes nothing"),
+    }
+}
+
+fn delta_field(stored: &ArrowField) -> Field {
+    let data_type = match stored.data_type() {
+        Arrow::Struct(members) => DataType::Struct { fields: members.iter().map(|field| delta_field(field)).collect() },
+        other => delta_type(other).unwrap(),
+    };
+    let mut field = Field::new(stored.name(), data_type);
+    field.nullable = stored.is_nullable();
+    field
+}
+
+/// Writes the rows without their partition columns, whose values go into the returned description.
+fn write_file(folder: &Path, number: usize, mut rows: RecordBatch, partition_columns: &[&str]) -> DataFile {
+    let mut partition_values = BTreeMap::new();
+    for name in partition_columns {
+        let values = rows.remove_column(rows.schema().index_of(name).unwrap());
+        if values.is_valid(0) {
+            partition_values.insert(name.to_string(), texts(&values).remove(0));
+        }
+    }
+    let name = format!("part-{number}.parquet");
+    let file = File::create(folder.join(&name)).unwrap();
+    let mut writer = ArrowWriter::try_new(&file, rows.schema(), None).unwrap();
+    writer.write(&rows).unwrap();
+    writer.close().unwrap();
+    DataFile::new(name, file.metadata().unwrap().len(), 0).with_partition_values(partition_values)
+}
+
+fn texts(values: &ArrayRef) -> Vec<String> {
+    let options = FormatOptions::new().with_null("NULL");
+    let formatter = ArrayFormatter::try_new(values, &options).unwrap();
+    (0..values.len()).map(|row| formatter.value(row).to_string()).collect()
+}
