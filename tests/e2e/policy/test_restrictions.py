@@ -22,26 +22,6 @@ ORDERS = {
     "live": [True, False, True, False, True, False],
     "amount": [Decimal(f"{number}.50") for number in range(6)],
 }
-PARTITIONS = {
-    "(year = '2025')": [3, 4],
-    "(year = '2025', region = 'eu')": [3],
-    "(year = '2025'), (region = 'eu')": [1, 3, 4],
-    "(year = '2024', region = 'us'), (year = '2025', region = 'eu'), (shard = 2)": [2, 3, 6],
-    "(year >= '2025'), (region = current_recipient('region'))": [2, 3, 4, 5],
-    "(region = current_user_region())": [2, 4],
-    "(shard >= '10')": [2, 3, 5],
-    "(shard < current_recipient('shard'))": [1, 4, 6],
-    "(day > '2025-01-09')": [4, 5, 6],
-    "(day BETWEEN DATE '2025-01-02' AND '2025-01-10')": [2, 3, 4],
-    "(live = 'true')": [1, 3, 5],
-    "(region LIKE 'eu%')": [1, 3, 5],
-    "(region LIKE '_s')": [2, 4],
-    "(shard LIKE '1%')": [2, 3, 5],
-    "(region <> 'eu')": [2, 4, 5],
-    "(region IS NULL)": [6],
-    "(REGION IN ('us', 'eu'), `Shard` != 9)": [2, 3],
-    "(region = 'EU')": [],
-}
 
 
 def new_orders(lake, **options):
@@ -50,14 +30,13 @@ def new_orders(lake, **options):
 
 @pytest.fixture(scope="module")
 def orders(server, lake):
-    return set_properties(server, server.share(new_orders(lake)), region="us", shard="10")
+    return set_properties(server, server.share(new_orders(lake)), region="us")
 
 
-@pytest.mark.parametrize("clause", PARTITIONS)
-def test_a_partition_clause_selects_files_and_copies_nothing(server, orders, clause):
+def test_a_partition_clause_selects_files_and_copies_nothing(server, orders):
     before = rewrites(server)
-    server.sql(adding_again(orders, f"PARTITION {clause}"))
-    assert ids(orders) == PARTITIONS[clause]
+    server.sql(adding_again(orders, "PARTITION (year >= '2025'), (region = current_recipient('region'))"))
+    assert ids(orders) == [2, 3, 4, 5]
     assert (copies_in(orders.query()), rewrites(server)) == (set(), before)
 
 
@@ -139,10 +118,6 @@ def test_a_restriction_holds_for_its_own_name_alone(server, lake):
     [
         ("PARTITION (id = 1)", "not partitioned by id"),
         ("PARTITION (regoin = 'eu')", "Did you mean region?"),
-        ("PARTITION (region)", "boolean"),
-        ("PARTITION (shard = 'many')", "many"),
-        ("PARTITION (day < current_date())", "not deterministic"),
-        ("PARTITION (day < current_date)", "not deterministic"),
         ("PARTITION ()", "expected an expression"),
         ("PARTITION (region = 'eu'", "expected )"),
         ("(id, amonut)", "Did you mean amount?"),

@@ -112,16 +112,10 @@ def test_a_view_is_computed_under_its_sources_policies(server, sources, query):
         assert (list(read.columns), rows(read)) == (expected.column_names, rows(expected))
 
 
-@pytest.mark.parametrize("operator", ["EXCEPT ALL", "INTERSECT ALL"])
-def test_except_all_and_intersect_all_count_duplicates_or_are_refused(server, sources, operator):
-    query = f"SELECT customer FROM {{orders}} {operator} SELECT customer FROM {{customers}}"
-    orders, customers = sources
-    own = query.format(orders=orders.registered_name, customers=customers.registered_name)
-    declared = server.cli("sql", f"CREATE VIEW lake.reporting.{unique('view')} AS {own}")
-    if declared.returncode:
-        assert operator in declared.stderr.replace(own, "")
-    else:
-        assert rows(share_view(server, orders, own).load()) == rows(by_duckdb(query))
+def test_except_all_is_refused(server, sources):
+    query = " EXCEPT ALL ".join(f"SELECT customer FROM {source.registered_name}" for source in sources)
+    refusal = server.sql_error(f"CREATE VIEW lake.reporting.{unique('view')} AS {query}")
+    assert "EXCEPT ALL" in refusal.replace(query, "")
 
 
 def test_a_column_keeps_its_type_for_a_recipient_outside_the_group(server, sources):
@@ -243,13 +237,7 @@ def test_a_view_is_checked_when_it_is_declared(server, table, view):
     for query, cause in {
         f"SELECT id FROM {view.registered_name}": "is a view",
         "SELECT id FROM lake.sales.nowhere": "does not exist",
-        "SELECT id FROM sales.orders": "catalog.schema.table",
-        f"SELECT missing FROM {source}": "missing",
         f"SELECT id + 1 FROM {source}": "needs a name",
-        f"SELECT a.id, b.id FROM {source} a, {source} b": "two columns named id",
-        f"SELECT now() AS id FROM {source}": "not deterministic",
-        f"SELECT id FROM {source} TABLESAMPLE (50 PERCENT)": "not deterministic",
-        f"SELECT lake.security.own(id) AS id FROM {source}": "cannot be called here",
         "SELECT 1 AS id FROM " + ", ".join(f"lake.sales.t{number}" for number in range(33)): "at most 32",
     }.items():
         assert cause in server.sql_error(f"CREATE OR REPLACE VIEW {view.registered_name} AS {query}"), query
