@@ -1,27 +1,28 @@
-//! The `headgate` command. It works on DynamoDB directly, under the operator's IAM identity.
+//! The `headgate` command reads its arguments and environment, calls `headgate-admin`, and prints the outcome.
 
-mod brief;
 mod commands;
-mod config;
-mod deployment;
+mod connect;
+mod environment;
 mod input;
 mod output;
-mod select;
-mod sql;
+mod profile_file;
+mod progress;
+mod render;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{apply, audit, check, doctor, export, iceberg, preview, profile, share, usage, warm};
-use crate::deployment::Target;
+use crate::commands::{apply, audit, check, doctor, export, iceberg, preview, profile, share, sql, usage, warm};
+use crate::connect::{Connector, DeploymentArguments};
+use crate::environment::Environment;
 
 /// Share live Delta Lake tables on S3 with partners.
 #[derive(Parser)]
 #[command(name = "headgate", version, after_help = EXAMPLES)]
 struct Arguments {
     #[command(flatten)]
-    target: Target,
+    deployment: DeploymentArguments,
     #[command(subcommand)]
     command: Command,
 }
@@ -35,7 +36,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Subcommand)]
 enum Command {
     Share(share::Arguments),
-    Sql(commands::sql::Arguments),
+    Sql(sql::Arguments),
     Profile(profile::Arguments),
     Preview(preview::Arguments),
     Warm(warm::Arguments),
@@ -57,21 +58,22 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Arguments { target, command } = Arguments::parse();
+    let Arguments { deployment, command } = Arguments::parse();
+    let connector = Connector { arguments: deployment, environment: Environment::read() };
     let outcome = match command {
-        Command::Share(arguments) => share::run(&target, arguments).await,
-        Command::Sql(arguments) => commands::sql::run(&target, arguments).await,
-        Command::Profile(arguments) => profile::run(&target, arguments).await,
-        Command::Preview(arguments) => preview::run(&target, arguments).await,
-        Command::Warm(arguments) => warm::run(&target, arguments).await,
-        Command::Check(arguments) => check::run(&target, arguments).await,
-        Command::Doctor(arguments) => doctor::run(&target, arguments).await,
-        Command::Iceberg(arguments) => iceberg::run(&target, arguments).await,
-        Command::Apply(arguments) => apply::run(&target, arguments).await,
-        Command::Export(arguments) => export::export(&target, arguments).await,
-        Command::Discover(arguments) => export::discover(&target, arguments).await,
-        Command::Audit(arguments) => audit::run(&target, arguments).await,
-        Command::Usage(arguments) => usage::run(&target, arguments).await,
+        Command::Share(arguments) => share::run(&connector, arguments).await,
+        Command::Sql(arguments) => sql::run(&connector, arguments).await,
+        Command::Profile(arguments) => profile::run(&connector, arguments).await,
+        Command::Preview(arguments) => preview::run(&connector, arguments).await,
+        Command::Warm(arguments) => warm::run(&connector, arguments).await,
+        Command::Check(arguments) => check::run(&connector, arguments).await,
+        Command::Doctor(arguments) => doctor::run(&connector, arguments).await,
+        Command::Iceberg(arguments) => iceberg::run(&connector, arguments).await,
+        Command::Apply(arguments) => apply::run(&connector, arguments).await,
+        Command::Export(arguments) => export::export(&connector, arguments).await,
+        Command::Discover(arguments) => export::discover(&connector, arguments).await,
+        Command::Audit(arguments) => audit::run(&connector, arguments).await,
+        Command::Usage(arguments) => usage::run(&connector, arguments).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "headgate", &mut script);

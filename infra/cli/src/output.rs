@@ -1,22 +1,20 @@
-//! Everything that reaches the terminal, with users' text kept as text.
+//! This module writes to the terminal, and escapes whatever in users' text a terminal would act on.
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use comfy_table::{Table, presets};
-use serde::Serialize;
+use headgate_admin::escape::{printable, printable_json};
 use serde_json::Value;
-
-/// JSON objects with the same keys.
-pub type Rows = Vec<Value>;
 
 /// One row that is wider than this is printed with a line for each column.
 const WIDEST_ROW: usize = 110;
 
-pub fn print_rows(rows: &Rows, as_json: bool) -> Result<()> {
+/// Prints JSON objects that have the same keys, as a table or as one JSON array.
+pub fn print_rows(rows: &[Value], as_json: bool) -> Result<()> {
     if as_json {
-        return print(&json(rows)?);
+        return print(&printable_json(&rows)?);
     }
     let Some(Value::Object(first)) = rows.first() else { return print("No rows.") };
     let mut table = Table::new();
@@ -31,12 +29,7 @@ pub fn print_rows(rows: &Rows, as_json: bool) -> Result<()> {
     first.iter().try_for_each(|(name, value)| print(printable(&format!("{name:<width$}  {}", cell(value))).trim_end()))
 }
 
-/// JSON escapes only the first 32 controls; a terminal acts on more.
-pub fn json(value: &impl Serialize) -> Result<String> {
-    let escape = |c: char| if is_hidden(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    Ok(serde_json::to_string(value)?.chars().map(escape).collect())
-}
-
+/// Writes a JSON value as the text of a table cell.
 pub fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -49,12 +42,12 @@ pub fn cell(value: &Value) -> String {
     }
 }
 
-/// A reader that has gone, such as `head`, does not stop a script halfway.
+/// Prints a line. A reader that has gone, such as `head`, is no error, so that it does not stop a script halfway.
 pub fn print(text: &str) -> Result<()> {
     try_print(text).map(drop)
 }
 
-/// Returns whether anyone is still reading.
+/// Prints a line, and returns whether anyone is still reading.
 pub fn try_print(text: &str) -> Result<bool> {
     match writeln!(std::io::stdout(), "{text}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
@@ -62,7 +55,7 @@ pub fn try_print(text: &str) -> Result<bool> {
     }
 }
 
-/// `text` ends in a newline, and has its own escapes for users' text.
+/// Writes a document to a file or to standard output. `text` ends in a newline, and has already escaped users' text.
 pub fn write_document(file: Option<&Path>, text: &str) -> Result<()> {
     match file {
         Some(file) => std::fs::write(file, text).with_context(|| format!("cannot write {}", file.display())),
@@ -70,19 +63,9 @@ pub fn write_document(file: Option<&Path>, text: &str) -> Result<()> {
     }
 }
 
-/// Errors, warnings and advice, which go to standard error.
+/// Prints an error, a warning or advice on standard error.
 pub fn tell(message: &str) {
     for line in message.lines() {
         drop(writeln!(std::io::stderr(), "{}", printable(line)));
     }
-}
-
-pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// Controls, line separators, and the marks that reorder text or have no width.
-fn is_hidden(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }

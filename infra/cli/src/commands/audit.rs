@@ -1,18 +1,18 @@
-use std::collections::HashSet;
+//! `headgate audit` prints the latest audit records, and can follow new ones.
+
 use std::time::Duration;
 
 use anyhow::Result;
 use chrono::TimeDelta;
+use headgate_admin::audit::{AuditFollower, latest_records};
+use headgate_admin::escape::{printable, printable_json};
 use headgate_statements::parse_duration;
 use serde_json::Value;
 
-use crate::deployment::{Deployment, Target};
-use crate::output::{self, Rows, cell};
-use crate::select;
+use crate::connect::Connector;
+use crate::output::{self, cell};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
-/// A record can be written a little after its time, so each poll looks back this far.
-const OVERLAP: TimeDelta = TimeDelta::minutes(5);
 
 /// Show the latest audit records
 #[derive(clap::Args)]
@@ -32,51 +32,37 @@ pub struct Arguments {
     json: bool,
 }
 
-pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
-    let deployment = target.connect().await?;
-    let mut seen = HashSet::new();
-    if arguments.follow {
-        seen.extend(latest(&deployment, OVERLAP, None).await?.iter().map(id));
-    }
-    let mut records = latest(&deployment, arguments.since, Some(arguments.lines)).await?;
-    if records.is_empty() && !arguments.follow {
-        output::tell("There are no audit records in that time.");
-    }
-    loop {
-        for record in records.iter().rev() {
-            seen.insert(id(record));
-            if !output::try_print(&if arguments.json { output::json(record)? } else { line(record) })? {
-                return Ok(());
-            }
+pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
+    let deployment = connector.connect().await?;
+    let follower = if arguments.follow { Some(AuditFollower::start(&deployment).await?) } else { None };
+    let mut records = latest_records(&deployment, arguments.since, Some(arguments.lines)).await?;
+    let Some(mut follower) = follower else {
+        if records.is_empty() {
+            output::tell("There are no audit records in that time.");
         }
-        if !arguments.follow {
-            return Ok(());
-        }
+        return print_records(&records, arguments.json).map(drop);
+    };
+    follower.skip(&records);
+    while print_records(&records, arguments.json)? {
         tokio::time::sleep(POLL_EVERY).await;
-        records = latest(&deployment, OVERLAP, None).await?;
-        let recent = records.iter().map(id).collect();
-        records.retain(|record| !seen.contains(&id(record)));
-        seen = recent;
+        records = follower.poll().await?;
     }
+    Ok(())
 }
 
-/// The newest first.
-async fn latest(deployment: &Deployment, since: TimeDelta, limit: Option<usize>) -> Result<Rows> {
-    let limit = limit.map(|limit| format!("LIMIT {limit}")).unwrap_or_default();
-    let from = headgate_protocol::timestamp::format(chrono::Utc::now() - since.min(TimeDelta::days(36_500)));
-    select::run_text(
-        deployment,
-        &format!("SELECT * FROM system.access.audit WHERE event_time >= '{from}' ORDER BY event_time DESC {limit}"),
-    )
-    .await
-}
-
-fn id(record: &Value) -> String {
-    cell(&record["event_id"])
+/// Prints the records with the oldest first, and returns whether anyone is still reading.
+fn print_records(newest_first: &[Value], as_json: bool) -> Result<bool> {
+    for record in newest_first.iter().rev() {
+        if !output::try_print(&if as_json { printable_json(record)? } else { line(record) })? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn line(record: &Value) -> String {
-    let (parameters, response) = (&record["request_params"], &record["response"]);
+    let parameters = &record["request_params"];
+    let response = &record["response"];
     let named = ["share", "schema", "table"].map(|part| cell(&parameters[part]));
     let subject = match &parameters["statement"] {
         Value::Null if record["service_name"] == "headgateCatalog" => cell(&parameters["recipient_name"]),
@@ -95,5 +81,5 @@ fn line(record: &Value) -> String {
         labelled("from", &record["source_ip_address"]),
         cell(&response["error_message"]),
     ];
-    output::printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("  "))
+    printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("  "))
 }

@@ -1,17 +1,20 @@
-use anyhow::{Context, Result};
+//! `headgate check` prints which kinds of client can read a table.
+
+use anyhow::Result;
+use headgate_admin::compatibility::check_compatibility;
+use headgate_admin::config::TextForm;
 use headgate_catalog::TableName;
 use headgate_core::iceberg::{Readability, Verdict};
 use serde_json::json;
 
-use crate::config::Written;
-use crate::deployment::Target;
+use crate::connect::Connector;
 use crate::output;
 
 /// Say which kinds of client can read a table, and why not
 #[derive(clap::Args)]
 #[command(after_help = "It reads the footer of every data file.\n\nExample:\n  headgate check lake.sales.orders")]
 pub struct Arguments {
-    #[arg(value_name = "CATALOG.SCHEMA.TABLE", value_parser = Written::<TableName>::parse)]
+    #[arg(value_name = "CATALOG.SCHEMA.TABLE", value_parser = TableName::from_text)]
     table: TableName,
 
     /// Print a JSON array of rows
@@ -19,11 +22,9 @@ pub struct Arguments {
     json: bool,
 }
 
-pub async fn run(target: &Target, Arguments { table, json }: Arguments) -> Result<()> {
-    let deployment = target.connect().await?;
-    let registered = deployment.catalog.require_table(&table).await?;
-    let found =
-        deployment.inspector.readability(&registered).await.with_context(|| format!("no client can read {table}"))?;
+pub async fn run(connector: &Connector, Arguments { table, json }: Arguments) -> Result<()> {
+    let deployment = connector.connect().await?;
+    let found = check_compatibility(&deployment, &table).await?;
     let row = |Readability { client, verdict }| {
         let (reads, reason) = match verdict {
             Verdict::AsItIs => ("yes", None),
@@ -33,5 +34,5 @@ pub async fn run(target: &Target, Arguments { table, json }: Arguments) -> Resul
         };
         json!({"client": client, "reads": reads, "reason": reason})
     };
-    output::print_rows(&found.into_iter().map(row).collect(), json)
+    output::print_rows(&Vec::from_iter(found.into_iter().map(row)), json)
 }

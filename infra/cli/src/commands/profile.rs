@@ -1,15 +1,17 @@
-use std::io::Write;
-use std::path::{Path, PathBuf};
+//! `headgate profile` redeems a recipient's activation and prints or saves its profile.
 
-use anyhow::{Context, Result, anyhow, bail};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
 use chrono::TimeDelta;
-use headgate_api::activation;
-use headgate_catalog::{CatalogError, Name};
-use headgate_statements::{parse_duration, quoted};
-use tempfile::NamedTempFile;
+use headgate_admin::profile::redeem;
+use headgate_catalog::Name;
+use headgate_statements::parse_duration;
 
-use crate::deployment::{Deployment, Target};
+use crate::connect::Connector;
 use crate::output;
+use crate::profile_file::ProfileFile;
+use crate::render::how_to_rotate;
 
 /// Redeem a recipient's pending activation and print its profile
 #[derive(clap::Args)]
@@ -25,8 +27,8 @@ pub struct Arguments {
     lifetime: Option<TimeDelta>,
 }
 
-pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
-    let deployment = target.connect().await?;
+pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
+    let deployment = connector.connect().await?;
     let file = arguments.output.as_deref().map(ProfileFile::prepare).transpose()?;
     let Some(profile) = redeem(&deployment, &arguments.recipient, arguments.lifetime).await? else {
         bail!(
@@ -38,49 +40,5 @@ pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
     match file {
         Some(file) => file.write(&profile),
         None => output::print(&profile),
-    }
-}
-
-/// `None` if the activation was already redeemed.
-pub async fn redeem(deployment: &Deployment, recipient: &Name, lifetime: Option<TimeDelta>) -> Result<Option<String>> {
-    let record = deployment.operator_record("retrieveRecipientToken", Some(recipient)).await;
-    match deployment.catalog.audited_as(record).redeem_activation(recipient, None, lifetime).await {
-        Err(CatalogError::AlreadyActivated(_)) => Ok(None),
-        issued => Ok(Some(activation::profile(&issued?, &deployment.endpoint)?)),
-    }
-}
-
-pub fn how_to_rotate(recipient: &Name) -> String {
-    format!(
-        "For a new profile, which ends the old one, first run the statement ALTER RECIPIENT {} ROTATE TOKEN",
-        quoted(recipient)
-    )
-}
-
-/// Opened before the activation is redeemed, so that a bad path does not use it up.
-pub struct ProfileFile {
-    path: PathBuf,
-    /// Has mode 600.
-    draft: NamedTempFile,
-}
-
-impl ProfileFile {
-    pub fn prepare(path: &Path) -> Result<Self> {
-        if path.exists() && !path.is_file() {
-            bail!("cannot write {}: it is not a regular file", path.display());
-        }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let draft = NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { path: path.to_owned(), draft })
-    }
-
-    pub fn write(mut self, profile: &str) -> Result<()> {
-        let written = writeln!(self.draft, "{profile}")
-            .and_then(|()| self.draft.persist(&self.path).map_err(|failed| failed.error));
-        if let Err(error) = written {
-            output::print(profile)?;
-            return Err(anyhow!("cannot write {}, so the profile is printed instead: {error}", self.path.display()));
-        }
-        Ok(())
     }
 }

@@ -1,11 +1,15 @@
+//! `headgate sql` runs statements and prints their rows.
+
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use headgate_admin::execute::execute;
+use headgate_admin::script::Script;
 use headgate_core::policy::excerpt;
 
-use crate::deployment::Target;
-use crate::sql::{Script, execute};
+use crate::connect::Connector;
+use crate::render::statement_rows;
 use crate::{input, output};
 
 /// Run statements, given as an argument, in a file or on standard input
@@ -45,7 +49,7 @@ const EXAMPLES: &str = "Statements:
   DROP TABLE | VIEW | FUNCTION | SHARE | RECIPIENT [IF EXISTS] name;
   SELECT user_identity.email, count(*) FROM system.access.audit GROUP BY 1;";
 
-pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
+pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
     let text = match (arguments.statements, arguments.file) {
         // A script can start with a comment, but then it has a second line.
         (Some(flag), _) if flag.starts_with('-') && flag.len() > 1 && !flag.contains('\n') => {
@@ -59,11 +63,11 @@ pub async fn run(target: &Target, arguments: Arguments) -> Result<()> {
         _ => input::read_text(Path::new("-"))?,
     };
     let script = Script::parse(&text)?;
-    let deployment = target.connect().await?;
+    let deployment = connector.connect().await?;
     for (done, statement) in script.statements.iter().enumerate() {
         match execute(&deployment, &statement.value).await {
-            Ok(rows) => output::print_rows(&rows, arguments.json)?,
-            Err(error) => return Err(script.explain(&deployment.catalog, done, &error).await),
+            Ok(outcome) => output::print_rows(&statement_rows(outcome), arguments.json)?,
+            Err(error) => return Err(script.explain(&deployment, done, &error).await),
         }
     }
     Ok(())

@@ -1,10 +1,13 @@
+//! This module renders the usage report as one self-contained web page.
+
+use headgate_admin::escape::printable;
+use headgate_admin::usage::{EXPIRY_WARNING_DAYS, UsageReport};
 use headgate_api::PAGE_STYLE;
 use maud::{DOCTYPE, PreEscaped, html};
 
-use super::{EXPIRY_WARNING_DAYS, Report, expiry_warning};
-use crate::output::printable;
+use super::chart::{charts, expiry_warning, size, summary};
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &UsageReport) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -22,7 +25,7 @@ pub fn render(report: &Report) -> String {
                 div.figures {
                     div.card { strong { (report.total.requests) } span.quiet { "requests" } }
                     div.card { strong { (report.total.denied) } span.quiet { "denied" } }
-                    div.card { strong { (report.total.size()) } span.quiet { "offered for download" } }
+                    div.card { strong { (size(report.total.bytes)) } span.quiet { "offered for download" } }
                 }
                 section.card {
                     h2 { "Tokens to rotate within " (EXPIRY_WARNING_DAYS) " days" }
@@ -31,7 +34,7 @@ pub fn render(report: &Report) -> String {
                         div.row { span { (printable(name)) } span {} span.bad { (expiry_warning(*expiry)) } }
                     }
                 }
-                @for chart in &report.charts {
+                @for chart in &charts(report) {
                     section.card {
                         h2 { (chart.title) }
                         @if chart.bars.is_empty() { p.quiet { "No requests." } }
@@ -39,7 +42,7 @@ pub fn render(report: &Report) -> String {
                             div.row {
                                 span { (printable(label)) }
                                 div.bar style=(format!("width: {:.1}%", chart.length(used) * 100.0)) {}
-                                span.quiet { (used.summary()) }
+                                span.quiet { (summary(used)) }
                             }
                         }
                     }

@@ -1,0 +1,50 @@
+//! This module builds the rows that report a change to the catalog.
+
+use headgate_admin::execute::ChangeOutcome;
+use serde_json::{Value, json};
+
+use super::records::{activation_columns, joined, policy_row, recipient_row, shared_table_row};
+
+pub fn rows(outcome: ChangeOutcome) -> Vec<Value> {
+    let row = match outcome {
+        ChangeOutcome::TableCreated { name, location, version, files, bytes } => json!({
+            "table": name.to_string(),
+            "location": location.to_string(),
+            "version": version,
+            "files": files,
+            "bytes": bytes,
+            "result": "created",
+        }),
+        ChangeOutcome::ViewCreated { name, columns } => {
+            json!({"view": name.to_string(), "columns": columns, "result": "created"})
+        }
+        ChangeOutcome::Created { kind, name } => json!({kind.to_string(): name, "result": "created"}),
+        ChangeOutcome::Dropped { kind, name } => json!({kind.to_string(): name, "result": "dropped"}),
+        ChangeOutcome::AlreadyExists { kind, name } => json!({kind.to_string(): name, "result": "already exists"}),
+        ChangeOutcome::DoesNotExist { kind, name } => json!({kind.to_string(): name, "result": "does not exist"}),
+        ChangeOutcome::NotInShare { name } => json!({"table": name, "result": "is not in the share"}),
+        ChangeOutcome::ShareAltered { share } => json!({"share": share, "result": "altered"}),
+        ChangeOutcome::AddedToShare(tables) => return tables.iter().map(shared_table_row).collect(),
+        ChangeOutcome::RemovedFromShare { share, name } => {
+            json!({"share": share, "name": name.to_string(), "result": "removed"})
+        }
+        ChangeOutcome::PolicyChanged(table) => policy_row(&table),
+        ChangeOutcome::RecipientCreated { recipient, activation } => {
+            joined(json!({"recipient": recipient, "result": "created"}), activation_columns(activation.as_ref()))
+        }
+        ChangeOutcome::RecipientAltered(recipient) => recipient_row(&recipient),
+        ChangeOutcome::TokenRotated { recipient, activation } => {
+            joined(json!({"recipient": recipient, "result": "rotated"}), activation_columns(activation.as_ref()))
+        }
+        ChangeOutcome::TokenImported { recipient } => json!({"recipient": recipient, "result": "imported"}),
+        ChangeOutcome::Granted { share, recipient, was_granted_before } => {
+            let result = if was_granted_before { "already granted" } else { "granted" };
+            json!({"share": share, "recipient": recipient, "result": result})
+        }
+        ChangeOutcome::Revoked { share, recipient, was_granted_before } => {
+            let result = if was_granted_before { "revoked" } else { "was not granted" };
+            json!({"share": share, "recipient": recipient, "result": result})
+        }
+    };
+    vec![row]
+}

@@ -1,0 +1,31 @@
+//! This module turns the typed outcomes of `headgate-admin` into rows and sentences.
+
+mod changes;
+mod notices;
+mod records;
+mod show;
+
+use headgate_admin::execute::StatementOutcome;
+use headgate_catalog::Name;
+use headgate_statements::quoted;
+use serde_json::{Value, json};
+
+pub use self::notices::{describe_bucket_policies, describe_notice};
+
+/// Returns the rows that a statement prints. The order of each row's keys is the order of the columns.
+pub fn statement_rows(outcome: StatementOutcome) -> Vec<Value> {
+    match outcome {
+        StatementOutcome::Change(change) => changes::rows(change),
+        StatementOutcome::Show(shown) => show::rows(shown),
+        StatementOutcome::Select(rows) => rows,
+        StatementOutcome::NotNeeded { reason } => vec![json!({"result": "not needed", "reason": reason})],
+    }
+}
+
+/// Tells the operator how a recipient that already has its profile can get another.
+pub fn how_to_rotate(recipient: &Name) -> String {
+    format!(
+        "For a new profile, which ends the old one, first run the statement ALTER RECIPIENT {} ROTATE TOKEN",
+        quoted(recipient)
+    )
+}

@@ -1,0 +1,67 @@
+//! This module words the notices that operations give while they run.
+
+use anyhow::Result;
+use headgate_admin::abbreviate::{self, quote};
+use headgate_admin::bucket_policy::{BucketPolicies, bucket_policies};
+use headgate_admin::escape::{printable, printable_json};
+use headgate_admin::notice::{ImportNotice, OperatorNotice};
+use headgate_catalog::records::Export;
+
+/// Words a notice for standard error.
+pub fn describe_notice(notice: &OperatorNotice) -> String {
+    match notice {
+        OperatorNotice::UnknownIdentity { recorded_as } => {
+            format!("warning: STS did not say who you are, so the audit trail has {recorded_as}")
+        }
+        OperatorNotice::FileOutsideLocations { table, path } => format!(
+            "warning: queries of {table} will be refused, because its log names a file outside its locations, such as \
+             {path:?}.\nRegister a shallow clone with AUXILIARY LOCATIONS ('s3://<the source table>')."
+        ),
+        OperatorNotice::BrokenPolicy { table, reason } => {
+            let reason = abbreviate::error(reason);
+            format!("warning: requests for {table} may be refused until its policy is mended: {reason}")
+        }
+        OperatorNotice::IcebergExportStopped(export) => describe_stopped_export(export),
+        OperatorNotice::IcebergExportsNotReviewed(error) => {
+            format!("warning: the Iceberg exports were not reviewed, and will be after the next change: {error:#}")
+        }
+        OperatorNotice::LocationWithEmptyPart(location) => format!("left out: {location:?} has an empty part"),
+        OperatorNotice::UnusableLocation(error) => format!("left out: {error}"),
+        // These notices quote the file, so they are shortened as errors are.
+        OperatorNotice::ReferenceServer(notice) => abbreviate::text(&describe_import(notice)),
+    }
+}
+
+fn describe_import(notice: &ImportNotice) -> String {
+    match notice {
+        ImportNotice::IgnoredKey { path } => format!("ignored: {}", quote(path)),
+        ImportNotice::ShareNotServed { share, reason } => format!("not served: the share {}: {reason}", quote(share)),
+        ImportNotice::TableNotServed { table, reason } => format!("not served: {}: {reason:#}", quote(table)),
+        ImportNotice::IgnoredStartVersion { table } => {
+            format!("ignored: startVersion of {}, whose history is not shared", quote(table))
+        }
+        ImportNotice::NoToken => "warning: the file has no token. Headgate serves nobody without one: create \
+                                  recipients and grant them the shares."
+            .to_owned(),
+        ImportNotice::RetiredToken { number, recipient } => {
+            format!("ignored: token {number}, which was rotated or dropped after it was imported for {recipient}")
+        }
+    }
+}
+
+fn describe_stopped_export(export: &Export) -> String {
+    let what = printable(&format!("{}.{} for {}", export.share, export.name, export.recipient));
+    let statements = describe_bucket_policies("Remove these statements from", &bucket_policies(export));
+    let statements = statements.unwrap_or_else(|error| format!("{error:#}"));
+    format!("The Iceberg pointer of {what} is stopped. Reads by IAM go on until you act.\n{statements}")
+}
+
+/// Lists the statements for each bucket under a heading that starts with `instruction`.
+pub fn describe_bucket_policies(instruction: &str, policies: &BucketPolicies<'_>) -> Result<String> {
+    let mut paragraphs = Vec::new();
+    for (bucket, statements) in policies {
+        let lines: Vec<_> = statements.iter().map(printable_json).collect::<Result<_>>()?;
+        paragraphs.push(format!("{instruction} the policy of the bucket {bucket}:\n  {}", lines.join(",\n  ")));
+    }
+    Ok(paragraphs.join("\n"))
+}

@@ -1,0 +1,104 @@
+//! This module gives each kind of catalog record its columns.
+
+use headgate_admin::execute::ActivationLink;
+use headgate_catalog::records::{Function, Grant, Recipient, Share, SharedTable, Table, View};
+use headgate_protocol::timestamp;
+use headgate_statements::{Limits, Rule, format_duration, format_parameter};
+use serde_json::{Value, json};
+
+/// Appends the columns of `more` to `row`.
+pub fn joined(mut row: Value, more: Value) -> Value {
+    if let (Value::Object(row), Value::Object(more)) = (&mut row, more) {
+        row.extend(more);
+    }
+    row
+}
+
+pub fn activation_columns(activation: Option<&ActivationLink>) -> Value {
+    json!({
+        "activation_link": activation.map(|link| &link.url),
+        "activation_expires_at": activation.map(|link| timestamp::format(link.expires_at)),
+    })
+}
+
+pub fn share_row(share: &Share) -> Value {
+    json!({"share": share.name, "comment": share.comment, "created_at": timestamp::format(share.created_at)})
+}
+
+pub fn recipient_row(recipient: &Recipient) -> Value {
+    let settings = &recipient.settings;
+    json!({
+        "recipient": recipient.name,
+        "comment": settings.comment,
+        "authentication": settings.authentication,
+        "token_lifetime": format_duration(settings.token_lifetime()),
+        "ip_filter": settings.ip_filter.networks,
+        "ip_filter_api_only": settings.ip_filter.api_only,
+        "requests_per_minute": settings.requests_per_minute,
+        "properties": settings.properties,
+        "created_at": timestamp::format(recipient.created_at),
+    })
+}
+
+pub fn table_row(table: &Table) -> Value {
+    json!({
+        "table": table.name.to_string(),
+        "location": table.location.prefix.to_string(),
+        "region": table.location.region,
+        "created_at": timestamp::format(table.created_at),
+    })
+}
+
+pub fn shared_table_row(shared: &SharedTable) -> Value {
+    let Limits { partitions, columns } = Limits::of(&shared.restriction);
+    json!({
+        "share": shared.share,
+        "name": shared.name.to_string(),
+        "table": shared.table.to_string(),
+        "history": shared.options.history_from.is_some(),
+        "start_version": shared.options.history_from,
+        "change_data_feed": shared.options.change_data_feed,
+        "directory_access": shared.options.directory_access,
+        "compatible_copies": shared.options.compatible_copies,
+        "iceberg": shared.options.iceberg,
+        "partitions": partitions,
+        "columns": columns,
+        "type": if shared.is_view() { "view" } else { "table" },
+    })
+}
+
+pub fn policy_row(table: &Table) -> Value {
+    let filter = Rule::all_of(&table.policy).find(|rule| rule.masks.is_none()).map(|rule| rule.to_string());
+    let masks = Rule::all_of(&table.policy).filter_map(|rule| Some((rule.masks.clone()?, rule.to_string().into())));
+    json!({"table": table.name.to_string(), "row_filter": filter, "masks": Value::Object(masks.collect())})
+}
+
+pub fn view_row(view: &View) -> Value {
+    let sources = Vec::from_iter(view.sources.iter().map(ToString::to_string));
+    json!({
+        "view": view.name.to_string(),
+        "columns": view.columns,
+        "sources": sources,
+        "query": view.query,
+        "created_at": timestamp::format(view.created_at),
+    })
+}
+
+pub fn function_row(function: &Function) -> Value {
+    let parameters = Vec::from_iter(function.parameters.iter().map(format_parameter));
+    json!({
+        "function": function.name.to_string(),
+        "parameters": parameters,
+        "returns": function.returns,
+        "body": function.body,
+    })
+}
+
+pub fn grant_row(grant: &Grant) -> Value {
+    json!({
+        "share": grant.share,
+        "recipient": grant.recipient,
+        "privilege": "SELECT",
+        "granted_at": timestamp::format(grant.granted_at),
+    })
+}

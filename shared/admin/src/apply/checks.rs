@@ -1,0 +1,102 @@
+//! This module validates a whole plan against the tables in storage, before anything is changed or removed.
+
+use anyhow::{Context, Result, bail};
+use headgate_catalog::records::Table;
+use headgate_catalog::{SharingOptions, TableName};
+use headgate_rewrite::check_function;
+use headgate_statements::{Change, Limits, Object, Rule};
+
+use crate::abbreviate::outline;
+use crate::deployment::Deployment;
+use crate::error::for_operator;
+use crate::plan::{Plan, Step};
+use crate::validate::{Declarations, check_start_version, inspect_table, set_rule};
+
+/// Refuses a new or replaced function that puts a mistake into a rule which calls it and which the plan leaves alone.
+pub async fn check_callers(deployment: &Deployment, plan: &Plan) -> Result<()> {
+    let stays = |caller: &TableName, own: &Rule| {
+        !plan.changes().any(|change| match change {
+            Change::SetRule { table, rule } => table == caller && rule.place() == own.place(),
+            Change::DropRule { table, masks } => table == caller && *masks == own.masks,
+            Change::Drop(Object::Table(table)) => table == caller,
+            _ => false,
+        })
+    };
+    for change in plan.changes() {
+        if let Change::CreateFunction { function, .. } = change {
+            Declarations::new(deployment).check_callers(function, stays).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Opens the new tables, and checks every step against the tables' schemas and versions. Each step that creates a
+/// table is then replaced by one that registers the opened table together with its row filter and masks.
+pub async fn check_tables(deployment: &Deployment, steps: &mut [Step]) -> Result<()> {
+    let mut planned = planned_declarations(deployment, steps).await?;
+    check_definitions(deployment, steps, &mut planned).await?;
+    check_iceberg(steps, &planned.tables)?;
+    let creations = steps.iter_mut().filter(|step| matches!(step.change, Change::CreateTable { .. }));
+    creations.zip(planned.tables).for_each(|(step, table)| step.change = Change::RegisterTable(table));
+    Ok(())
+}
+
+/// Collects the tables and functions that the steps create, and checks each by itself.
+async fn planned_declarations<'a>(deployment: &'a Deployment, steps: &[Step]) -> Result<Declarations<'a>> {
+    let mut planned = Declarations::new(deployment);
+    for Step { change, .. } in steps {
+        match change {
+            Change::CreateTable { name, location, auxiliary } => {
+                planned.tables.push(inspect_table(deployment, name, location, auxiliary).await?.table);
+            }
+            Change::CreateFunction { function, .. } => {
+                check_function(function)
+                    .map_err(for_operator)
+                    .with_context(|| format!("function {}", function.name))?;
+                planned.functions.push(function.clone());
+            }
+            _ => {}
+        }
+    }
+    Ok(planned)
+}
+
+/// Checks restrictions, views, row filters and masks, and adds the last two to the planned tables.
+async fn check_definitions(deployment: &Deployment, steps: &[Step], planned: &mut Declarations<'_>) -> Result<()> {
+    for Step { change, .. } in steps {
+        match change {
+            Change::AddTable { table, options, limits, .. } => {
+                if let Some(start @ Some(1..)) = options.history_from {
+                    check_start_version(deployment, &planned.table(table).await?, start).await?;
+                }
+                planned.restriction(table, limits).await.with_context(|| outline(change))?;
+            }
+            Change::CreateView { name, query, .. } => {
+                drop(planned.view(name, query).await.with_context(|| format!("view {name}"))?)
+            }
+            Change::SetRule { table, rule } => {
+                let applied = planned.rule(table, rule).await?;
+                // A view may name the table already, so a new one is registered together with its rules.
+                if let Some(new) = planned.tables.iter_mut().find(|new| new.name == *table) {
+                    set_rule(&mut new.policy, rule.masks.as_deref(), Some(applied));
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Refuses to share a new table `WITH ICEBERG` if its options and policy do not allow that.
+fn check_iceberg(steps: &[Step], new_tables: &[Table]) -> Result<()> {
+    for Step { change, .. } in steps {
+        if let Change::AddTable { table, options, limits, .. } = change
+            && let Some(new) = new_tables.iter().find(|new| new.name == *table && options.iceberg == Some(true))
+            && let Some(obstacle) =
+                SharingOptions::default().changed(options)?.iceberg_obstacle(*limits != Limits::default(), Some(new))
+        {
+            bail!("{table} cannot be shared WITH ICEBERG: {obstacle}");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! This module makes the catalog match a configuration file: it reads the file, plans, validates and executes.
+
+mod checks;
+mod reference_server;
+
+use anyhow::{Result, bail};
+use headgate_statements::Change;
+
+use self::checks::{check_callers, check_tables};
+use crate::abbreviate::{self, outline};
+use crate::config::{Document, read_catalog};
+use crate::deployment::Deployment;
+use crate::execute::{ChangeOutcome, execute_planned};
+use crate::plan::Plan;
+
+/// A `ConfigurationFile` is the text of Headgate's or the reference server's YAML file, with its syntax checked.
+pub struct ConfigurationFile {
+    text: String,
+    document: Document,
+}
+
+impl ConfigurationFile {
+    /// Checks the YAML syntax, which needs no deployment. The lines of `text` must end in line feeds alone.
+    pub fn parse(mut text: String) -> Result<Self> {
+        // Only its line break tells a block's last comment from a folded one, and an editor may leave that out.
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        let document = Document::check(&text).map_err(|error| abbreviate::error(&error))?;
+        Ok(Self { text, document })
+    }
+
+    /// Plans the changes and validates them, without making any. With `prune`, the plan also removes what the file
+    /// does not have.
+    pub async fn plan(&self, deployment: &Deployment, prune: bool) -> Result<Plan> {
+        self.validated_plan(deployment, prune).await.map_err(|error| abbreviate::error(&error))
+    }
+
+    async fn validated_plan(&self, deployment: &Deployment, prune: bool) -> Result<Plan> {
+        let text = &self.text;
+        let is_server_file = reference_server::is_server_file(text)?;
+        let current = read_catalog(&deployment.catalog).await?;
+        let (wanted, imports) = match is_server_file {
+            true => reference_server::read(deployment, text, &current).await?,
+            false => (serde_norway::from_str::<Option<_>>(text)?.unwrap_or_default(), Vec::new()),
+        };
+        if wanted.tables.is_none()
+            && wanted.shares.is_none()
+            && wanted.recipients.is_none()
+            && wanted.functions.is_none()
+            && wanted.views.is_none()
+        {
+            bail!("it has none of the sections tables, shares and recipients, nor functions or views");
+        }
+        wanted.sql_texts().try_for_each(|sql| self.document.check_comments_in(sql))?;
+        let mut plan = Plan::new(&current, &wanted, prune)?;
+        if !imports.is_empty() {
+            // Importing a token creates its recipient.
+            plan.steps.retain(|step| !matches!(step.change, Change::CreateRecipient { .. }));
+            plan.steps.splice(..0, imports);
+        }
+        check_tables(deployment, &mut plan.steps).await?;
+        check_callers(deployment, &plan).await?;
+        Ok(plan)
+    }
+}
+
+/// Executes a plan change by change, and passes each outcome to `on_change`. It stops at the first failure.
+pub async fn apply(
+    deployment: &Deployment,
+    plan: &Plan,
+    mut on_change: impl FnMut(ChangeOutcome) -> Result<()>,
+) -> Result<()> {
+    let count = plan.changes().count();
+    for (done, change) in plan.changes().enumerate() {
+        let outcome = execute_planned(deployment, change).await.map_err(|error| {
+            abbreviate::error(&error).context(format!(
+                "stopped after {done} of {count} changes; apply the file again to go on. This one failed: {}",
+                outline(change)
+            ))
+        })?;
+        on_change(outcome)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,13 @@
+//! This module finds out which kinds of client can read a registered table.
+
+use anyhow::{Context, Result};
+use headgate_catalog::TableName;
+use headgate_core::iceberg::Readability;
+
+use crate::deployment::Deployment;
+
+/// Returns a verdict for each kind of client. It reads the footer of every data file.
+pub async fn check_compatibility(deployment: &Deployment, table: &TableName) -> Result<Vec<Readability>> {
+    let registered = deployment.catalog.require_table(table).await?;
+    deployment.inspector.readability(&registered).await.with_context(|| format!("no client can read {table}"))
+}

@@ -1,0 +1,219 @@
+//! This module defines the sections and entries of a configuration file.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use anyhow::{Result, bail};
+use chrono::TimeDelta;
+use headgate_catalog::{Authentication, Name, Parameter, Prefix, SharedName, TableName};
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use serde_with::As;
+
+use super::text::{AsText, distinct_keys, not_empty};
+
+/// A `Configuration` is the content of a configuration file. A section that is left out is not managed: even pruning
+/// leaves its objects alone.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Configuration {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub functions: Option<Vec<FunctionEntry>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tables: Option<Vec<TableEntry>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub views: Option<Vec<ViewEntry>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shares: Option<Vec<ShareEntry>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recipients: Option<Vec<RecipientEntry>>,
+}
+
+/// A `TableEntry` declares a registered table, with its row filter and masks.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct TableEntry {
+    #[serde(with = "As::<AsText>")]
+    pub name: TableName,
+    #[serde(with = "As::<AsText>")]
+    pub location: Prefix,
+    #[serde(default, skip_serializing_if = "is_default", with = "As::<Vec<AsText>>")]
+    pub auxiliary_locations: Vec<Prefix>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub row_filter: Option<FilterEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub masks: Vec<MaskEntry>,
+}
+
+/// A `ShareEntry` declares a share and what it holds.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ShareEntry {
+    #[serde(with = "As::<AsText>")]
+    pub name: Name,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comment: Option<String>,
+    #[serde(default)]
+    pub tables: Vec<SharedEntry>,
+}
+
+/// A `SharedEntry` declares a table or view in a share, with its options and restrictions.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct SharedEntry {
+    /// The registered table or the view.
+    #[serde(alias = "view", with = "As::<AsText>")]
+    pub table: TableName,
+    #[serde(default, rename = "as", skip_serializing_if = "is_default", with = "As::<Option<AsText>>")]
+    pub alias: Option<SharedName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub history: Option<bool>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from_version: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub change_data_feed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub directory_access: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compatible_copies: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub iceberg: bool,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "not_empty")]
+    pub columns: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "not_empty")]
+    pub partitions: Vec<String>,
+}
+
+/// A `RecipientEntry` declares a recipient, its settings and the shares that it is granted.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct RecipientEntry {
+    #[serde(with = "As::<AsText>")]
+    pub name: Name,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comment: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub authentication: Option<Authentication>,
+    #[serde(default, skip_serializing_if = "is_default", with = "As::<Option<AsText>>")]
+    pub token_lifetime: Option<TimeDelta>,
+    #[serde(default, skip_serializing_if = "is_default", with = "As::<Option<Vec<AsText>>>")]
+    pub ip_filter: Option<Vec<IpNet>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ip_filter_api_only: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requests_per_minute: Option<NonZeroU64>,
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "distinct_keys")]
+    pub properties: BTreeMap<String, String>,
+    #[serde(default, with = "As::<Vec<AsText>>")]
+    pub shares: Vec<Name>,
+}
+
+/// A `FunctionEntry` declares a SQL function that row filters and masks can call.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FunctionEntry {
+    #[serde(with = "As::<AsText>")]
+    pub name: TableName,
+    #[serde(default, with = "As::<Vec<AsText>>")]
+    pub parameters: Vec<Parameter>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub returns: Option<String>,
+    pub body: String,
+}
+
+/// A `ViewEntry` declares a view over registered tables.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ViewEntry {
+    #[serde(with = "As::<AsText>")]
+    pub name: TableName,
+    pub query: String,
+}
+
+/// A `FilterEntry` declares a table's row filter: a function and the columns that it is called with.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FilterEntry {
+    #[serde(with = "As::<AsText>")]
+    pub function: TableName,
+    #[serde(default)]
+    pub columns: Vec<String>,
+}
+
+/// A `MaskEntry` declares the mask on one column: a function and the further columns that it is called with.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MaskEntry {
+    pub column: String,
+    #[serde(with = "As::<AsText>")]
+    pub function: TableName,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub using: Vec<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Configuration {
+    pub fn tables(&self) -> &[TableEntry] {
+        self.tables.as_deref().unwrap_or_default()
+    }
+
+    pub fn views(&self) -> &[ViewEntry] {
+        self.views.as_deref().unwrap_or_default()
+    }
+
+    pub fn shares(&self) -> &[ShareEntry] {
+        self.shares.as_deref().unwrap_or_default()
+    }
+
+    pub fn recipients(&self) -> &[RecipientEntry] {
+        self.recipients.as_deref().unwrap_or_default()
+    }
+}
+
+impl TableEntry {
+    pub fn new(name: TableName, location: Prefix) -> Self {
+        Self { name, location, auxiliary_locations: Vec::new(), row_filter: None, masks: Vec::new() }
+    }
+
+    /// Refuses this table if one of its locations lies inside one of another table's, or the other way round.
+    pub fn check_apart_from<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> Result<()> {
+        fn locations(table: &TableEntry) -> impl Iterator<Item = &Prefix> {
+            std::iter::once(&table.location).chain(&table.auxiliary_locations)
+        }
+        for other in others {
+            if let Some(own) = locations(self).find(|own| locations(other).any(|other| own.nests_with(other))) {
+                bail!("{own} and a location of {} lie one inside the other; locations may not nest", other.name);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl SharedEntry {
+    /// Shares only the latest version of `table`, under `name`.
+    pub fn new(table: TableName, name: SharedName) -> Self {
+        Self {
+            alias: (name.to_string() != table.last_two_parts().to_string()).then_some(name),
+            table,
+            id: None,
+            history: None,
+            from_version: 0,
+            change_data_feed: false,
+            directory_access: false,
+            compatible_copies: false,
+            iceberg: false,
+            columns: Vec::new(),
+            partitions: Vec::new(),
+        }
+    }
+
+    /// Returns the name that recipients see.
+    pub fn name(&self) -> SharedName {
+        self.alias.clone().unwrap_or_else(|| self.table.last_two_parts())
+    }
+}

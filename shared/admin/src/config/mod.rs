@@ -1,0 +1,20 @@
+//! This module represents the catalog as a YAML file, which docs/configuration.md describes.
+
+mod current;
+mod document;
+mod entries;
+mod naming;
+mod policies;
+mod settings;
+mod text;
+mod yaml;
+
+pub(crate) use current::read_catalog;
+pub(crate) use document::Document;
+pub use entries::{
+    Configuration, FilterEntry, FunctionEntry, MaskEntry, RecipientEntry, ShareEntry, SharedEntry, TableEntry,
+    ViewEntry,
+};
+pub(crate) use naming::TableNamer;
+pub use text::TextForm;
+pub(crate) use text::trimmed;

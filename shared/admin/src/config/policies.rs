@@ -1,0 +1,77 @@
+//! This module answers questions about the functions, row filters and masks of a configuration.
+
+use headgate_catalog::TablePolicy;
+use headgate_catalog::records::Function;
+use headgate_statements::Rule;
+
+use super::entries::{Configuration, FilterEntry, FunctionEntry, MaskEntry, TableEntry};
+use super::text::trimmed;
+
+impl FunctionEntry {
+    /// Returns the function as the catalog would store it.
+    pub fn function(&self) -> Function {
+        let parameters = self.parameters.clone();
+        Function { name: self.name.clone(), parameters, returns: self.returns.clone(), body: trimmed(&self.body) }
+    }
+}
+
+impl TableEntry {
+    /// Adds the row filter and masks of a stored policy.
+    pub fn with_policy(mut self, policy: &TablePolicy) -> Self {
+        for Rule { function, masks, columns } in Rule::all_of(policy) {
+            match masks {
+                Some(column) => self.masks.push(MaskEntry { column, function, using: columns }),
+                None => self.row_filter = Some(FilterEntry { function, columns }),
+            }
+        }
+        self
+    }
+
+    /// Lists the row filter and the masks.
+    pub fn rules(&self) -> Vec<Rule> {
+        let filter = self.row_filter.iter().cloned().map(|filter| Rule {
+            function: filter.function,
+            masks: None,
+            columns: filter.columns,
+        });
+        let masks = self.masks.iter().cloned().map(|mask| Rule {
+            function: mask.function,
+            masks: Some(mask.column),
+            columns: mask.using,
+        });
+        filter.chain(masks).collect()
+    }
+}
+
+impl Configuration {
+    /// Leaves out the options that no longer have an effect, since applying them again would be refused: directory
+    /// access on a table that has since been restricted, and Iceberg that depended on a restriction since dropped.
+    pub fn in_effect(mut self) -> Self {
+        let ruled = Vec::from_iter(
+            self.tables().iter().filter(|table| !table.rules().is_empty()).map(|table| table.name.clone()),
+        );
+        let tables = Vec::from_iter(self.tables().iter().map(|table| table.name.clone()));
+        for shared in self.shares.iter_mut().flatten().flat_map(|share| &mut share.tables) {
+            let is_whole = shared.columns.is_empty() && shared.partitions.is_empty() && !ruled.contains(&shared.table);
+            let has_all_history = shared.history.unwrap_or(shared.change_data_feed) && shared.from_version == 0;
+            shared.directory_access &= is_whole;
+            shared.iceberg &=
+                !is_whole || has_all_history || shared.compatible_copies || !tables.contains(&shared.table);
+        }
+        self
+    }
+
+    /// Lists all SQL in the file: the bodies of functions, the queries of views and the conditions of partitions.
+    pub fn sql_texts(&self) -> impl Iterator<Item = &String> {
+        let partitions = self.shares().iter().flat_map(|share| &share.tables).flat_map(|shared| &shared.partitions);
+        let bodies = self.functions.iter().flatten().map(|function| &function.body);
+        bodies.chain(self.views().iter().map(|view| &view.query)).chain(partitions)
+    }
+
+    /// Whether a recipient's properties can decide what it sees.
+    pub fn has_policies(&self) -> bool {
+        let has_partitions =
+            self.shares().iter().flat_map(|share| &share.tables).any(|shared| !shared.partitions.is_empty());
+        has_partitions || !self.views().is_empty() || self.tables().iter().any(|table| !table.rules().is_empty())
+    }
+}

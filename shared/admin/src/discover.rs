@@ -1,0 +1,44 @@
+//! This module produces configurations: from the catalog, or from the Delta tables that lie under a prefix.
+
+use anyhow::{Result, bail};
+use headgate_catalog::{Name, Prefix};
+
+use crate::config::{Configuration, ShareEntry, SharedEntry, TableEntry, TableNamer, read_catalog};
+use crate::deployment::Deployment;
+use crate::notice::OperatorNotice;
+
+/// Returns the catalog as a configuration that can be applied again. It has no secrets.
+pub async fn export_catalog(deployment: &Deployment) -> Result<Configuration> {
+    Ok(read_catalog(&deployment.catalog).await?.in_effect())
+}
+
+/// Returns a configuration that registers the Delta tables under `prefix`, and adds them to `share` if one is named.
+pub async fn discover_tables(deployment: &Deployment, prefix: &Prefix, share: Option<Name>) -> Result<Configuration> {
+    let current = read_catalog(&deployment.catalog).await?;
+    let mut namer = TableNamer::new(current.tables());
+    let mut tables = Vec::new();
+    for location in deployment.inspector.discover(prefix.clone()).await? {
+        match Prefix::parse(&location) {
+            Ok(root) if format!("{root}/") == location => tables.push(namer.entry_for(&root)?),
+            Ok(_) => deployment.notify(OperatorNotice::LocationWithEmptyPart(location)),
+            Err(error) => deployment.notify(OperatorNotice::UnusableLocation(error)),
+        }
+    }
+    if tables.is_empty() {
+        bail!("there is no Delta table under {prefix}");
+    }
+    let shares = share.map(|name| vec![share_with(&current, name, &tables)]);
+    Ok(Configuration { tables: Some(tables), shares, ..Configuration::default() })
+}
+
+/// Adds the tables to a share. A share that exists keeps what it has, so that applying the result only adds to it.
+fn share_with(current: &Configuration, name: Name, tables: &[TableEntry]) -> ShareEntry {
+    let before = current.shares().iter().find(|share| share.name == name).cloned();
+    let mut share = before.unwrap_or(ShareEntry { name, comment: None, tables: Vec::new() });
+    for table in tables {
+        if !share.tables.iter().any(|shared| shared.table == table.name) {
+            share.tables.push(SharedEntry::new(table.name.clone(), table.name.last_two_parts()));
+        }
+    }
+    share
+}

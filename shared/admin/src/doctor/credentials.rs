@@ -1,0 +1,68 @@
+//! This module checks that temporary credentials reach their table and nothing else.
+
+use anyhow::Result;
+use aws_credential_types::Credentials;
+use headgate_catalog::Prefix;
+use headgate_core::confinement::{Purpose, Trial, Vended, Verdict};
+use serde_json::Value;
+
+use super::fixes;
+use super::report::{Problem, Report};
+use crate::deployment::Deployment;
+
+/// Reads a reply of `temporary-table-credentials`.
+pub fn for_directory(reply: &Value) -> Option<Vended> {
+    let location = prefix(&reply["credentials"]["location"])?;
+    let keys = &reply["credentials"]["awsTempCredentials"];
+    let credentials = credentials(keys, ["accessKeyId", "secretAccessKey", "sessionToken"])?;
+    Some(Vended { credentials, reach: vec![location.clone()], purpose: Purpose::List(location) })
+}
+
+/// Reads a reply of Iceberg's `loadTable`, which names the table's own location last.
+pub fn for_iceberg(reply: &Value) -> Option<Vended> {
+    let entries = reply["storage-credentials"].as_array()?;
+    Some(Vended {
+        credentials: credentials(&reply["config"], ["s3.access-key-id", "s3.secret-access-key", "s3.session-token"])?,
+        reach: entries.iter().rev().map(|entry| prefix(&entry["prefix"])).collect::<Option<_>>()?,
+        purpose: Purpose::Read(prefix(&reply["metadata-location"])?),
+    })
+}
+
+fn prefix(location: &Value) -> Option<Prefix> {
+    Prefix::parse(location.as_str()?).ok()
+}
+
+fn credentials(keys: &Value, names: [&str; 3]) -> Option<Credentials> {
+    let [id, secret, token] = names.map(|name| keys[name].as_str());
+    Some(Credentials::new(id?, secret?, Some(token?.to_owned()), None, "headgate doctor"))
+}
+
+/// Tries the credentials against the store, and reports the result under `name`.
+pub async fn check(deployment: &Deployment, name: &str, vended: Option<Vended>, report: &mut Report<'_>) -> Result<()> {
+    let Some(vended) = vended else {
+        return report.add(name, Err(Problem::new("the reply has no credentials", fixes::STREAMING)));
+    };
+    match deployment.inspector.try_credentials(&vended, &deployment.homes.work_bucket).await {
+        Ok(trial) => judge(name, &trial, report),
+        Err(error) => report.warn(name, Problem::new(format!("they were not tried: {error}"), fixes::OWN_LISTING)),
+    }
+}
+
+fn judge(name: &str, Trial { purpose, forbidden }: &Trial, report: &mut Report<'_>) -> Result<()> {
+    let leaks = forbidden.iter().filter(|attempt| attempt.verdict == Verdict::Allowed);
+    let leaks = Vec::from_iter(leaks.map(|attempt| attempt.action.as_str()));
+    if !leaks.is_empty() {
+        return report.add(name, Err(Problem::new(format!("they can {}", leaks.join(", and ")), fixes::LEAK)));
+    }
+    if let Verdict::Denied(cause) | Verdict::Unknown(cause) = &purpose.verdict {
+        let problem = Problem::new(format!("they cannot {}: {cause}", purpose.action), fixes::for_download(cause));
+        return report.add(name, Err(problem));
+    }
+    for attempt in forbidden {
+        if let Verdict::Unknown(cause) = &attempt.verdict {
+            let what = format!("the store did not say whether they can {}: {cause}", attempt.action);
+            return report.warn(name, Problem::new(what, "Run this again."));
+        }
+    }
+    report.add(name, Ok("they reach the table, cannot write, and cannot read or list outside it".to_owned()))
+}

@@ -1,0 +1,104 @@
+//! This module checks a live deployment from outside, as a short-lived recipient that it creates for the purpose.
+
+mod account;
+mod client;
+mod credentials;
+mod fixes;
+mod gateway;
+mod policies;
+mod report;
+mod tables;
+
+use anyhow::Result;
+use chrono::{TimeDelta, Utc};
+use headgate_catalog::records::Share;
+use headgate_catalog::{Catalog, Name, Setting};
+use uuid::Uuid;
+
+use self::client::RecipientClient;
+use self::report::Report;
+pub use self::report::{Check, CheckCounts, CheckStatus, Problem};
+use self::tables::TableChecks;
+use crate::deployment::Deployment;
+
+const PREFIX: &str = "headgate-doctor-";
+const COMMENT: &str = "Made by headgate doctor, which drops it when it ends";
+const TOKEN_LIFETIME: TimeDelta = TimeDelta::hours(1);
+
+/// Checks the deployment and the named shares, or every share if none is named. `on_check` receives each result as
+/// soon as it is known.
+pub async fn run_checks(
+    deployment: &Deployment,
+    share_names: &[Name],
+    mut on_check: impl FnMut(Check) -> Result<()> + Send,
+) -> Result<CheckCounts> {
+    let mut shares = if share_names.is_empty() { deployment.catalog.shares().await? } else { Vec::new() };
+    for name in share_names {
+        shares.push(deployment.catalog.require_share(name).await?);
+    }
+    drop_leftovers(deployment).await?;
+
+    let name = Name::new(&format!("{PREFIX}{:08x}", Uuid::new_v4().as_fields().0))?;
+    let settings = [Setting::Comment(Some(COMMENT.to_owned())), Setting::TokenLifetime(Some(TOKEN_LIFETIME))];
+    let catalog = audited(deployment, &name).await;
+    catalog.create_recipient(&name, &settings, &deployment.settings.endpoint).await?;
+    let mut report = Report::new(&mut on_check);
+    let examined = examine(deployment, &name, &shares, &mut report).await;
+    let examined = examined.and(policies::check(deployment, &shares, share_names.is_empty(), &mut report).await);
+    let dropped = catalog.drop_recipient(&name).await;
+    examined?;
+    dropped?;
+    Ok(report.counts)
+}
+
+async fn examine(deployment: &Deployment, name: &Name, shares: &[Share], report: &mut Report<'_>) -> Result<()> {
+    let catalog = audited(deployment, name).await;
+    let client = RecipientClient::new(deployment, catalog.redeem_activation(name, None, None).await?.token)?;
+    // This comes first, since a throttled API ends the run.
+    account::check(deployment, report).await?;
+    if !gateway::check(&client, report).await? {
+        return Ok(());
+    }
+    let mut tables = TableChecks::new(&client);
+    let mut borrowed_keys = Vec::new();
+    for share in shares {
+        // A real recipient's properties are borrowed, so that policies resolve and its existing copies are used.
+        let grantee = match catalog.grants_on(share).await?.iter().find(|grant| !is_doctor_recipient(&grant.recipient))
+        {
+            Some(grant) => catalog.recipient(&grant.recipient).await?,
+            None => None,
+        };
+        let properties = grantee.map(|grantee| grantee.settings.properties).unwrap_or_default();
+        let unset = std::mem::replace(&mut borrowed_keys, properties.keys().cloned().collect());
+        if !(unset.is_empty() && properties.is_empty()) {
+            catalog.alter_recipient(name, &[Setting::UnsetProperties(unset), Setting::Properties(properties)]).await?;
+        }
+        catalog.grant(&share.name, name).await?;
+        for shared in catalog.all_in_share(share).await? {
+            tables.check(&shared, report).await?;
+        }
+        catalog.revoke(&share.name, name).await?;
+    }
+    tables.finish(report)
+}
+
+fn is_doctor_recipient(name: &Name) -> bool {
+    name.as_str().starts_with(PREFIX)
+}
+
+/// Drops the recipients that interrupted runs left behind, once their tokens have expired.
+async fn drop_leftovers(deployment: &Deployment) -> Result<()> {
+    for recipient in deployment.catalog.recipients().await? {
+        if is_doctor_recipient(&recipient.name)
+            && recipient.settings.comment.as_deref() == Some(COMMENT)
+            && recipient.created_at + TOKEN_LIFETIME < Utc::now()
+        {
+            audited(deployment, &recipient.name).await.drop_recipient(&recipient.name).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn audited(deployment: &Deployment, recipient: &Name) -> Catalog {
+    deployment.catalog.audited_as(deployment.operator_record("runDoctor", Some(recipient)).await)
+}

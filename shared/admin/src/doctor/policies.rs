@@ -1,0 +1,99 @@
+//! This module finds mistakes in stored policies. Requests under such a policy are refused without a reason.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use headgate_catalog::records::{Function, Share, Table, View};
+use headgate_catalog::{Restriction, TablePolicy};
+use headgate_core::policy::{BoundView, Reader, body_of, parse_policy, partition_condition};
+use headgate_statements::Rule;
+use sqlparser::parser::Parser;
+
+use super::report::{Problem, Report};
+use crate::deployment::Deployment;
+use crate::error::for_operator;
+use crate::validate::{find_mistake, single_rule_policy};
+
+/// Checks the policies that `shares` depend on. With `is_everything`, it also checks those that no share uses.
+pub async fn check(
+    deployment: &Deployment,
+    shares: &[Share],
+    is_everything: bool,
+    report: &mut Report<'_>,
+) -> Result<()> {
+    let catalog = &deployment.catalog;
+    let (tables, views, functions) = futures::try_join!(catalog.tables(), catalog.views(), catalog.functions())?;
+    let mut report_mistake = |what: String, mistake: Option<String>, remedy: &str| {
+        let fix = format!("Requests under it are refused. Correct it, and {remedy}.");
+        mistake.map_or(Ok(()), |mistake| report.add(&format!("policy {what}"), Err(Problem::new(mistake, fix))))
+    };
+
+    let mut used = BTreeSet::new();
+    for share in shares {
+        for shared in catalog.all_in_share(share).await? {
+            used.insert(shared.table.folded());
+            if let Some(table) = tables.iter().find(|table| table.id == shared.table_id) {
+                let mistake = mistake_in_partitions(deployment, table, &shared.restriction).await;
+                let remedy = "run ADD TABLE again with the new PARTITION clause";
+                report_mistake(format!("{}.{} PARTITION", share.name, shared.name), mistake, remedy)?;
+            }
+        }
+    }
+    for view in &views {
+        if is_everything || used.contains(&view.name.folded()) {
+            used.extend(view.sources.iter().map(|source| source.folded()));
+            report_mistake(
+                format!("view {}", view.name),
+                mistake_in_view(deployment, view, &tables).await,
+                "replace the view",
+            )?;
+        }
+    }
+    let mut called = BTreeSet::new();
+    for table in tables.iter().filter(|table| is_everything || used.contains(&table.name.folded())) {
+        for (rule, applied) in Rule::all_of(&table.policy).zip(table.policy.applied()) {
+            called.insert(rule.function.folded());
+            let policy = single_rule_policy(rule.masks.as_deref(), applied);
+            let mistake = find_mistake(deployment, table, &policy, &Restriction::default(), &functions).await;
+            let place = rule.masks.as_ref().map_or("row filter".to_owned(), |column| format!("mask on {column}"));
+            report_mistake(
+                format!("{} {place}", table.name),
+                mistake,
+                &format!("replace the function {}", rule.function),
+            )?;
+        }
+    }
+    let is_wanted = |function: &&Function| is_everything || called.contains(&function.name.folded());
+    for function in functions.iter().filter(is_wanted) {
+        report_mistake(format!("function {}", function.name), body_of(function).err(), "replace the function")?;
+    }
+    Ok(())
+}
+
+async fn mistake_in_partitions(deployment: &Deployment, table: &Table, restriction: &Restriction) -> Option<String> {
+    if restriction.partitions.is_empty() {
+        return None;
+    }
+    match partition_condition(&restriction.partitions) {
+        Ok(_) => find_mistake(deployment, table, &TablePolicy::default(), restriction, &[]).await,
+        Err(mistake) => Some(mistake),
+    }
+}
+
+/// Returns the mistake in a view, if any. A source that is gone or does not open is left to the check of the shared
+/// view.
+async fn mistake_in_view(deployment: &Deployment, view: &View, tables: &[Table]) -> Option<String> {
+    if let Err(mistake) = parse_policy(&view.query, Parser::parse_query) {
+        return Some(mistake);
+    }
+    let mut sources = Vec::new();
+    let mut headers = Vec::new();
+    for source in &view.sources {
+        let table = tables.iter().find(|table| table.name == *source)?;
+        headers.push(deployment.inspector.header(table).await.ok()?);
+        // A source's own policy is checked separately.
+        sources.push(Table { policy: TablePolicy::default(), ..table.clone() });
+    }
+    let bound = BoundView::resolve(view, &sources, &[], Reader::Anyone).ok()?;
+    bound.check_for_slips(&headers).err().map(|error| for_operator(error).to_string())
+}

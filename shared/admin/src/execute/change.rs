@@ -1,0 +1,226 @@
+//! This module validates one change and writes it to the catalog.
+
+use anyhow::{Result, bail};
+use chrono::TimeDelta;
+use headgate_catalog::audit::AuditRecord;
+use headgate_catalog::records::Function;
+use headgate_catalog::{
+    Catalog, CatalogError, Kind, Name, OptionChange, Prefix, Restriction, Setting, TableName, TablePolicy,
+};
+use headgate_core::registration::Inspection;
+use headgate_rewrite::check_function;
+use headgate_statements::{Change, Limits, Object, Rule};
+
+use super::activation::ActivationLink;
+use super::outcome::ChangeOutcome;
+use crate::deployment::Deployment;
+use crate::error::for_operator;
+use crate::notice::OperatorNotice;
+use crate::validate::{Declarations, check_start_version, inspect_table, set_rule};
+
+/// A `ChangeMode` says how a change was asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ChangeMode {
+    /// The change is a plain statement.
+    Strict,
+    /// The statement has `IF EXISTS` or `IF NOT EXISTS`.
+    IfNeeded,
+    /// The change is one step of a plan whose final state was validated. Until that state is reached, a function need
+    /// not fit a rule that a later step replaces.
+    Planned,
+}
+
+/// A `ChangeExecutor` makes one change, in the same transaction as the change's audit record.
+pub struct ChangeExecutor<'a> {
+    deployment: &'a Deployment,
+    catalog: Catalog,
+    declarations: Declarations<'a>,
+    mode: ChangeMode,
+}
+
+impl<'a> ChangeExecutor<'a> {
+    pub fn new(deployment: &'a Deployment, record: AuditRecord, mode: ChangeMode) -> Self {
+        Self {
+            deployment,
+            catalog: deployment.catalog.audited_as(record),
+            declarations: Declarations::new(deployment),
+            mode,
+        }
+    }
+
+    pub async fn execute(&self, change: &Change) -> Result<ChangeOutcome> {
+        let catalog = &self.catalog;
+        Ok(match change {
+            Change::CreateTable { name, location, auxiliary } => self.create_table(name, location, auxiliary).await?,
+            Change::RegisterTable(table) => {
+                catalog.register_table(table).await?;
+                ChangeOutcome::Created { kind: Kind::Table, name: table.name.to_string() }
+            }
+            Change::CreateShare { name, comment } => {
+                catalog.create_share(name, comment.as_deref()).await?;
+                ChangeOutcome::Created { kind: Kind::Share, name: name.to_string() }
+            }
+            Change::CommentShare { name, comment } => {
+                catalog.comment_share(name, comment.as_deref()).await?;
+                ChangeOutcome::ShareAltered { share: name.clone() }
+            }
+            Change::AddTable { share, table, name, is_named, options, limits } => {
+                let restriction = self.check_add_table(share, table, *is_named, options, limits).await?;
+                ChangeOutcome::AddedToShare(vec![catalog.share_table(share, table, name, options, &restriction).await?])
+            }
+            Change::AddView { share, view, name, options } => {
+                ChangeOutcome::AddedToShare(vec![catalog.share_view(share, view, name, options).await?])
+            }
+            Change::AddSchema { share, catalog: parent, schema, options } => {
+                if options.history_from.flatten().is_some_and(|from| from > 0) {
+                    bail!("FROM VERSION names a version of one table: use it with ADD TABLE");
+                }
+                ChangeOutcome::AddedToShare(catalog.share_schema(share, parent, schema, options).await?)
+            }
+            Change::RemoveTable { share, name } => {
+                catalog.remove_table(share, name).await?;
+                ChangeOutcome::RemovedFromShare { share: share.clone(), name: name.clone() }
+            }
+            Change::CreateFunction { function, replace } => self.create_function(function, *replace).await?,
+            Change::CreateView { name, query, replace } => {
+                let view = self.declarations.view(name, query).await?;
+                catalog.create_view(&view, *replace).await?;
+                ChangeOutcome::ViewCreated { name: name.clone(), columns: view.columns }
+            }
+            Change::SetRule { table, rule } => self.set_rule(table, rule).await?,
+            Change::DropRule { table, masks } => self.drop_rule(table, masks.as_deref()).await?,
+            Change::CreateRecipient { name, settings } => self.create_recipient(name, settings).await?,
+            Change::AlterRecipient { name, settings } => {
+                ChangeOutcome::RecipientAltered(Box::new(catalog.alter_recipient(name, settings).await?))
+            }
+            Change::RotateToken { recipient, overlap } => self.rotate_token(recipient, *overlap).await?,
+            Change::ImportToken { recipient, hash, expires_at } => {
+                catalog.import_token(recipient, hash, *expires_at).await?;
+                ChangeOutcome::TokenImported { recipient: recipient.clone() }
+            }
+            Change::Grant { share, recipient } => {
+                let was_granted_before = !catalog.grant(share, recipient).await?;
+                ChangeOutcome::Granted { share: share.clone(), recipient: recipient.clone(), was_granted_before }
+            }
+            Change::Revoke { share, recipient } => {
+                let was_granted_before = catalog.revoke(share, recipient).await?;
+                ChangeOutcome::Revoked { share: share.clone(), recipient: recipient.clone(), was_granted_before }
+            }
+            Change::Drop(object) => self.drop_object(object).await?,
+        })
+    }
+
+    async fn create_table(&self, name: &TableName, location: &Prefix, auxiliary: &[Prefix]) -> Result<ChangeOutcome> {
+        if self.catalog.table(name).await?.is_some() {
+            bail!(CatalogError::Exists(Kind::Table, name.to_string()));
+        }
+        let Inspection { table, version, files, bytes, .. } =
+            inspect_table(self.deployment, name, location, auxiliary).await?;
+        self.catalog.register_table(&table).await?;
+        Ok(ChangeOutcome::TableCreated { name: name.clone(), location: location.clone(), version, files, bytes })
+    }
+
+    /// Runs the checks of `ADD TABLE`, and returns the restriction that its clauses declare.
+    async fn check_add_table(
+        &self,
+        share: &Name,
+        table: &TableName,
+        is_named: bool,
+        options: &OptionChange,
+        limits: &Limits,
+    ) -> Result<Restriction> {
+        if self.catalog.view(table).await?.is_some() {
+            bail!("{table} is a view: add it with ADD VIEW");
+        }
+        let registered = self.catalog.require_table(table).await?;
+        check_start_version(self.deployment, &registered, options.history_from.flatten()).await?;
+        let restriction = self.declarations.restriction(table, limits).await?;
+        if !is_named && restriction.is_empty() {
+            self.catalog.check_not_restricted_elsewhere(share, &registered).await?;
+        }
+        Ok(restriction)
+    }
+
+    async fn create_function(&self, function: &Function, replace: bool) -> Result<ChangeOutcome> {
+        check_function(function).map_err(for_operator)?;
+        // Without OR REPLACE, a function that exists is not changed, so its callers need no check.
+        if self.mode != ChangeMode::Planned
+            && (replace || self.catalog.functions_named(vec![&function.name]).await?.is_empty())
+        {
+            self.declarations.check_callers(function, |_, _| true).await?;
+        }
+        self.catalog.create_function(function, replace).await?;
+        self.warn_of_broken_callers(&function.name).await;
+        Ok(ChangeOutcome::Created { kind: Kind::Function, name: function.name.to_string() })
+    }
+
+    async fn set_rule(&self, table: &TableName, rule: &Rule) -> Result<ChangeOutcome> {
+        let applied = self.declarations.rule(table, rule).await?;
+        let set = |policy: &mut TablePolicy| {
+            set_rule(policy, rule.masks.as_deref(), Some(applied.clone()));
+            Ok(())
+        };
+        Ok(ChangeOutcome::PolicyChanged(Box::new(self.catalog.change_policy(table, set).await?)))
+    }
+
+    async fn drop_rule(&self, table: &TableName, masked_column: Option<&str>) -> Result<ChangeOutcome> {
+        let remove = |policy: &mut TablePolicy| {
+            let before = policy.clone();
+            set_rule(policy, masked_column, None);
+            let rule = masked_column.map_or("row filter".to_owned(), |column| format!("mask on {column}"));
+            (*policy != before).then_some(()).ok_or_else(|| CatalogError::Refused(format!("{table} has no {rule}")))
+        };
+        Ok(ChangeOutcome::PolicyChanged(Box::new(self.catalog.change_policy(table, remove).await?)))
+    }
+
+    async fn create_recipient(&self, name: &Name, settings: &[Setting]) -> Result<ChangeOutcome> {
+        // The key is read first, so that a failure to read it stops the statement before it has an effect.
+        let sealer = self.deployment.sealer().await?;
+        let (recipient, pending) =
+            self.catalog.create_recipient(name, settings, &self.deployment.settings.endpoint).await?;
+        let activation = ActivationLink::sign(sealer, &recipient, Some(&pending))?;
+        Ok(ChangeOutcome::RecipientCreated { recipient: name.clone(), activation })
+    }
+
+    async fn rotate_token(&self, name: &Name, overlap: TimeDelta) -> Result<ChangeOutcome> {
+        let sealer = self.deployment.sealer().await?;
+        let (recipient, pending) = self.catalog.rotate_token(name, overlap, &self.deployment.settings.endpoint).await?;
+        let activation = ActivationLink::sign(sealer, &recipient, Some(&pending))?;
+        Ok(ChangeOutcome::TokenRotated { recipient: name.clone(), activation })
+    }
+
+    async fn drop_object(&self, object: &Object) -> Result<ChangeOutcome> {
+        let (kind, name) = match object {
+            Object::Table(name) => {
+                self.catalog.drop_table(name).await?;
+                (Kind::Table, name.to_string())
+            }
+            Object::View(name) => {
+                self.catalog.drop_view(name).await?;
+                (Kind::View, name.to_string())
+            }
+            Object::Function(name) => {
+                self.catalog.drop_function(name).await?;
+                self.warn_of_broken_callers(name).await;
+                (Kind::Function, name.to_string())
+            }
+            Object::Share(name) => {
+                self.catalog.drop_share(name).await?;
+                (Kind::Share, name.to_string())
+            }
+            Object::Recipient(name) => {
+                self.catalog.drop_recipient(name).await?;
+                (Kind::Recipient, name.to_string())
+            }
+        };
+        Ok(ChangeOutcome::Dropped { kind, name })
+    }
+
+    /// Names the tables whose policies the function no longer fits. The statement has already taken effect, so a
+    /// failure of this search is ignored.
+    async fn warn_of_broken_callers(&self, function: &TableName) {
+        for (table, reason) in self.declarations.broken_callers(function).await.unwrap_or_default() {
+            self.deployment.notify(OperatorNotice::BrokenPolicy { table, reason });
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! This module executes one statement, and audits it if it is a change.
+
+mod activation;
+mod audit_record;
+mod change;
+mod outcome;
+mod show;
+
+use anyhow::{Error, Result};
+use headgate_catalog::CatalogError;
+use headgate_catalog::audit::{AuditRecord, Outcome};
+use headgate_statements::{Change, Statement};
+
+pub use self::activation::ActivationLink;
+use self::audit_record::audit_record;
+use self::change::{ChangeExecutor, ChangeMode};
+pub use self::outcome::{ChangeOutcome, ShowOutcome, StatementOutcome};
+use crate::deployment::Deployment;
+use crate::iceberg_export::stop_ended_exports;
+use crate::select;
+
+/// Executes a statement, with every check that guards it.
+pub async fn execute(deployment: &Deployment, statement: &Statement) -> Result<StatementOutcome> {
+    Ok(match statement {
+        Statement::Change(change) => StatementOutcome::Change(audited(deployment, change, ChangeMode::Strict).await?),
+        Statement::ChangeIfNeeded(change) => {
+            StatementOutcome::Change(audited(deployment, change, ChangeMode::IfNeeded).await?)
+        }
+        Statement::Show(what) => StatementOutcome::Show(show::show(deployment, what).await?),
+        Statement::Select(query) => StatementOutcome::Select(select::run(deployment, query.clone()).await?),
+        Statement::NotNeeded(reason) => StatementOutcome::NotNeeded { reason },
+    })
+}
+
+/// Executes one step of a plan whose final state has been validated.
+pub(crate) async fn execute_planned(deployment: &Deployment, change: &Change) -> Result<ChangeOutcome> {
+    audited(deployment, change, ChangeMode::Planned).await
+}
+
+/// Commits a change together with its audit record. A refused change leaves a record too.
+async fn audited(deployment: &Deployment, change: &Change, mode: ChangeMode) -> Result<ChangeOutcome> {
+    let record = audit_record(deployment, change).await;
+    let error = match ChangeExecutor::new(deployment, record.clone(), mode).execute(change).await {
+        Ok(outcome) => {
+            stop_ended_exports(deployment).await;
+            return Ok(outcome);
+        }
+        Err(error) => error,
+    };
+    if mode == ChangeMode::IfNeeded
+        && let Some(outcome) = already_satisfied(change, &error)
+    {
+        return Ok(outcome);
+    }
+    let failed = AuditRecord { outcome: Outcome::Failed, reason: Some(format!("{error:#}")), ..record };
+    // The statement's own error says more than that of this write would.
+    drop(deployment.catalog.audit(&failed).await);
+    Err(error)
+}
+
+/// Recognises the errors that `IF EXISTS` and `IF NOT EXISTS` turn into a success.
+fn already_satisfied(change: &Change, error: &Error) -> Option<ChangeOutcome> {
+    match (error.downcast_ref()?, change) {
+        (CatalogError::Exists(kind, name), _) => Some(ChangeOutcome::AlreadyExists { kind: *kind, name: name.clone() }),
+        (CatalogError::Missing(kind, name), Change::Drop(_)) => {
+            Some(ChangeOutcome::DoesNotExist { kind: *kind, name: name.clone() })
+        }
+        (CatalogError::NotInShare(_, name), _) => Some(ChangeOutcome::NotInShare { name: name.clone() }),
+        _ => None,
+    }
+}

@@ -1,0 +1,128 @@
+//! This module defines what a statement returns.
+
+use chrono::{DateTime, Utc};
+use headgate_catalog::records::{Function, Grant, Recipient, Share, SharedTable, Table, View};
+use headgate_catalog::{Kind, Name, Prefix, SharedName, TableName};
+
+use super::activation::ActivationLink;
+use crate::select::JsonRows;
+
+/// A `StatementOutcome` is the result of a statement that succeeded.
+pub enum StatementOutcome {
+    Change(ChangeOutcome),
+    Show(ShowOutcome),
+    Select(JsonRows),
+    /// Databricks needs the statement and Headgate does not, so nothing was done.
+    NotNeeded {
+        reason: &'static str,
+    },
+}
+
+/// A `ChangeOutcome` says what a statement changed in the catalog, or why it had nothing to change.
+pub enum ChangeOutcome {
+    /// A table was opened and registered. The figures are those of its latest version.
+    TableCreated {
+        name: TableName,
+        location: Prefix,
+        version: u64,
+        files: u64,
+        bytes: u64,
+    },
+    ViewCreated {
+        name: TableName,
+        columns: Vec<String>,
+    },
+    /// A share or a function was created, or a table that a plan had already opened was registered.
+    Created {
+        kind: Kind,
+        name: String,
+    },
+    Dropped {
+        kind: Kind,
+        name: String,
+    },
+    /// `IF NOT EXISTS` found the object.
+    AlreadyExists {
+        kind: Kind,
+        name: String,
+    },
+    /// `IF EXISTS` did not find the object.
+    DoesNotExist {
+        kind: Kind,
+        name: String,
+    },
+    /// `IF EXISTS` did not find the table in the share.
+    NotInShare {
+        name: String,
+    },
+    ShareAltered {
+        share: Name,
+    },
+    /// Tables or views were added to a share, or their options were changed.
+    AddedToShare(Vec<SharedTable>),
+    RemovedFromShare {
+        share: Name,
+        name: SharedName,
+    },
+    /// A row filter or a mask was set or dropped. The table has its new policy.
+    PolicyChanged(Box<Table>),
+    RecipientCreated {
+        recipient: Name,
+        activation: Option<ActivationLink>,
+    },
+    RecipientAltered(Box<Recipient>),
+    TokenRotated {
+        recipient: Name,
+        activation: Option<ActivationLink>,
+    },
+    TokenImported {
+        recipient: Name,
+    },
+    Granted {
+        share: Name,
+        recipient: Name,
+        was_granted_before: bool,
+    },
+    Revoked {
+        share: Name,
+        recipient: Name,
+        was_granted_before: bool,
+    },
+}
+
+/// A `ShowOutcome` holds the catalog's records that `SHOW` lists or `DESCRIBE` describes.
+pub enum ShowOutcome {
+    Shares(Vec<Share>),
+    Recipients(Vec<Recipient>),
+    Tables(Vec<Table>),
+    Views(Vec<View>),
+    Functions(Vec<Function>),
+    SharedTables(Vec<SharedTable>),
+    Grants(Vec<Grant>),
+    Share {
+        share: Box<Share>,
+        table_count: usize,
+        recipients: Vec<Name>,
+    },
+    Table {
+        table: Box<Table>,
+        shared_as: Vec<SharedTable>,
+        /// The latest version, or the reason why the log could not be read.
+        version: Result<u64, String>,
+    },
+    View {
+        view: Box<View>,
+        shared_as: Vec<SharedTable>,
+    },
+    Function {
+        function: Box<Function>,
+        used_by: Vec<TableName>,
+    },
+    Recipient {
+        recipient: Box<Recipient>,
+        shares: Vec<Name>,
+        /// The expiry of each live token; `None` for a token that never expires.
+        token_expiries: Vec<Option<DateTime<Utc>>>,
+        activation: Option<ActivationLink>,
+    },
+}

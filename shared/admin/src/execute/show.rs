@@ -1,0 +1,70 @@
+//! This module reads what `SHOW` and `DESCRIBE` ask for.
+
+use anyhow::Result;
+use headgate_catalog::{Catalog, CatalogError, Kind, Name, TableName};
+use headgate_statements::{Object, Show};
+
+use super::activation::ActivationLink;
+use super::outcome::ShowOutcome;
+use crate::deployment::Deployment;
+
+pub async fn show(deployment: &Deployment, what: &Show) -> Result<ShowOutcome> {
+    let catalog = &deployment.catalog;
+    Ok(match what {
+        Show::Shares => ShowOutcome::Shares(catalog.shares().await?),
+        Show::Recipients => ShowOutcome::Recipients(catalog.recipients().await?),
+        Show::Tables => ShowOutcome::Tables(catalog.tables().await?),
+        Show::Views => ShowOutcome::Views(catalog.views().await?),
+        Show::Functions => ShowOutcome::Functions(catalog.functions().await?),
+        Show::AllInShare(name) => {
+            ShowOutcome::SharedTables(catalog.all_in_share(&catalog.require_share(name).await?).await?)
+        }
+        Show::GrantsTo(name) => ShowOutcome::Grants(catalog.grants_to(&catalog.require_recipient(name).await?).await?),
+        Show::GrantsOn(name) => ShowOutcome::Grants(catalog.grants_on(&catalog.require_share(name).await?).await?),
+        Show::Describe(Object::View(name)) => describe_view(catalog, name).await?,
+        Show::Describe(Object::Function(name)) => describe_function(catalog, name).await?,
+        Show::Describe(Object::Share(name)) => describe_share(catalog, name).await?,
+        Show::Describe(Object::Table(name)) => describe_table(deployment, name).await?,
+        Show::Describe(Object::Recipient(name)) => describe_recipient(deployment, name).await?,
+    })
+}
+
+async fn describe_view(catalog: &Catalog, name: &TableName) -> Result<ShowOutcome> {
+    let view = catalog.view(name).await?.ok_or_else(|| CatalogError::Missing(Kind::View, name.to_string()))?;
+    let shared_as = catalog.places_of(view.id).await?;
+    Ok(ShowOutcome::View { view: Box::new(view), shared_as })
+}
+
+async fn describe_function(catalog: &Catalog, name: &TableName) -> Result<ShowOutcome> {
+    let function = catalog.functions_named(vec![name]).await?.pop();
+    let function = function.ok_or_else(|| CatalogError::Missing(Kind::Function, name.to_string()))?;
+    let mut tables = catalog.tables().await?;
+    tables.retain(|table| table.policy.applied().any(|applied| applied.function == *name));
+    let used_by = tables.into_iter().map(|table| table.name).collect();
+    Ok(ShowOutcome::Function { function: Box::new(function), used_by })
+}
+
+async fn describe_share(catalog: &Catalog, name: &Name) -> Result<ShowOutcome> {
+    let share = catalog.require_share(name).await?;
+    let recipients: Vec<_> = catalog.grants_on(&share).await?.into_iter().map(|grant| grant.recipient).collect();
+    let table_count = catalog.all_in_share(&share).await?.len();
+    Ok(ShowOutcome::Share { share: Box::new(share), table_count, recipients })
+}
+
+async fn describe_table(deployment: &Deployment, name: &TableName) -> Result<ShowOutcome> {
+    let table = deployment.catalog.require_table(name).await?;
+    let shared_as = deployment.catalog.places_of(table.id).await?;
+    // What the catalog knows is shown also for a table whose log is gone.
+    let version = deployment.inspector.latest_version(&table).await.map_err(|error| error.to_string());
+    Ok(ShowOutcome::Table { table: Box::new(table), shared_as, version })
+}
+
+async fn describe_recipient(deployment: &Deployment, name: &Name) -> Result<ShowOutcome> {
+    let catalog = &deployment.catalog;
+    let found = catalog.standings(vec![catalog.require_recipient(name).await?]).await?.pop();
+    let found = found.ok_or_else(|| CatalogError::Missing(Kind::Recipient, name.to_string()))?;
+    let shares = catalog.grants_to(&found.recipient).await?.into_iter().map(|grant| grant.share).collect();
+    let token_expiries = found.tokens.iter().filter(|token| token.is_live()).map(|token| token.expires_at).collect();
+    let activation = ActivationLink::sign(deployment.sealer().await?, &found.recipient, found.activation.as_ref())?;
+    Ok(ShowOutcome::Recipient { recipient: Box::new(found.recipient), shares, token_expiries, activation })
+}

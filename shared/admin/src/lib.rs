@@ -1,0 +1,29 @@
+//! This crate administers a deployment: it executes statements, validates policies, plans changes and previews tables.
+//!
+//! Every operation returns a typed outcome. The crate prints nothing and reads no environment variable, so that each
+//! front end gets the same checks and chooses only how to show the results.
+
+pub mod abbreviate;
+pub mod access;
+pub mod apply;
+pub mod audit;
+pub mod bucket_policy;
+pub mod compatibility;
+pub mod config;
+pub mod deployment;
+pub mod discover;
+pub mod doctor;
+mod error;
+pub mod escape;
+pub mod execute;
+pub mod iceberg_export;
+pub mod notice;
+pub mod plan;
+pub mod preview;
+pub mod profile;
+pub mod script;
+pub mod select;
+pub mod share;
+pub mod usage;
+mod validate;
+pub mod warm;

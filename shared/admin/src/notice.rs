@@ -1,0 +1,49 @@
+//! This module defines the warnings and notes that an operation gives while it runs.
+
+use anyhow::Error;
+use headgate_catalog::records::Export;
+use headgate_catalog::{InvalidLocation, InvalidName, Name, TableName};
+
+/// An `OperatorNotice` is something that the operator should know and that does not stop the operation.
+///
+/// Notices are delivered as they arise, so that an operation which fails later does not lose them.
+pub enum OperatorNotice {
+    /// STS did not name the caller, so the audit records have this name instead.
+    UnknownIdentity { recorded_as: String },
+    /// The table's log names a file outside the table's locations, so queries will be refused.
+    FileOutsideLocations { table: TableName, path: String },
+    /// The table's policy calls a function that was dropped or that no longer fits its columns.
+    BrokenPolicy { table: TableName, reason: Error },
+    /// The export's pointer no longer follows the table. Its bucket policy statements should be removed.
+    IcebergExportStopped(Box<Export>),
+    /// The search for ended Iceberg exports failed. It runs again after the next change.
+    IcebergExportsNotReviewed(Error),
+    /// Discovery left out a table because its path has an empty part.
+    LocationWithEmptyPart(String),
+    /// Discovery left out a table because its location cannot be registered.
+    UnusableLocation(InvalidLocation),
+    /// A part of the reference server's configuration file is not imported.
+    ReferenceServer(ImportNotice),
+}
+
+/// An `ImportNotice` names a part of the reference server's configuration file that is not imported.
+pub enum ImportNotice {
+    /// Headgate has no use for the key at this path.
+    IgnoredKey { path: String },
+    /// The share is left out because its name is not valid.
+    ShareNotServed { share: String, reason: InvalidName },
+    /// The table, named as `share.schema.table`, is left out.
+    TableNotServed { table: String, reason: Error },
+    /// The table has a `startVersion`, but its history is not shared.
+    IgnoredStartVersion { table: String },
+    /// The file has no token, so nobody can read its shares yet.
+    NoToken,
+    /// The token at this position, counted from 1, was rotated or dropped after an earlier import.
+    RetiredToken { number: usize, recipient: Name },
+}
+
+impl From<ImportNotice> for OperatorNotice {
+    fn from(notice: ImportNotice) -> Self {
+        Self::ReferenceServer(notice)
+    }
+}

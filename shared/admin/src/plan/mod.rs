@@ -1,0 +1,42 @@
+//! This module works out the changes that lead from the stored catalog to a wanted configuration. It calls no service.
+
+mod policies;
+mod recipients;
+mod removals;
+mod shares;
+mod state;
+mod steps;
+mod tables;
+
+use anyhow::Result;
+
+use self::state::State;
+pub use self::steps::{Plan, Step};
+use crate::config::Configuration;
+
+impl Plan {
+    /// Compares two configurations. With `prune`, the plan also removes what `wanted` does not have.
+    pub(crate) fn new(stored: &Configuration, wanted: &Configuration, prune: bool) -> Result<Self> {
+        let has_policies = stored.has_policies() || wanted.has_policies();
+        let mut stored = State::of(stored)?;
+        let wanted = State::of(wanted)?;
+        let mut plan = Self::default();
+
+        let dropped = plan.plan_removals(&mut stored, &wanted, prune)?;
+        plan.plan_tables(&stored, &wanted)?;
+        let policy_removals = plan.plan_policies(&stored, &wanted)?;
+        plan.plan_recipients(&stored, &wanted, prune, has_policies)?;
+        plan.plan_shares(&stored, &wanted, &dropped, prune)?;
+        plan.plan_grants(&stored, &wanted)?;
+        if prune {
+            // Removing a row filter or a mask widens access, so it comes last and not with the other removals.
+            policy_removals.into_iter().for_each(|removal| plan.push(removal, true));
+        } else {
+            plan.skipped_removals = std::mem::take(&mut plan.removals);
+            plan.skipped_removals.extend(policy_removals);
+        }
+        // The sort is stable, and nothing that a step depends on widens access by itself.
+        plan.steps.sort_by_key(|step| step.widens_access);
+        Ok(plan)
+    }
+}

@@ -1,0 +1,25 @@
+//! This module plans the registration of new tables.
+
+use anyhow::{Result, bail};
+use headgate_statements::Change;
+
+use super::state::State;
+use super::steps::Plan;
+
+impl Plan {
+    /// Registers each wanted table that is not stored, unless its location is taken or nests with another.
+    pub(super) fn plan_tables(&mut self, stored: &State<'_>, wanted: &State<'_>) -> Result<()> {
+        for (_, table) in wanted.tables.iter().filter(|(key, _)| !stored.tables.contains_key(*key)) {
+            if let Some(other) = stored.tables.values().find(|other| other.location == table.location) {
+                bail!("{} is registered as {}; use that name, or --prune to replace it", table.location, other.name);
+            }
+            table.check_apart_from(stored.tables.values().chain(wanted.tables.values()).copied())?;
+            let auxiliary = table.auxiliary_locations.clone();
+            self.push(
+                Change::CreateTable { name: table.name.clone(), location: table.location.clone(), auxiliary },
+                false,
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! This module computes, on the operator's machine, the rows that a recipient would read.
+
+use anyhow::{Context, Result};
+use headgate_catalog::audit::AuditRecord;
+use headgate_catalog::{Name, Wanted};
+use headgate_rewrite::{Engine, read_written};
+
+use crate::access::authorize;
+use crate::deployment::Deployment;
+use crate::error::for_operator;
+use crate::select::{JsonRows, rows_of};
+
+/// A `TablePreview` holds the first rows of a shared table, under a recipient's restrictions, filters and masks.
+pub struct TablePreview {
+    pub columns: Vec<String>,
+    pub rows: JsonRows,
+}
+
+/// Reads at most `limit` rows as the recipient would see them, and audits that the operator did so.
+pub async fn preview(deployment: &Deployment, recipient: &Name, table: &Wanted, limit: usize) -> Result<TablePreview> {
+    let access = authorize(deployment, recipient, table).await?;
+    let folder = tempfile::tempdir()?;
+    let written =
+        deployment.inspector.preview(&deployment.catalog, &access, &Engine, limit as u64, folder.path()).await;
+    let written = written.map_err(for_operator).with_context(|| format!("{recipient} would be refused"))?;
+
+    let shared = access.shared();
+    let record = AuditRecord {
+        share: Some(shared.share.to_string()),
+        schema: Some(shared.name.schema.to_string()),
+        table: Some(shared.name.table.to_string()),
+        ..deployment.operator_record("previewTable", None).await
+    };
+    deployment.catalog.audit(&record).await?;
+    Ok(TablePreview {
+        rows: rows_of(&read_written(&written.files, limit)?)?,
+        columns: written.fields.into_iter().map(|field| field.name).collect(),
+    })
+}

@@ -1,0 +1,107 @@
+//! This module serves `system.information_schema`, whose tables are read from the catalog when a query names them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
+use datafusion::catalog::{MemTable, SchemaProvider, TableProvider};
+use datafusion::error::Result;
+use headgate_catalog::{Authentication, Catalog, CatalogError};
+
+use super::error::external;
+
+/// An `InformationSchema` presents the recipients, shares, tables and grants to DataFusion.
+pub struct InformationSchema(pub Catalog);
+
+type Columns = Vec<(&'static str, ArrayRef)>;
+
+fn texts<R, T: ToString>(rows: &[R], value: impl Fn(&R) -> Option<T>) -> ArrayRef {
+    Arc::new(rows.iter().map(|row| value(row).map(|value| value.to_string())).collect::<StringArray>())
+}
+
+fn times<R>(rows: &[R], value: impl Fn(&R) -> Option<DateTime<Utc>>) -> ArrayRef {
+    let micros = rows.iter().map(|row| value(row).map(|time| time.timestamp_micros()));
+    Arc::new(micros.collect::<TimestampMicrosecondArray>().with_timezone("UTC"))
+}
+
+impl InformationSchema {
+    pub const TABLES: [&str; 4] = ["recipients", "shares", "tables", "grants"];
+
+    async fn columns(&self, table: &str) -> Result<Option<Columns>, CatalogError> {
+        let catalog = &self.0;
+        Ok(Some(match table {
+            "recipients" => {
+                let rows = &catalog.standings(catalog.recipients().await?).await?;
+                let kind = |authentication| {
+                    if authentication == Authentication::Oauth { "OAUTH_CLIENT_CREDENTIALS" } else { "TOKEN" }
+                };
+                vec![
+                    ("recipient_name", texts(rows, |row| Some(row.recipient.name.clone()))),
+                    ("recipient_id", texts(rows, |row| Some(row.recipient.id))),
+                    ("comment", texts(rows, |row| row.recipient.settings.comment.clone())),
+                    ("authentication_type", texts(rows, |row| Some(kind(row.recipient.settings.authentication)))),
+                    ("token_expires_at", times(rows, |row| row.tokens.last()?.expires_at)),
+                    ("created_at", times(rows, |row| Some(row.recipient.created_at))),
+                    ("updated_at", times(rows, |row| Some(row.recipient.updated_at))),
+                ]
+            }
+            "shares" => {
+                let rows = &catalog.shares().await?;
+                vec![
+                    ("share_name", texts(rows, |share| Some(share.name.clone()))),
+                    ("share_id", texts(rows, |share| Some(share.id))),
+                    ("comment", texts(rows, |share| share.comment.clone())),
+                    ("created_at", times(rows, |share| Some(share.created_at))),
+                ]
+            }
+            "tables" => {
+                let rows = &catalog.tables().await?;
+                vec![
+                    ("table_catalog", texts(rows, |table| Some(table.name.catalog.clone()))),
+                    ("table_schema", texts(rows, |table| Some(table.name.schema.clone()))),
+                    ("table_name", texts(rows, |table| Some(table.name.table.clone()))),
+                    ("storage_path", texts(rows, |table| Some(table.location.prefix.clone()))),
+                    ("created_at", times(rows, |table| Some(table.created_at))),
+                ]
+            }
+            "grants" => {
+                let mut rows = Vec::new();
+                for share in catalog.shares().await? {
+                    rows.extend(catalog.grants_on(&share).await?);
+                }
+                vec![
+                    ("share_name", texts(&rows, |grant| Some(grant.share.clone()))),
+                    ("recipient_name", texts(&rows, |grant| Some(grant.recipient.clone()))),
+                    ("privilege_type", texts(&rows, |_| Some("SELECT"))),
+                    ("granted_at", times(&rows, |grant| Some(grant.granted_at))),
+                ]
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+#[async_trait]
+impl SchemaProvider for InformationSchema {
+    fn table_names(&self) -> Vec<String> {
+        Self::TABLES.map(str::to_owned).into()
+    }
+
+    fn table_exist(&self, name: &str) -> bool {
+        Self::TABLES.contains(&name)
+    }
+
+    async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
+        let Some(columns) = self.columns(name).await.map_err(external)? else { return Ok(None) };
+        let batch = RecordBatch::try_from_iter(columns)?;
+        Ok(Some(Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]])?)))
+    }
+}
+
+impl fmt::Debug for InformationSchema {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("system.information_schema")
+    }
+}

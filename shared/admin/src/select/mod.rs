@@ -1,0 +1,69 @@
+//! This module runs `SELECT` over the `system` catalog, on DataFusion.
+
+mod audit_table;
+mod databricks;
+mod error;
+mod information_schema;
+mod rows;
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider, MemorySchemaProvider, SchemaProvider};
+use datafusion::error::DataFusionError;
+use datafusion::prelude::{SQLOptions, SessionContext};
+use datafusion::sql::parser::Statement;
+use sqlparser::ast::{self, Query};
+use sqlparser::dialect::GenericDialect;
+use sqlparser::parser::Parser;
+
+use self::audit_table::AuditTable;
+use self::information_schema::InformationSchema;
+pub use self::rows::JsonRows;
+pub(crate) use self::rows::rows_of;
+use crate::deployment::Deployment;
+
+/// Runs one of this crate's own queries. The text must not contain input from users.
+pub(crate) async fn run_text(deployment: &Deployment, sql: &str) -> Result<JsonRows> {
+    run(deployment, Parser::new(&GenericDialect).try_with_sql(sql)?.parse_query()?).await
+}
+
+/// Runs a query that may only read.
+pub(crate) async fn run(deployment: &Deployment, mut query: Box<Query>) -> Result<JsonRows> {
+    databricks::adapt(&mut query);
+    let context = context(deployment)?;
+    let collect = async {
+        let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
+        let plan = context.state().statement_to_plan(statement).await?;
+        SQLOptions::new()
+            .with_allow_ddl(false)
+            .with_allow_dml(false)
+            .with_allow_statements(false)
+            .verify_plan(&plan)?;
+        context.execute_logical_plan(plan).await?.collect().await
+    };
+    rows_of(&collect.await.map_err(explain)?)
+}
+
+/// Words an error of DataFusion, and lists the tables that exist if the query named another.
+fn explain(error: DataFusionError) -> anyhow::Error {
+    let message = error.find_root().message();
+    if message.starts_with("table '") || message.starts_with("failed to resolve") {
+        let tables = InformationSchema::TABLES.join(", ");
+        return anyhow!("{message}. SELECT reads system.access.audit, and {tables} in system.information_schema");
+    }
+    anyhow!("{message}")
+}
+
+fn context(deployment: &Deployment) -> Result<SessionContext> {
+    let access = MemorySchemaProvider::new();
+    access.register_table("audit".into(), Arc::new(AuditTable(deployment.audit_trail()?)))?;
+    let system = MemoryCatalogProvider::new();
+    system.register_schema("access", Arc::new(access))?;
+    system.register_schema("information_schema", Arc::new(InformationSchema(deployment.catalog.clone())))?;
+
+    let context = SessionContext::new();
+    context.register_catalog("system", Arc::new(system));
+    databricks::time_functions().into_iter().for_each(|function| context.register_udf(function));
+    Ok(context)
+}

@@ -1,0 +1,92 @@
+//! This module shares one table with one recipient, and creates whatever that needs.
+
+use anyhow::{Result, bail};
+use headgate_catalog::{Name, OptionChange, Prefix, SharedName, TableName};
+use headgate_statements::{Change, Limits, Statement};
+
+use crate::config::{TableEntry, TableNamer};
+use crate::deployment::Deployment;
+use crate::execute::execute;
+use crate::profile::redeem;
+
+/// A `ShareRequest` names a table by its location, and the recipient who is to read it.
+pub struct ShareRequest {
+    pub location: Prefix,
+    pub recipient: Name,
+    /// The share to add the table to. The default is a share that has the recipient's name.
+    pub share: Option<Name>,
+    /// The table's name in the share. The default is the last two parts of its registered name.
+    pub name: Option<SharedName>,
+}
+
+/// A `ShareOutcome` says under which name a table was shared, and carries the recipient's new profile.
+pub struct ShareOutcome {
+    pub share: Name,
+    pub name: SharedName,
+    /// Whether the recipient existed before, in which case it may have been sent an activation link.
+    pub recipient_existed: bool,
+    /// The profile's text; `None` if the recipient already has its profile.
+    pub profile: Option<String>,
+}
+
+/// Registers the table, adds it to the share, grants the share and issues a profile. Whatever exists is reused.
+pub async fn share_table(deployment: &Deployment, request: &ShareRequest) -> Result<ShareOutcome> {
+    let ShareRequest { location, recipient, .. } = request;
+    if request.share.is_none() {
+        check_own_share(deployment, recipient, location).await?;
+    }
+    let share = request.share.clone().unwrap_or_else(|| recipient.clone());
+    let table = find_or_register(deployment, location).await?;
+    let recipient_existed = deployment.catalog.recipient(recipient).await?.is_some();
+    let name = request.name.clone().unwrap_or_else(|| table.last_two_parts());
+    for statement in [
+        Statement::ChangeIfNeeded(Change::CreateShare { name: share.clone(), comment: None }),
+        Statement::Change(Change::AddTable {
+            share: share.clone(),
+            table,
+            name: name.clone(),
+            is_named: request.name.is_some(),
+            options: OptionChange::default(),
+            limits: Limits::default(),
+        }),
+        Statement::ChangeIfNeeded(Change::CreateRecipient { name: recipient.clone(), settings: Vec::new() }),
+        Statement::Change(Change::Grant { share: share.clone(), recipient: recipient.clone() }),
+    ] {
+        execute(deployment, &statement).await?;
+    }
+    let profile = redeem(deployment, recipient, None).await?;
+    Ok(ShareOutcome { share, name, recipient_existed, profile })
+}
+
+async fn find_or_register(deployment: &Deployment, location: &Prefix) -> Result<TableName> {
+    if let Some(table) = deployment.catalog.table_at(location).await? {
+        return Ok(table.name);
+    }
+    let registered: Vec<_> = deployment.catalog.tables().await?.into_iter().map(TableEntry::from).collect();
+    let name = TableNamer::new(&registered).entry_for(location)?.name;
+    let create = Change::CreateTable { name: name.clone(), location: location.clone(), auxiliary: Vec::new() };
+    execute(deployment, &Statement::Change(create)).await?;
+    Ok(name)
+}
+
+/// Refuses to reuse a share that only happens to have the recipient's name, if that would widen anyone's access.
+async fn check_own_share(deployment: &Deployment, recipient: &Name, location: &Prefix) -> Result<()> {
+    let Some(share) = deployment.catalog.share(recipient).await? else { return Ok(()) };
+    let grants = deployment.catalog.grants_on(&share).await?;
+    if let Some(other) = grants.iter().find(|grant| grant.recipient != *recipient) {
+        bail!(
+            "share {} is also granted to {}, who would get this table too; name a share with --share",
+            share.name,
+            other.recipient
+        );
+    }
+    let tables = deployment.catalog.all_in_share(&share).await?;
+    if let Some(other) = tables.iter().find(|shared| grants.is_empty() && shared.root.as_ref() != Some(location)) {
+        bail!(
+            "share {} also holds {}, which {recipient} would get too; name a share with --share",
+            share.name,
+            other.name
+        );
+    }
+    Ok(())
+}

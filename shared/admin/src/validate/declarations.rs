@@ -1,0 +1,166 @@
+//! This module checks functions, row filters, masks, restrictions and views against the tables' schemas.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Error, Result, anyhow, bail};
+use chrono::Utc;
+use headgate_catalog::records::{Function, Table, View};
+use headgate_catalog::{Applied, CatalogError, ColumnRef, Kind, Restriction, TableName, TablePolicy};
+use headgate_core::policy::syntax::columns_in;
+use headgate_core::policy::{BoundView, Reader, Slice, excerpt, parse, partition_condition, tables_in};
+use headgate_core::table::Header;
+use headgate_rewrite::{check_mask_type, check_policy, view_fields};
+use headgate_statements::{Limits, Rule, nearest};
+use sqlparser::parser::Parser;
+use uuid::Uuid;
+
+use super::policy::{find_mistake, single_rule_policy};
+use crate::deployment::Deployment;
+use crate::error::for_operator;
+
+/// The sources of a view are limited because each request reads every source's log.
+const MOST_SOURCES: usize = 32;
+/// The brackets of a PARTITION clause are limited because each request parses them all, and the time to compile them
+/// grows faster than their number.
+const MOST_PARTITIONS: usize = 1000;
+
+/// `Declarations` validates definitions against the catalog and against what a plan is about to add to it.
+pub struct Declarations<'a> {
+    deployment: &'a Deployment,
+    /// The functions that the plan creates or replaces.
+    pub functions: Vec<Function>,
+    /// The tables that the plan registers.
+    pub tables: Vec<Table>,
+}
+
+impl<'a> Declarations<'a> {
+    pub fn new(deployment: &'a Deployment) -> Self {
+        Self { deployment, functions: Vec::new(), tables: Vec::new() }
+    }
+
+    /// Finds a table among the planned ones, or else in the catalog.
+    pub async fn table(&self, name: &TableName) -> Result<Table> {
+        match self.tables.iter().rfind(|table| table.name == *name) {
+            Some(planned) => Ok(planned.clone()),
+            None => Ok(self.deployment.catalog.require_table(name).await?),
+        }
+    }
+
+    async fn function(&self, name: &TableName) -> Result<Function> {
+        let stored = self.deployment.catalog.functions_named(vec![name]).await?.pop();
+        let planned = self.functions.iter().rfind(|function| function.name == *name).cloned();
+        Ok(planned.or(stored).ok_or_else(|| CatalogError::Missing(Kind::Function, name.to_string()))?)
+    }
+
+    /// Binds a row filter or a mask to the table's columns, and checks that it compiles.
+    pub async fn rule(&self, table: &TableName, rule: &Rule) -> Result<Applied> {
+        let table = self.table(table).await?;
+        let function = self.function(&rule.function).await?;
+        let header = self.deployment.inspector.header(&table).await?;
+        let columns = rule.masks.iter().chain(&rule.columns).map(|name| column(&table, &header, name));
+        let applied = Applied { function: function.name.clone(), columns: columns.collect::<Result<_>>()? };
+        if let Some(masked) = rule.masks.as_ref().and_then(|name| header.field(name)) {
+            check_mask_type(&function, masked).map_err(for_operator)?;
+        }
+        let policy = single_rule_policy(rule.masks.as_deref(), &applied);
+        let resolved = Slice::resolve(&policy, &Restriction::default(), &[function], Reader::Anyone);
+        let checked = resolved.and_then(|resolved| check_policy(resolved, &header));
+        checked.map_err(for_operator).with_context(|| format!("{} does not fit {}", rule.function, table.name))?;
+        Ok(applied)
+    }
+
+    /// Binds a share's PARTITION clause and column list to the table's columns, and checks that they compile.
+    pub async fn restriction(&self, table: &TableName, limits: &Limits) -> Result<Restriction> {
+        if *limits == Limits::default() {
+            return Ok(Restriction::default());
+        }
+        if limits.partitions.len() > MOST_PARTITIONS {
+            bail!("a PARTITION clause can have at most {MOST_PARTITIONS} brackets; use IN for a list of values");
+        }
+        let table = self.table(table).await?;
+        let header = self.deployment.inspector.header(&table).await?;
+        let named = columns_in(&partition_condition(&limits.partitions).map_err(Error::msg)?);
+        let restriction = Restriction {
+            partitions: limits.partitions.clone(),
+            partition_columns: named.iter().map(|name| column(&table, &header, name)).collect::<Result<_>>()?,
+            columns: limits.columns.iter().map(|name| column(&table, &header, name)).collect::<Result<_>>()?,
+        };
+        let mut seen = BTreeSet::new();
+        if let Some(twice) = restriction.columns.iter().find(|column| !seen.insert(&column.name)) {
+            bail!("the column {} is listed twice", twice.name);
+        }
+        let resolved = Slice::resolve(&TablePolicy::default(), &restriction, &[], Reader::Anyone);
+        resolved.and_then(|resolved| check_policy(resolved, &header)).map_err(for_operator)?;
+        Ok(restriction)
+    }
+
+    /// Checks a view's query against its source tables, and works out its columns.
+    pub async fn view(&self, name: &TableName, query: &str) -> Result<View> {
+        let sources = parse(query, Parser::parse_query).and_then(|query| tables_in(&query)).map_err(Error::msg)?;
+        if sources.len() > MOST_SOURCES {
+            bail!("a view can read at most {MOST_SOURCES} tables");
+        }
+        let mut tables = Vec::new();
+        let mut headers = Vec::new();
+        for source in &sources {
+            if self.deployment.catalog.view(source).await?.is_some() {
+                bail!("{source} is a view; a view reads registered tables only");
+            }
+            // A policy changes no column's name or type.
+            let table = Table { policy: TablePolicy::default(), ..self.table(source).await? };
+            headers.push(self.deployment.inspector.header(&table).await?);
+            tables.push(table);
+        }
+        let view = View {
+            id: Uuid::new_v4(),
+            name: name.clone(),
+            query: query.to_owned(),
+            columns: Vec::new(),
+            sources,
+            source_ids: tables.iter().map(|table| table.id).collect(),
+            created_at: Utc::now(),
+        };
+        let bound = BoundView::resolve(&view, &tables, &[], Reader::Anyone).map_err(for_operator)?;
+        let fields = view_fields(&bound, &headers).await.map_err(for_operator)?;
+        Ok(View { columns: fields.into_iter().map(|field| field.name).collect(), ..view })
+    }
+
+    /// Refuses a function that would put a mistake into a row filter or mask that already calls it. Only the rules for
+    /// which `stays` is true are checked.
+    pub async fn check_callers(&self, function: &Function, stays: impl Fn(&TableName, &Rule) -> bool) -> Result<()> {
+        for table in self.deployment.catalog.tables().await? {
+            let rules = Rule::all_of(&table.policy).zip(table.policy.applied());
+            for (rule, applied) in rules.filter(|(rule, _)| rule.function == function.name && stays(&table.name, rule))
+            {
+                let policy = single_rule_policy(rule.masks.as_deref(), applied);
+                let functions = std::slice::from_ref(function);
+                if let Some(mistake) =
+                    find_mistake(self.deployment, &table, &policy, &Restriction::default(), functions).await
+                {
+                    return Err(anyhow!(mistake).context(format!("{} does not fit {}", function.name, table.name)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the tables that call the function and that it does not fit, each with the reason.
+    pub async fn broken_callers(&self, function: &TableName) -> Result<Vec<(TableName, Error)>> {
+        let mut broken = Vec::new();
+        for table in self.deployment.catalog.tables().await? {
+            for rule in Rule::all_of(&table.policy).filter(|rule| rule.function == *function) {
+                broken.extend(self.rule(&table.name, &rule).await.err().map(|error| (table.name.clone(), error)));
+            }
+        }
+        Ok(broken)
+    }
+}
+
+fn column(table: &Table, header: &Header, name: &str) -> Result<ColumnRef> {
+    let Some(field) = header.field(name) else {
+        let hint = nearest(name, header.schema.fields.iter().map(|field| &field.name))
+            .map(|name| format!(". Did you mean {name}?"));
+        bail!("{} has no column {}{}", table.name, excerpt(name), hint.unwrap_or_default());
+    };
+    Ok(ColumnRef { name: field.name.clone(), physical: field.physical_name(header.metadata.maps_columns()).to_owned() })
+}

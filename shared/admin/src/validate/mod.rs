@@ -1,0 +1,9 @@
+//! This module holds the checks that a table, a policy or a view must pass before it is stored.
+
+mod declarations;
+mod policy;
+mod table;
+
+pub use declarations::Declarations;
+pub use policy::{find_mistake, set_rule, single_rule_policy};
+pub use table::{check_start_version, inspect_table};

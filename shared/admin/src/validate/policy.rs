@@ -1,0 +1,36 @@
+//! This module edits a table's row filter and masks, and looks for mistakes in them.
+
+use headgate_catalog::records::{Function, Table};
+use headgate_catalog::{Applied, Restriction, TablePolicy};
+use headgate_core::policy::{Reader, Slice};
+
+use crate::deployment::Deployment;
+use crate::error::for_operator;
+
+/// Replaces or removes the mask on `masked_column`, or the row filter if no column is given.
+pub fn set_rule(policy: &mut TablePolicy, masked_column: Option<&str>, rule: Option<Applied>) {
+    let Some(column) = masked_column else { return policy.row_filter = rule };
+    policy.masks.retain(|mask| !mask.masks(column));
+    policy.masks.extend(rule);
+}
+
+/// Builds a policy that has only this row filter or mask.
+pub fn single_rule_policy(masked_column: Option<&str>, rule: &Applied) -> TablePolicy {
+    let mut policy = TablePolicy::default();
+    set_rule(&mut policy, masked_column, Some(rule.clone()));
+    policy
+}
+
+/// Returns the mistake, if any, that the table's columns reveal in a policy. A policy that does not resolve, or whose
+/// table does not open, gives `None`, because other checks refuse it for that reason.
+pub async fn find_mistake(
+    deployment: &Deployment,
+    table: &Table,
+    policy: &TablePolicy,
+    restriction: &Restriction,
+    functions: &[Function],
+) -> Option<String> {
+    let resolved = Slice::resolve(policy, restriction, functions, Reader::Anyone).ok()?;
+    let header = deployment.inspector.header(table).await.ok()?;
+    resolved.check_for_slips(&header).err().map(|error| for_operator(error).to_string())
+}

@@ -1,0 +1,59 @@
+//! This module checks a table's locations and versions before the table is registered or shared.
+
+use anyhow::{Context, Result, bail};
+use headgate_catalog::records::Table;
+use headgate_catalog::{Prefix, TableName};
+use headgate_core::registration::Inspection;
+
+use crate::deployment::Deployment;
+use crate::notice::OperatorNotice;
+
+/// Opens a table that is about to be registered. Refuses locations that the functions may not read, and those that
+/// overlap Headgate's own files.
+pub async fn inspect_table(
+    deployment: &Deployment,
+    name: &TableName,
+    location: &Prefix,
+    auxiliary: &[Prefix],
+) -> Result<Inspection> {
+    for bucket in std::iter::once(location).chain(auxiliary).map(Prefix::bucket) {
+        if bucket == deployment.homes.work_bucket {
+            bail!("{bucket} is Headgate's work bucket, which cannot hold a shared table");
+        }
+        if deployment
+            .settings
+            .data_buckets
+            .as_ref()
+            .is_some_and(|allowed| !allowed.iter().any(|allowed| allowed == bucket))
+        {
+            bail!(
+                "the functions may not read the bucket {bucket}: add it to the stack's DataBuckets parameter and deploy again"
+            );
+        }
+    }
+    let inspection = deployment.inspector.inspect(name.clone(), location.clone(), auxiliary.to_vec()).await;
+    let inspection = inspection.with_context(|| format!("cannot register {location}"))?;
+    for own in inspection.table.locations() {
+        let output = deployment.homes.of(Some(own))?.prefix;
+        if own.prefix == output || own.prefix.nests_with(&output) {
+            bail!(
+                "{} overlaps {output}, where Headgate writes Iceberg files (the stack's IcebergPrefixes)",
+                own.prefix
+            );
+        }
+    }
+    if let Some(path) = &inspection.file_outside {
+        deployment.notify(OperatorNotice::FileOutsideLocations { table: name.clone(), path: path.clone() });
+    }
+    Ok(inspection)
+}
+
+/// Refuses to share history from a version that the table does not have yet.
+pub async fn check_start_version(deployment: &Deployment, table: &Table, start: Option<u64>) -> Result<()> {
+    let Some(start @ 1..) = start else { return Ok(()) };
+    let latest = deployment.inspector.latest_version(table).await?;
+    if start > latest {
+        bail!("{} has no version {start}: its latest version is {latest}", table.name);
+    }
+    Ok(())
+}
