@@ -50,7 +50,8 @@ def main():
     log_folder = arguments.out.resolve() / "process-logs"
     shutil.rmtree(log_folder, ignore_errors=True)
     functions, cli = arguments.functions.resolve(), arguments.cli.resolve()
-    sections, sizes = arguments.sections or SECTIONS, (arguments.largest, arguments.file_mib)
+    sections = arguments.sections or SECTIONS
+    sizes = arguments.largest, arguments.file_mib
     rig = Rig(functions, cli, cache, log_folder, *sizes)
     if arguments.before:
         # Each build has storage of its own, or it would find the other's cache and copies.

@@ -1,6 +1,5 @@
 """Tables whose paths, sizes, logs and commit times are the same in every run, and the statements that share them."""
 
-import io
 import json
 import struct
 import uuid
@@ -8,22 +7,26 @@ import zlib
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from support.tables.handwritten import (
+from support.tables.actions import (
     FEED,
+    add,
+    array_of,
     bitmap,
     field,
-    inline_vector,
+    inline_deletion_vector,
+    map_of,
     mapped,
     mapping,
     protocol,
+    protocol_and_metadata,
     remove,
     struct_of,
-    with_vector,
+    with_deletion_vector,
     z85,
 )
-from support.tables.lake import BUCKET, add, commit_path, header
+from support.tables.lake import BUCKET, commit_path
+from support.tables.parquet import parquet_bytes
 
 ROOT = f"s3://{BUCKET}/upgrade"
 FIRST_COMMIT_TIME = datetime(2024, 1, 1, tzinfo=UTC)
@@ -85,9 +88,8 @@ class FixedTable:
 
     def file(self, path, columns, **partition):
         """Writes a Parquet file, and returns its add action. A gap before the footer gives it a fixed size."""
-        table, written = pa.table(columns), io.BytesIO()
-        pq.write_table(table, written)
-        data = written.getvalue()
+        table = pa.table(columns)
+        data = parquet_bytes(table)
         footer = 8 + int.from_bytes(data[-8:-4], "little")
         self.lake.put(f"{self.location}/{path}", data[:-footer].ljust(FILE_BYTES - footer, b"\0") + data[-footer:])
         return add(path, size=FILE_BYTES, partitionValues=partition, stats=json.dumps({"numRecords": len(table)}))
@@ -99,7 +101,7 @@ class Orders(FixedTable):
     def __init__(self, lake, name):
         columns = {"id": "long", "region": "string", "email": "string"}
         features = protocol("deletionVectors", writer=["changeDataFeed"])
-        super().__init__(lake, name, header(columns, ["region"], FEED, features))
+        super().__init__(lake, name, protocol_and_metadata(columns, ["region"], FEED, features))
         self.files = [self.orders("eu", 1, 2, 3, 4), self.orders("eu", 5, 6), self.orders("us", 7, 8)]
         self.commit(1, *self.files)
 
@@ -111,7 +113,8 @@ class Orders(FixedTable):
         """Version 2 appends, 3 gives a file a vector, 4 changes that vector, and 5 deletes with a change file."""
         first, second, _ = self.files
         self.commit(2, self.orders("eu", 9), self.orders("eu", 10), self.orders("eu", 11))
-        stored, inline = with_vector(first, self.stored_vector(0)), with_vector(first, inline_vector(0, 1))
+        stored = with_deletion_vector(first, self.stored_vector(0))
+        inline = with_deletion_vector(first, inline_deletion_vector(0, 1))
         self.commit(3, remove(first), stored)
         self.commit(4, remove(stored), inline)
         deleted = {"id": [5, 6], "email": ["user5@example.com", "user6@example.com"], "_change_type": ["delete"] * 2}
@@ -131,21 +134,22 @@ def write_tables(lake):
     """Writes every table, and returns those of `ORDERS`, which have versions still to come."""
     columns = [mapped("id", "long", 1), mapped("email", "string", 2), mapped("note", "string", 3)]
     table = FixedTable(
-        lake, "mapped", _head(columns, configuration=mapping("name"), protocol=protocol("columnMapping"))
+        lake,
+        "mapped",
+        _head(columns, configuration=mapping("name"), protocol=protocol("columnMapping")),
     )
     table.commit(1, table.file("a.parquet", {"col-1": [1], "col-2": ["a@example.com"], "col-3": ["hidden"]}))
 
     # The name of a field's type is hashed into the key under which its Iceberg id is kept.
     kinds = ["boolean", "byte", "short", "integer", "long", "float", "double", "decimal(9,2)", "string", "binary"]
     kinds += ["date", "timestamp", "timestamp_ntz", struct_of(field("Inner", "long"))]
-    kinds += [{"type": "array", "elementType": struct_of(field("member", "string")), "containsNull": True}]
-    kinds += [{"type": "map", "keyType": "string", "valueType": "double", "valueContainsNull": True}]
+    kinds += [array_of(struct_of(field("member", "string"))), map_of("string", "double")]
     columns = [field(f"c{number}", kind) for number, kind in enumerate(kinds)]
     FixedTable(lake, "typed", _head(columns, protocol=protocol("timestampNtz")))
     return [Orders(lake, name) for name in ORDERS]
 
 
 def _head(fields, **options):
-    head = header({}, **options)
+    head = protocol_and_metadata({}, **options)
     head[1]["metaData"]["schemaString"] = json.dumps(struct_of(*fields))
     return head

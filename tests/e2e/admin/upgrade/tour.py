@@ -5,11 +5,12 @@ import re
 from urllib.parse import unquote, urlsplit
 
 from e2e.admin.upgrade import tokens
-from e2e.admin.upgrade.tables import ORDERS
+from e2e.admin.upgrade.tables import ORDERS, ROOT
 from support.clients.answers import CAPABILITIES, FORMATS, files
 from support.clients.iceberg_rest import load
 from support.clients.partner import DELTA, PARQUET, actions, lines
 from support.stack.internals import eventually, records
+from support.tables.lake import bucket_and_key
 
 ICEBERG = ("whole", "masked", "mapped", "typed", "totals")
 # Each has a table, the request's headers and its fields. The last is refused, because the table has deletion vectors.
@@ -29,10 +30,22 @@ def tour(own, orders):
         load(own.table(name))
     for table in orders:
         table.write_later_versions()
-    seen = {"answers": answers(own), "iceberg": {name: iceberg_ids(own, name) for name in ICEBERG}}
-    seen |= {"tokens": issued_tokens(own), "async": {case: async_query(own, case) for case in ASYNC}}
+    seen = {
+        "logs": logs(own),
+        "answers": answers(own),
+        "iceberg": {name: iceberg_ids(own, name) for name in ICEBERG},
+        "tokens": issued_tokens(own),
+        "async": {case: async_query(own, case) for case in ASYNC},
+    }
     own.deployment.output("warm", "acme", "partners.sales.mapped")
     return seen | {"jobs": jobs(own), "events": events(own), "keys": keys(own), "catalog": derived_items(own)}
+
+
+def logs(own):
+    """Returns each commit's ETag and time. If these differ, it is the test's tables that changed, and not Headgate."""
+    bucket, prefix = bucket_and_key(f"{ROOT}/")
+    listed = own.lake.s3.list_objects_v2(Bucket=bucket, Prefix=prefix)["Contents"]
+    return {each["Key"]: f"{each['ETag']} {each['LastModified']}" for each in listed if "_delta_log" in each["Key"]}
 
 
 def summary(response):
