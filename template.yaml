@@ -828,7 +828,7 @@ Resources:
       Description: Signs Headgate's activation links and its page, refresh, query and access tokens
       GenerateSecretString: { PasswordLength: 64, ExcludePunctuation: true }
 
-  # Permissions. A grant that no step of tests/support/oracles/iam/tour.py needs fails the tests.
+  # Permissions. A grant that no step of tests/support/iam/tour.py needs fails the tests.
 
   # Every URL and credential that a recipient gets comes from this role, narrowed to one table.
   SigningRole:

@@ -1,7 +1,9 @@
 //! The page behind an activation link.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::ActivationPage, headgate_api::activation::show_page)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::ActivationPage, settings, headgate_api::activation::show_page)
 }

@@ -1,7 +1,9 @@
 //! One share.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::GetShare, headgate_api::listing::get_share)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::GetShare, settings, headgate_api::listing::get_share)
 }

@@ -1,7 +1,9 @@
 //! Fresh credentials for an Iceberg table.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::IcebergCredentials, headgate_core::handlers::load_credentials)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::IcebergCredentials, settings, headgate_core::handlers::load_credentials)
 }

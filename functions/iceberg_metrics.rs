@@ -1,7 +1,9 @@
 //! An Iceberg client's report of a scan.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::IcebergMetrics, headgate_api::iceberg::metrics)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::IcebergMetrics, settings, headgate_api::iceberg::metrics)
 }

@@ -1,7 +1,9 @@
 //! A share's schemas, as Iceberg namespaces.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::IcebergNamespaces, headgate_api::iceberg::namespaces)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::IcebergNamespaces, settings, headgate_api::iceberg::namespaces)
 }

@@ -1,7 +1,9 @@
 //! The tables of a schema that Iceberg clients can read.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::IcebergTables, headgate_api::iceberg::tables)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::IcebergTables, settings, headgate_api::iceberg::tables)
 }

@@ -1,7 +1,9 @@
 //! The shares that are granted to the caller.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::ListShares, headgate_api::listing::list_shares)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::ListShares, settings, headgate_api::listing::list_shares)
 }

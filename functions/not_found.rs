@@ -1,7 +1,9 @@
 //! Every other route, answered in the protocol's error shape.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::NotFound, headgate_api::listing::unknown_route)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::NotFound, settings, headgate_api::listing::unknown_route)
 }

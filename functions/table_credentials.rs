@@ -1,7 +1,9 @@
 //! Credentials that read one table's directory.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::TableCredentials, headgate_core::handlers::table_credentials)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::TableCredentials, settings, headgate_core::handlers::table_credentials)
 }

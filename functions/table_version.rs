@@ -1,7 +1,9 @@
 //! A table's version, by GET or the old HEAD.
 
 use headgate_api::{Endpoint, Error, serve};
+use headgate_model::Settings;
 
 fn main() -> Result<(), Error> {
-    serve(Endpoint::TableVersion, headgate_core::handlers::table_version)
+    let settings = Settings::read(std::env::var)?;
+    serve(Endpoint::TableVersion, settings, headgate_core::handlers::table_version)
 }

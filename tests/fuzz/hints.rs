@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &str| headgate_core::fuzz::hints(input));
+libfuzzer_sys::fuzz_target!(|input: &str| headgate_table::fuzz::hints(input));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| headgate_core::fuzz::segments(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| headgate_snapshot::fuzz::segments(input));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &str| headgate_statements::fuzz::statements(input));
+libfuzzer_sys::fuzz_target!(|input: &str| headgate_sql::fuzz::statements(input));

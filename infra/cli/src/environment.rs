@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::env;
 use std::path::PathBuf;
 
+use headgate_model::Settings;
+
 /// The outputs of the CloudFormation stack, each with the variable that stands in for it on the local stack.
 const STACK_OUTPUTS: [(&str, &str); 14] = [
     ("CatalogTable", "HEADGATE_CATALOG_TABLE"),
@@ -30,19 +32,22 @@ pub struct Environment {
     pub has_access_key: bool,
     pub login_name: Option<String>,
     pub home: Option<PathBuf>,
+    /// The settings that the command shares with the functions, and that no output of the stack gives.
+    pub settings: Settings,
 }
 
 impl Environment {
-    pub fn read() -> Self {
+    pub fn read() -> anyhow::Result<Self> {
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
         let local_outputs =
             STACK_OUTPUTS.iter().filter_map(|(output, name)| Some((output.to_string(), variable(name)?)));
-        Self {
+        Ok(Self {
             local_outputs: local_outputs.collect(),
             has_access_key: variable("AWS_ACCESS_KEY_ID").is_some(),
             login_name: variable("USER"),
             home: env::home_dir(),
-        }
+            settings: Settings::read(env::var)?,
+        })
     }
 
     /// Whether the variables describe a deployment, as they do after `. .local/env`.

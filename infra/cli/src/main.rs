@@ -58,9 +58,21 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Arguments { deployment, command } = Arguments::parse();
-    let connector = Connector { arguments: deployment, environment: Environment::read() };
-    let outcome = match command {
+    match run(Arguments::parse(), Environment::read()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::tell(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(
+    Arguments { deployment, command }: Arguments,
+    environment: anyhow::Result<Environment>,
+) -> anyhow::Result<()> {
+    let connector = Connector { arguments: deployment, environment: environment? };
+    match command {
         Command::Share(arguments) => share::run(&connector, arguments).await,
         Command::Sql(arguments) => sql::run(&connector, arguments).await,
         Command::Profile(arguments) => profile::run(&connector, arguments).await,
@@ -78,13 +90,6 @@ async fn main() -> ExitCode {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "headgate", &mut script);
             output::print(&String::from_utf8_lossy(&script))
-        }
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::tell(&format!("error: {error:#}"));
-            ExitCode::FAILURE
         }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use headgate_admin::escape::printable;
 use headgate_api::TableAccess;
-use headgate_catalog::jobs::Progress;
+use headgate_catalog::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// A `FileProgress` is a bar that counts prepared files. It is cleared when it is dropped.

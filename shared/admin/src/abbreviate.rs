@@ -3,7 +3,7 @@
 //! Libraries write many of these messages, so the cut is made on the finished text.
 
 use anyhow::{Error, anyhow};
-use headgate_statements::Change;
+use headgate_sql::Change;
 
 use crate::escape::printable;
 

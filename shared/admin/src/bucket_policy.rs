@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use headgate_catalog::Prefix;
-use headgate_catalog::records::Export;
+use headgate_model::Prefix;
+use headgate_model::records::Export;
 use serde_json::{Value, json};
 
 /// `BucketPolicies` maps the name of each bucket to the statements for its policy, in IAM's JSON.

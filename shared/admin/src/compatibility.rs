@@ -1,10 +1,10 @@
 //! This module finds out which kinds of client can read a registered table.
 
 use anyhow::{Context, Result};
-use headgate_catalog::TableName;
-use headgate_core::iceberg::Readability;
+use headgate_model::TableName;
 
 use crate::deployment::Deployment;
+use crate::inspect::Readability;
 
 /// Returns a verdict for each kind of client. It reads the footer of every data file.
 pub async fn check_compatibility(deployment: &Deployment, table: &TableName) -> Result<Vec<Readability>> {

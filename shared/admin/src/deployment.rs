@@ -2,22 +2,20 @@
 
 use anyhow::{Context, Result, anyhow};
 use aws_config::SdkConfig;
-use headgate_api::Sealer;
+use headgate_api::TokenSigner;
 use headgate_audit::Trail;
-use headgate_catalog::audit::AuditRecord;
-use headgate_catalog::{Catalog, Name, TableNames};
-use headgate_core::Store;
-use headgate_core::iceberg::Homes;
-use headgate_core::jobs::Jobs;
-use headgate_core::registration::Inspector;
+use headgate_catalog::{Catalog, JobQueue, TableNames};
+use headgate_core::{OutputRoots, Resolver};
+use headgate_model::{AuditRecord, Name, SigningKey, StorageSettings};
+use headgate_storage::Storage;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
+use crate::inspect::Inspector;
 use crate::notice::OperatorNotice;
 
 /// `DeploymentSettings` names the resources of a deployment, as the outputs of its CloudFormation stack do.
 pub struct DeploymentSettings {
-    pub region: String,
     pub tables: TableNames,
     /// The base URL of the recipients' API.
     pub endpoint: String,
@@ -27,15 +25,13 @@ pub struct DeploymentSettings {
     pub iceberg_prefixes: Option<String>,
     /// The buckets that the functions may read; `None` if they may read all.
     pub data_buckets: Option<Vec<String>>,
-    /// The endpoint of an S3-compatible store; `None` for S3 itself.
-    pub s3_endpoint: Option<String>,
-    /// The name of that store's access key in Secrets Manager.
-    pub s3_secret: Option<String>,
+    pub storage: StorageSettings,
+    /// The size limit for a view that is previewed.
+    pub view_bytes: u64,
     pub worker_function: Option<String>,
     /// The most workers that one job takes, if the deployment says.
     pub job_workers: Option<i32>,
-    /// The secret that holds the signing key; `None` on the local stack, which has no Secrets Manager.
-    pub signing_key_arn: Option<String>,
+    pub signing_key: SigningKey,
     /// The operator's login name, which audit records use if STS does not name the caller.
     pub login_name: Option<String>,
 }
@@ -44,10 +40,10 @@ pub struct DeploymentSettings {
 pub struct Deployment {
     pub(crate) catalog: Catalog,
     pub(crate) inspector: Inspector,
-    pub(crate) homes: Homes,
+    pub(crate) resolver: Resolver,
     pub(crate) settings: DeploymentSettings,
     aws: SdkConfig,
-    sealer: OnceCell<Sealer>,
+    token_signer: OnceCell<TokenSigner>,
     operator: OnceCell<String>,
     /// The request id that all audit records of this command share.
     run_id: Uuid,
@@ -61,14 +57,17 @@ impl Deployment {
         settings: DeploymentSettings,
         on_notice: impl Fn(OperatorNotice) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let store = Store::new(&aws, settings.s3_endpoint.clone(), settings.s3_secret.clone());
+        let catalog = Catalog::new(aws_sdk_dynamodb::Client::new(&aws), settings.tables.clone());
+        let storage = Storage::new(&aws, &settings.storage);
+        let outputs =
+            OutputRoots::new(storage.own_bucket(&settings.work_bucket)?, settings.iceberg_prefixes.as_deref())?;
         Ok(Self {
-            catalog: Catalog::new(aws_sdk_dynamodb::Client::new(&aws), settings.tables.clone()),
-            inspector: Inspector::new(&aws, store),
-            homes: Homes::new(settings.work_bucket.clone(), &settings.region, settings.iceberg_prefixes.clone())?,
+            inspector: Inspector::new(storage.clone()),
+            resolver: Resolver::new(catalog.clone(), storage, outputs),
+            catalog,
             settings,
             aws,
-            sealer: OnceCell::new(),
+            token_signer: OnceCell::new(),
             operator: OnceCell::new(),
             run_id: Uuid::new_v4(),
             on_notice: Box::new(on_notice),
@@ -80,21 +79,21 @@ impl Deployment {
     }
 
     /// Returns the signer of activation links. Its key is fetched on first use.
-    pub(crate) async fn sealer(&self) -> Result<&Sealer> {
-        let sealer =
-            self.sealer.get_or_try_init(|| Sealer::fetch(&self.aws, self.settings.signing_key_arn.as_deref())).await;
-        sealer.map_err(|error| {
+    pub(crate) async fn token_signer(&self) -> Result<&TokenSigner> {
+        let token_signer =
+            self.token_signer.get_or_try_init(|| TokenSigner::fetch(&self.aws, &self.settings.signing_key)).await;
+        token_signer.map_err(|error| {
             anyhow!("cannot read the key that signs activation links: {}", error.cause.unwrap_or_default())
         })
     }
 
-    pub(crate) fn jobs(&self) -> Result<Jobs> {
+    pub(crate) fn jobs(&self) -> Result<JobQueue> {
         let worker = self
             .settings
             .worker_function
             .clone()
             .context("the deployment names no worker function; deploy this release first")?;
-        Ok(Jobs::new(self.catalog.clone(), self.aws.clone(), Some(worker)))
+        Ok(JobQueue::new(self.catalog.clone(), self.aws.clone(), Some(worker)))
     }
 
     pub(crate) fn lambda(&self) -> aws_sdk_lambda::Client {
@@ -102,7 +101,7 @@ impl Deployment {
     }
 
     pub(crate) fn audit_trail(&self) -> Result<Trail> {
-        Ok(Trail::new(self.catalog.clone(), &self.aws, &self.settings.audit_bucket)?)
+        Ok(Trail::new(self.catalog.clone(), &self.aws, &self.settings.storage, &self.settings.audit_bucket)?)
     }
 
     /// Starts an audit record of an action that this operator takes.

@@ -1,7 +1,7 @@
 //! This module produces configurations: from the catalog, or from the Delta tables that lie under a prefix.
 
 use anyhow::{Result, bail};
-use headgate_catalog::{Name, Prefix};
+use headgate_model::{Name, Prefix};
 
 use crate::config::{Configuration, ShareEntry, SharedEntry, TableEntry, TableNamer, read_catalog};
 use crate::deployment::Deployment;
@@ -17,7 +17,7 @@ pub async fn discover_tables(deployment: &Deployment, prefix: &Prefix, share: Op
     let current = read_catalog(&deployment.catalog).await?;
     let mut namer = TableNamer::new(current.tables());
     let mut tables = Vec::new();
-    for location in deployment.inspector.discover(prefix.clone()).await? {
+    for location in deployment.resolver.storage.discover_tables(prefix.clone()).await? {
         match Prefix::parse(&location) {
             Ok(root) if format!("{root}/") == location => tables.push(namer.entry_for(&root)?),
             Ok(_) => deployment.notify(OperatorNotice::LocationWithEmptyPart(location)),

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result};
 use chrono::Utc;
 use headgate_api::TableAccess;
-use headgate_catalog::audit::AuditRecord;
-use headgate_catalog::jobs::Progress;
-use headgate_catalog::records::Export;
-use headgate_catalog::{Catalog, Name, Wanted};
+use headgate_catalog::{Catalog, Progress, ResourcePath};
+use headgate_core::{OWN_LOCATION, delete_pointer, exported_table};
+use headgate_model::records::Export;
+use headgate_model::{ApiError, AuditRecord, Name};
+use headgate_storage::Storage;
 use uuid::Uuid;
 
 use crate::access::authorize;
@@ -29,16 +30,13 @@ pub struct ExportedTable {
 pub async fn export_table(
     deployment: &Deployment,
     recipient: &Name,
-    table: &Wanted,
+    table: &ResourcePath,
     principal: Option<String>,
     mut on_progress: impl FnMut(&TableAccess, Progress),
 ) -> Result<ExportedTable> {
     let access = authorize(deployment, recipient, table).await?;
-    let site = deployment
-        .inspector
-        .iceberg_site(&deployment.catalog, &deployment.homes, &access)
-        .await
-        .map_err(for_operator)?;
+    let iceberg = deployment.resolver.resolve_for_iceberg(access.clone()).await.map_err(for_operator)?;
+    deployment.resolver.check_for_slips(&iceberg.resolved).await.map_err(for_operator)?;
     stop_ended_exports(deployment).await;
     // The table is prepared before the export is recorded, so that a table which is refused leaves no export.
     prepare(deployment, &access, |progress| on_progress(&access, progress))
@@ -50,16 +48,16 @@ pub async fn export_table(
         recipient_id: access.recipient().id,
         share: access.shared().share.clone(),
         name: access.shared().name.clone(),
-        folder: site.location,
-        source: site.source.map(|source| source.prefix),
+        folder: iceberg.location.folder,
+        source: iceberg.location.source.map(|source| source.prefix),
         principal,
         created_at: Utc::now(),
     };
     let export = audited(deployment, "createIcebergExport", &export).await.record_export(&export).await?;
     // Now that the export is recorded, the worker also writes its pointer.
     prepare(deployment, &access, |progress| on_progress(&access, progress)).await?;
-    let metadata_location = deployment.inspector.pointed_at(&export).await?;
-    let pointer = format!("s3://{}/{}", export.folder.prefix.bucket(), export.pointer_key());
+    let metadata_location = pointed_at(&deployment.resolver.storage, &export).await?;
+    let pointer = export.folder.prefix.uri_of(&export.pointer_key());
     Ok(ExportedTable { export, metadata_location, pointer })
 }
 
@@ -68,7 +66,8 @@ pub async fn export_table(
 pub(crate) async fn stop_ended_exports(deployment: &Deployment) {
     let review = async {
         for export in deployment.catalog.exports().await? {
-            if deployment.inspector.stop_if_ended(&deployment.catalog, &deployment.homes, &export).await? {
+            if exported_table(&deployment.resolver, &export).await?.is_none() {
+                delete_pointer(&deployment.resolver.storage, &export).await?;
                 deployment.notify(OperatorNotice::IcebergExportStopped(Box::new(export.clone())));
                 audited(deployment, "deleteIcebergExport", &export).await.forget_export(&export).await?;
             }
@@ -87,4 +86,12 @@ async fn audited(deployment: &Deployment, action: &str, export: &Export) -> Cata
         table: Some(export.name.table.to_string()),
         ..deployment.operator_record(action, Some(&export.recipient)).await
     })
+}
+
+/// Reads the path of the `metadata.json` that an export's pointer now repeats.
+async fn pointed_at(storage: &Storage, export: &Export) -> Result<String> {
+    let pointer = storage.bucket(&export.folder).get(&export.pointer_key(), None).await?;
+    let metadata = pointer.and_then(|pointer| serde_json::from_slice::<serde_json::Value>(&pointer.bytes).ok());
+    let path = metadata.and_then(|metadata| Some(metadata.get("properties")?.get(OWN_LOCATION)?.as_str()?.to_owned()));
+    Ok(path.ok_or_else(|| ApiError::unavailable("the worker wrote no pointer"))?)
 }

@@ -17,6 +17,7 @@ mod error;
 pub mod escape;
 pub mod execute;
 pub mod iceberg_export;
+pub mod inspect;
 pub mod notice;
 pub mod plan;
 pub mod preview;

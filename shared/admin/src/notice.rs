@@ -1,8 +1,8 @@
 //! This module defines the warnings and notes that an operation gives while it runs.
 
 use anyhow::Error;
-use headgate_catalog::records::Export;
-use headgate_catalog::{InvalidLocation, InvalidName, Name, TableName};
+use headgate_model::records::Export;
+use headgate_model::{InvalidLocation, InvalidName, Name, TableName};
 
 /// An `OperatorNotice` is something that the operator should know and that does not stop the operation.
 ///

@@ -1,9 +1,10 @@
 //! This module computes, on the operator's machine, the rows that a recipient would read.
 
 use anyhow::{Context, Result};
-use headgate_catalog::audit::AuditRecord;
-use headgate_catalog::{Name, Wanted};
-use headgate_rewrite::{Engine, read_written};
+use headgate_catalog::ResourcePath;
+use headgate_core::Content;
+use headgate_model::{AuditRecord, Name};
+use headgate_rewrite::read_written;
 
 use crate::access::authorize;
 use crate::deployment::Deployment;
@@ -17,11 +18,19 @@ pub struct TablePreview {
 }
 
 /// Reads at most `limit` rows as the recipient would see them, and audits that the operator did so.
-pub async fn preview(deployment: &Deployment, recipient: &Name, table: &Wanted, limit: usize) -> Result<TablePreview> {
+pub async fn preview(
+    deployment: &Deployment,
+    recipient: &Name,
+    table: &ResourcePath,
+    limit: usize,
+) -> Result<TablePreview> {
     let access = authorize(deployment, recipient, table).await?;
     let folder = tempfile::tempdir()?;
-    let written =
-        deployment.inspector.preview(&deployment.catalog, &access, &Engine, limit as u64, folder.path()).await;
+    let written = async {
+        let content = Content::resolve(&deployment.catalog, &deployment.resolver.storage, &access).await?;
+        deployment.inspector.preview(&content, limit as u64, folder.path(), deployment.settings.view_bytes).await
+    }
+    .await;
     let written = written.map_err(for_operator).with_context(|| format!("{recipient} would be refused"))?;
 
     let shared = access.shared();

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use chrono::TimeDelta;
 use headgate_api::activation;
-use headgate_catalog::{CatalogError, Name};
+use headgate_catalog::CatalogError;
+use headgate_model::Name;
 
 use crate::deployment::Deployment;
 

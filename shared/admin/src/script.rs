@@ -1,8 +1,8 @@
 //! This module parses a whole script before any of it runs, and words errors so that they point into its text.
 
 use anyhow::{Error, Result, anyhow};
-use headgate_catalog::{Catalog, CatalogError, Kind};
-use headgate_statements::{Located, nearest, parse_script};
+use headgate_catalog::{Catalog, CatalogError, ObjectKind};
+use headgate_sql::{Located, nearest, parse_script};
 use sqlparser::tokenizer::Span;
 
 use crate::abbreviate;
@@ -57,22 +57,22 @@ impl<'a> Script<'a> {
 /// Returns the name that an error says is missing, and the existing names of the same kind.
 async fn missing_name(catalog: &Catalog, error: &Error) -> Option<(String, Vec<String>)> {
     let (missing, known) = match error.downcast_ref()? {
-        CatalogError::Missing(Kind::Share, name) => {
+        CatalogError::Missing(ObjectKind::Share, name) => {
             (name, catalog.shares().await.ok()?.iter().map(|share| share.name.to_string()).collect())
         }
-        CatalogError::Missing(Kind::Recipient, name) => {
+        CatalogError::Missing(ObjectKind::Recipient, name) => {
             (name, catalog.recipients().await.ok()?.iter().map(|recipient| recipient.name.to_string()).collect())
         }
-        CatalogError::Missing(Kind::Table, name) => {
+        CatalogError::Missing(ObjectKind::Table, name) => {
             (name, catalog.tables().await.ok()?.iter().map(|table| table.name.to_string()).collect())
         }
-        CatalogError::Missing(Kind::View, name) => {
+        CatalogError::Missing(ObjectKind::View, name) => {
             (name, catalog.views().await.ok()?.iter().map(|view| view.name.to_string()).collect())
         }
-        CatalogError::Missing(Kind::Function, name) => {
+        CatalogError::Missing(ObjectKind::Function, name) => {
             (name, catalog.functions().await.ok()?.iter().map(|function| function.name.to_string()).collect())
         }
-        CatalogError::Missing(Kind::Schema, name) => (
+        CatalogError::Missing(ObjectKind::Schema, name) => (
             name,
             catalog
                 .tables()

@@ -1,8 +1,8 @@
 //! This module shares one table with one recipient, and creates whatever that needs.
 
 use anyhow::{Result, bail};
-use headgate_catalog::{Name, OptionChange, Prefix, SharedName, TableName};
-use headgate_statements::{Change, Limits, Statement};
+use headgate_model::{Name, OptionChange, Prefix, SharedName, TableName};
+use headgate_sql::{Change, Limits, Statement};
 
 use crate::config::{TableEntry, TableNamer};
 use crate::deployment::Deployment;

@@ -96,7 +96,7 @@ async fn read_groups(deployment: &Deployment, first_day: NaiveDate) -> Result<Ve
 }
 
 async fn expiring_tokens(deployment: &Deployment) -> Result<Vec<(String, DateTime<Utc>)>> {
-    let recipients = deployment.catalog.standings(deployment.catalog.recipients().await?).await?;
+    let recipients = deployment.catalog.recipient_statuses(deployment.catalog.recipients().await?).await?;
     let expiries = recipients
         .iter()
         .filter_map(|found| Some((found.recipient.name.to_string(), found.tokens.last()?.expires_at?)));

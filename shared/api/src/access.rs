@@ -1,12 +1,13 @@
 //! The access check. Only this module can make the values that the log reader and signer accept.
 
-use headgate_catalog::records::{Recipient, Relation, Share, SharedTable, Table};
-use headgate_catalog::{Catalog, Found, Name, SharingOptions, Wanted};
+use headgate_catalog::{AccessRecords, Catalog, ResourcePath};
+use headgate_model::records::{Recipient, Relation, Share, SharedTable, Table};
+use headgate_model::{ApiError, ErrorKind, Name, Result, SharingOptions};
 use headgate_protocol::resources::AccessModes;
 use uuid::Uuid;
 
-use crate::credential::Proof;
-use crate::{ApiError, Binding, ErrorKind, Result};
+use crate::credential::VerifiedCredential;
+use crate::token_signer::TokenBinding;
 
 /// A recipient whose credential and address are valid.
 #[derive(Clone, Debug)]
@@ -28,31 +29,31 @@ pub struct TableAccess {
 }
 
 /// What the catalog said about a request with a credential that it knows.
-pub(crate) struct Verdict {
-    found: Found,
+pub(crate) struct AccessDecision {
+    found: AccessRecords,
     /// `None` for a job, whose request was checked when it was made.
-    proof: Option<Proof>,
+    credential: Option<VerifiedCredential>,
     refusal: Option<ApiError>,
 }
 
-impl Verdict {
-    pub(crate) fn new(proof: Proof, found: Found, source_ip: Option<&str>) -> Self {
+impl AccessDecision {
+    pub(crate) fn new(credential: VerifiedCredential, found: AccessRecords, source_ip: Option<&str>) -> Self {
         let is_inside = found.recipient.settings.ip_filter.allows(source_ip.and_then(|ip| ip.parse().ok()));
         let outside = (!is_inside).then(|| {
             let address = source_ip.unwrap_or("an unknown address");
             ApiError::new(ErrorKind::Forbidden, format!("The provider does not allow requests from {address}."))
         });
-        Self { found, refusal: proof.check_expiry().err().or(outside), proof: Some(proof) }
+        Self { found, refusal: credential.check_expiry().err().or(outside), credential: Some(credential) }
     }
 
-    pub(crate) fn proof(&self) -> Result<&Proof> {
+    pub(crate) fn credential(&self) -> Result<&VerifiedCredential> {
         self.caller()?;
-        self.proof.as_ref().ok_or_else(|| ApiError::internal("a job has no credential"))
+        self.credential.as_ref().ok_or_else(|| ApiError::internal("a job has no credential"))
     }
 
     /// For the audit record, whatever the outcome. `None` for a credential that is long dead.
-    pub(crate) fn audited(&self) -> Option<&Found> {
-        self.proof.as_ref().is_none_or(Proof::is_audited).then_some(&self.found)
+    pub(crate) fn audited(&self) -> Option<&AccessRecords> {
+        self.credential.as_ref().is_none_or(VerifiedCredential::is_audited).then_some(&self.found)
     }
 
     pub(crate) fn caller(&self) -> Result<Caller> {
@@ -125,10 +126,26 @@ impl ShareAccess {
 
 impl TableAccess {
     /// Checks the grants again for a job that a recipient's request started.
-    pub async fn for_job(catalog: &Catalog, recipient: &Name, recipient_id: Uuid, wanted: &Wanted) -> Result<Self> {
-        let found = catalog.find_by_recipient(recipient, recipient_id, wanted).await?;
+    pub async fn for_job(catalog: &Catalog, recipient: &Name, recipient_id: Uuid, path: &ResourcePath) -> Result<Self> {
+        let found = catalog.find_by_recipient(recipient, recipient_id, path).await?;
         let found = found.ok_or_else(|| not_found("the recipient was dropped"))?;
-        Verdict { found, proof: None, refusal: None }.table()
+        AccessDecision { found, credential: None, refusal: None }.table()
+    }
+
+    /// The access of each recipient to whom one of these shared tables is granted.
+    pub async fn of_all_grantees(catalog: &Catalog, shared_tables: Vec<SharedTable>) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for shared in shared_tables {
+            let Some(share) = catalog.share(&shared.share).await? else { continue };
+            let path = ResourcePath { share: Some(shared.share), table: Some(shared.name) };
+            for grant in catalog.grants_on(&share).await? {
+                match Self::for_job(catalog, &grant.recipient, grant.recipient_id, &path).await {
+                    Err(error) if error.kind == ErrorKind::NotFound => {}
+                    access => all.push(access?),
+                }
+            }
+        }
+        Ok(all)
     }
 
     pub fn recipient(&self) -> &Recipient {
@@ -152,7 +169,7 @@ impl TableAccess {
     }
 
     /// Ties a token to this recipient, this shared table and the options in force.
-    pub fn binding(&self) -> Result<Binding> {
-        Binding::new(&(self.recipient().id, self.shared.id, self.relation.id(), self.options()))
+    pub fn binding(&self) -> Result<TokenBinding> {
+        TokenBinding::new(&(self.recipient().id, self.shared.id, self.relation.id(), self.options()))
     }
 }

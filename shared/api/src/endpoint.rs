@@ -4,6 +4,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+/// The Iceberg catalog's folder under the Delta Sharing endpoint.
+pub const ICEBERG_FOLDER: &str = "iceberg";
+
+/// One Lambda function of the API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Endpoint {
     ListShares,
@@ -30,6 +34,7 @@ pub enum Endpoint {
     NotFound,
 }
 
+/// One method and path, and the function that answers them.
 #[derive(Debug, Serialize)]
 pub struct Route {
     pub method: &'static str,

@@ -1,22 +1,25 @@
 //! What must hold for any input. `make fuzz` searches for one where it does not.
 
+use headgate_model::Result;
 use serde_json::Value;
 
-use crate::activation::Code;
-use crate::{Binding, Purpose, Result, Sealer, oauth};
+use crate::activation::ActivationCode;
+use crate::authenticate::id_and_secret;
+use crate::token_signer::{TokenBinding, TokenKind, TokenSigner};
 
 pub fn tokens(text: &str) {
-    drop((Code::parse(text), oauth::id_and_secret(text)));
+    drop((ActivationCode::parse(text), id_and_secret(text)));
     assert!(only_what_was_sealed_opens(text).is_ok());
 }
 
 fn only_what_was_sealed_opens(text: &str) -> Result<()> {
-    let (sealer, binding) = (Sealer::new(&"k".repeat(32))?, Binding::new(&"acme")?);
-    let opens = |binding: &Binding, token: &str| sealer.open::<Value>(Purpose::Page, binding, token).is_ok();
-    assert!(!opens(&binding, text) && !sealer.derives(Purpose::Activation, &binding, text));
+    let (token_signer, binding) = (TokenSigner::new(&"k".repeat(32))?, TokenBinding::new(&"acme")?);
+    let opens =
+        |binding: &TokenBinding, token: &str| token_signer.verify::<Value>(TokenKind::Page, binding, token).is_ok();
+    assert!(!opens(&binding, text) && !token_signer.derives(TokenKind::Activation, &binding, text));
 
-    let token = sealer.seal(Purpose::Page, &binding, &text)?;
-    assert_eq!(sealer.open::<String>(Purpose::Page, &binding, &token)?, text);
+    let token = token_signer.sign(TokenKind::Page, &binding, &text)?;
+    assert_eq!(token_signer.verify::<String>(TokenKind::Page, &binding, &token)?, text);
     assert!(!opens(&binding.and(&text)?, &token));
     let (front, back) = token.split_at(text.len() % token.len());
     for altered in [format!("{token}{text}"), format!("{front}{text}{back}"), format!("{front}{text}")] {

@@ -2,11 +2,16 @@
 //! `maxResults` is whole, as far as one response holds.
 
 use headgate_catalog::{Page, PageRequest};
+use headgate_model::{ApiError, Result};
 use headgate_protocol::json::write_line;
 use headgate_protocol::resources::Listing;
 use serde::Serialize;
 
-use crate::{ApiError, Binding, Call, Caller, Purpose, Reply, Result, Service};
+use crate::access::Caller;
+use crate::reply::Reply;
+use crate::request::RequestContext;
+use crate::state::ApiState;
+use crate::token_signer::{TokenBinding, TokenKind};
 
 /// The most items in one read of the catalog, and in a page whose size the client chose.
 const LARGEST_PAGE: usize = 500;
@@ -15,22 +20,27 @@ const RESPONSE_BYTES: usize = (6 << 20) - (16 << 10);
 
 /// One request for a listing: where it begins, and how many items it asks for.
 pub struct Pager<'a> {
-    service: &'a Service,
-    binding: Binding,
+    state: &'a ApiState,
+    binding: TokenBinding,
     after: Option<String>,
     max_results: Option<usize>,
 }
 
 impl<'a> Pager<'a> {
     /// `listed` names the listing, so that its page tokens serve no other.
-    pub async fn new(service: &'a Service, call: &Call, caller: &Caller, listed: &impl Serialize) -> Result<Self> {
-        let binding = Binding::new(&(caller.recipient().id, listed))?;
-        let max_results = call.page_size("maxResults")?.and_then(|size| usize::try_from(size).ok());
-        let after = match call.parameter("pageToken") {
-            Some(token) => service.sealer().await?.open(Purpose::Listing, &binding, token)?,
+    pub async fn new(
+        state: &'a ApiState,
+        request: &RequestContext,
+        caller: &Caller,
+        listed: &impl Serialize,
+    ) -> Result<Self> {
+        let binding = TokenBinding::new(&(caller.recipient().id, listed))?;
+        let max_results = request.page_size("maxResults")?.and_then(|size| usize::try_from(size).ok());
+        let after = match request.parameter("pageToken") {
+            Some(token) => state.token_signer().await?.verify(TokenKind::Listing, &binding, token)?,
             None => None,
         };
-        Ok(Self { service, binding, after, max_results })
+        Ok(Self { state, binding, after, max_results })
     }
 
     /// `read` gives one page of the catalog, as the items of the listing.
@@ -40,7 +50,9 @@ impl<'a> Pager<'a> {
     {
         let (items, rest) = gather(self.after, self.max_results, RESPONSE_BYTES, read).await?;
         let next_page_token = match rest {
-            Rest::After(after) => Some(self.service.sealer().await?.seal(Purpose::Listing, &self.binding, &after)?),
+            Rest::After(after) => {
+                Some(self.state.token_signer().await?.sign(TokenKind::Listing, &self.binding, &after)?)
+            }
             Rest::Nothing => None,
         };
         Reply::json(&Listing { items, next_page_token })

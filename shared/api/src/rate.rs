@@ -5,10 +5,9 @@ use std::sync::{Mutex, PoisonError};
 
 use chrono::{Timelike, Utc};
 use headgate_catalog::Catalog;
-use headgate_catalog::records::Recipient;
+use headgate_model::records::Recipient;
+use headgate_model::{ApiError, ErrorKind, Result};
 use uuid::Uuid;
-
-use crate::{ApiError, ErrorKind, Result};
 
 /// Each recipient's minute and count as this process last saw them, so that a flood past the limit is not counted again.
 #[derive(Default)]

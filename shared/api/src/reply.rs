@@ -4,18 +4,16 @@ use std::convert::Infallible;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use futures::stream::{self, BoxStream, StreamExt};
-use headgate_catalog::audit::Offered;
+use futures::stream;
+use futures::stream::{BoxStream, StreamExt};
+use headgate_model::{ApiError, Offered, Result};
 use headgate_protocol::capabilities::VERSION_HEADER;
 use headgate_protocol::json::write_line;
-use headgate_protocol::resources::ErrorDocument;
 use http_body::Frame;
 use http_body_util::StreamBody;
 use lambda_http::http::{HeaderMap, HeaderValue, StatusCode};
 use lambda_http::{Body, IntoResponse, Response};
 use serde::Serialize;
-
-use crate::{ApiError, Call, Endpoint, ErrorKind, Result, activation, iceberg, oauth, rate};
 
 const JSON: &str = "application/json; charset=utf-8";
 const NDJSON: &str = "application/x-ndjson; charset=utf-8";
@@ -26,6 +24,7 @@ pub type Chunks = BoxStream<'static, Bytes>;
 
 type Frames = StreamBody<BoxStream<'static, std::result::Result<Frame<Bytes>, Infallible>>>;
 
+/// A handler's answer, and what the audit record is to say of it.
 pub struct Reply {
     pub(crate) status: StatusCode,
     headers: HeaderMap,
@@ -62,31 +61,6 @@ impl Reply {
 
     pub fn streamed_lines(chunks: Chunks) -> Self {
         Self::new(NDJSON, chunks)
-    }
-
-    /// In the shape that the endpoint's callers understand.
-    pub(crate) fn error(call: &Call, error: &ApiError) -> Self {
-        let (endpoint, request_id) = (call.endpoint(), call.id());
-        let (mut status, error_code) = error.kind.status_and_code();
-        let is_unauthenticated = error.kind == ErrorKind::Unauthenticated;
-        let reply = match endpoint {
-            Endpoint::ActivationPage | Endpoint::ActivationDownload => {
-                // A browser has no other credentials to offer.
-                if is_unauthenticated {
-                    status = StatusCode::NOT_FOUND;
-                }
-                Ok(activation::error_page(error, request_id))
-            }
-            _ if call.is_iceberg() => iceberg::error_reply(endpoint, error, request_id),
-            Endpoint::OauthToken => oauth::error_reply(error, request_id),
-            _ => Self::json(&ErrorDocument { error_code, message: &error.message, request_id })
-                .map(|reply| if is_unauthenticated { reply.with_header("www-authenticate", "Bearer") } else { reply }),
-        };
-        let reply = Self { status, ..reply.unwrap_or_else(|_| Self::empty()) };
-        match error.kind {
-            ErrorKind::RateLimited => reply.with_header("retry-after", &rate::seconds_to_next_minute().to_string()),
-            _ => reply,
-        }
     }
 
     pub(crate) fn with_status(self, status: StatusCode) -> Self {
@@ -140,6 +114,10 @@ impl IntoResponse for Buffered {
     fn into_response(self) -> BoxFuture<'static, Response<Body>> {
         Box::pin(std::future::ready(self.0))
     }
+}
+
+pub(crate) fn status_of(error: &ApiError) -> StatusCode {
+    StatusCode::from_u16(error.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
 }
 
 fn response<B>(status: StatusCode, headers: HeaderMap, body: B) -> Response<B> {

@@ -7,16 +7,24 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use lambda_http::lambda_runtime::{self, LambdaEvent};
-use lambda_http::{Request, service_fn};
+use headgate_catalog::ATTEMPTS;
+use headgate_model::metrics::Metric;
+use headgate_model::{ApiError, ErrorKind, Memory, Result, Settings, metrics};
+use lambda_http::lambda_runtime::LambdaEvent;
+use lambda_http::{Error, Request, lambda_runtime, service_fn};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 use tracing_subscriber::EnvFilter;
 
+use crate::authenticate::authenticate;
+use crate::error_reply::error_reply;
 use crate::listing::no_such_route;
-use crate::metrics::{self, Metric};
-use crate::{ATTEMPTS, ApiError, Call, Endpoint, Error, ErrorKind, Reply, Result, Service, iceberg, optional_setting};
+use crate::reply::Reply;
+use crate::request::RequestContext;
+use crate::request_audit::audit_record;
+use crate::state::ApiState;
+use crate::{Endpoint, iceberg};
 
 /// Twice the hints that are looked at, since a client may send the same ones in both syntaxes.
 const LARGEST_BODY: usize = 2 << 20;
@@ -27,27 +35,31 @@ const TIME_TO_REPLY: Duration = Duration::from_secs(1);
 const JOB_ATTEMPTS: u32 = 7;
 
 /// What a function keeps between requests.
-pub trait State: Send + Sync + 'static {
-    fn build(service: &'static Service) -> Result<&'static Self>;
+pub trait FunctionState: Send + Sync + 'static {
+    fn build(state: &'static ApiState) -> Result<&'static Self>;
 }
 
-impl State for Service {
-    fn build(service: &'static Service) -> Result<&'static Self> {
-        Ok(service)
+impl FunctionState for ApiState {
+    fn build(state: &'static ApiState) -> Result<&'static Self> {
+        Ok(state)
     }
 }
 
-type Handler = dyn Fn(Arc<Call>) -> BoxFuture<'static, Result<Reply>> + Send + Sync;
+type Handler = dyn Fn(Arc<RequestContext>) -> BoxFuture<'static, Result<Reply>> + Send + Sync;
 
 /// Runs the function for `endpoint` until Lambda ends it.
-pub fn serve<S, F>(endpoint: Endpoint, handler: fn(&'static S, Arc<Call>) -> F) -> std::result::Result<(), Error>
+pub fn serve<S, F>(
+    endpoint: Endpoint,
+    settings: Settings,
+    handler: fn(&'static S, Arc<RequestContext>) -> F,
+) -> std::result::Result<(), Error>
 where
-    S: State,
+    S: FunctionState,
     F: Future<Output = Result<Reply>> + Send + 'static,
 {
-    run(endpoint, &|service| {
-        let state = S::build(service)?;
-        Ok(Box::new(move |call| handler(state, call).boxed()))
+    run(endpoint, settings, &|state| {
+        let own = S::build(state)?;
+        Ok(Box::new(move |request| handler(own, request).boxed()))
     })
 }
 
@@ -55,20 +67,21 @@ where
 #[tokio::main]
 async fn run(
     endpoint: Endpoint,
-    make_handler: &dyn Fn(&'static Service) -> Result<Box<Handler>>,
+    settings: Settings,
+    make_handler: &dyn Fn(&'static ApiState) -> Result<Box<Handler>>,
 ) -> std::result::Result<(), Error> {
-    let service = start(ATTEMPTS).await?;
-    let handler: &'static Handler = Box::leak(make_handler(service)?);
-    let answer = move |request: Request| {
-        let call = Call::new(request, endpoint);
-        let span = tracing::error_span!("request", request_id = call.id(), action = endpoint.action());
-        answer(service, endpoint, call, handler).instrument(span).boxed()
+    let state = start(settings, ATTEMPTS).await?;
+    let handler: &'static Handler = Box::leak(make_handler(state)?);
+    let answer = move |event: Request| {
+        let request = RequestContext::new(event, endpoint);
+        let span = tracing::error_span!("request", request_id = request.id(), action = endpoint.action());
+        answer(state, endpoint, request, handler).instrument(span).boxed()
     };
     if endpoint.streams() {
-        let streamed = move |request| async move { Ok::<_, Infallible>(answer(request).await.into_streamed()) };
+        let streamed = move |event| async move { Ok::<_, Infallible>(answer(event).await.into_streamed()) };
         lambda_http::run_with_streaming_response(service_fn(streamed)).await
     } else {
-        let buffered = move |request| async move { Ok::<_, Infallible>(answer(request).await.into_buffered().await) };
+        let buffered = move |event| async move { Ok::<_, Infallible>(answer(event).await.into_buffered().await) };
         lambda_http::run(service_fn(buffered)).await
     }
 }
@@ -76,14 +89,15 @@ async fn run(
 /// Runs the worker, whose events are its own JSON and not a gateway's.
 #[tokio::main]
 pub async fn serve_jobs<S: 'static, E, F>(
-    build: impl FnOnce(&'static Service) -> Result<&'static S>,
+    settings: Settings,
+    build: impl FnOnce(&ApiState) -> Result<S>,
     handler: impl Fn(&'static S, E) -> F,
 ) -> std::result::Result<(), Error>
 where
     E: DeserializeOwned,
     F: Future<Output = Result<()>>,
 {
-    let state = build(start(JOB_ATTEMPTS).boxed().await?)?;
+    let state: &'static S = Box::leak(Box::new(build(start(settings, JOB_ATTEMPTS).boxed().await?)?));
     lambda_runtime::run(service_fn(|event: LambdaEvent<E>| {
         let span = tracing::error_span!("job", request_id = event.context.request_id);
         let work = handler(state, event.payload).instrument(span).boxed_local();
@@ -92,41 +106,46 @@ where
     .await
 }
 
-async fn start(attempts: u32) -> Result<&'static Service> {
+async fn start(settings: Settings, attempts: u32) -> Result<&'static ApiState> {
+    let process = &settings.process;
     // The level is ours alone: below warnings, the libraries print whole requests, tokens included.
-    let level = optional_setting("HEADGATE_LOG").and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    let filter = EnvFilter::new(format!("warn,headgate={level}"));
+    let filter = EnvFilter::new(format!("warn,headgate={}", process.log_level));
     tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).with_env_filter(filter).init();
-    metrics::switch_on();
-    Ok(Box::leak(Box::new(Service::from_env(attempts).await?)))
+    metrics::switch_on(&process.deployment);
+    if let Some(megabytes) = process.memory_megabytes {
+        Memory::set_for_process(megabytes);
+    }
+    // The state lives as long as the process.
+    Ok(Box::leak(Box::new(ApiState::new(settings, attempts).await?)))
 }
 
-async fn answer(service: &Service, endpoint: Endpoint, mut call: Call, handler: &Handler) -> Reply {
+async fn answer(state: &ApiState, endpoint: Endpoint, mut request: RequestContext, handler: &Handler) -> Reply {
     let started = Instant::now();
-    let reply_by = started + call.time_left().unwrap_or(endpoint.timeout()).saturating_sub(TIME_TO_REPLY);
+    let reply_by = started + request.time_left().unwrap_or(endpoint.timeout()).saturating_sub(TIME_TO_REPLY);
     let audit_by = reply_by.checked_sub(TIME_TO_AUDIT).unwrap_or(started);
-    let checked = until(audit_by, call.check_access(service)).await;
+    let checked = until(audit_by, authenticate(state, &mut request)).await;
     // A metric and not an audit record: a stranger must not be able to run up that table.
-    let is_stranger = checked.is_ok() && call.caller().is_err_and(|error| error.kind == ErrorKind::Unauthenticated);
-    let call = Arc::new(call);
+    let is_stranger = checked.is_ok() && request.caller().is_err_and(|error| error.kind == ErrorKind::Unauthenticated);
+    let request = Arc::new(request);
     let handled = async {
         checked?;
-        admit(service, endpoint, &call).await?;
-        handler(Arc::clone(&call)).await
+        admit(state, endpoint, &request).await?;
+        handler(Arc::clone(&request)).await
     };
     // A library's panic over a damaged file still gets an audit record and an answer.
     let handled = AssertUnwindSafe(until(audit_by, handled)).catch_unwind().await;
     let mut result = handled.unwrap_or_else(|_| Err(ApiError::internal("the handler panicked")));
-    let record = call.audit_record(&result);
+    let record = audit_record(&request, &result);
     if let Some(record) = &record
         && !result.as_ref().is_ok_and(|reply| reply.is_audited)
-        && let Err(error) = until(reply_by, async { Ok(service.catalog.audit(record).await?) }).await
+        && let Err(error) = until(reply_by, async { Ok(state.catalog.audit(record).await?) }).await
     {
         tracing::error!(%error, "the audit record was not written");
         result = result.and(Err(error));
     }
     let recipient = record.as_ref().and_then(|record| record.recipient.as_deref());
-    let (source_ip, milliseconds) = (call.source_ip(), started.elapsed().as_secs_f64() * 1e3);
+    let source_ip = request.source_ip();
+    let milliseconds = started.elapsed().as_secs_f64() * 1e3;
     measure(&result, milliseconds, is_stranger);
     let reply = match result {
         Ok(reply) => {
@@ -141,12 +160,12 @@ async fn answer(service: &Service, endpoint: Endpoint, mut call: Call, handler: 
             reply
         }
         Err(error) => {
-            let status = error.status().as_u16();
+            let status = error.status();
             tracing::warn!(recipient, source_ip, status, %error, milliseconds, "refused");
-            Reply::error(&call, &error)
+            error_reply(&request, &error)
         }
     };
-    reply.with_header("x-request-id", call.id())
+    reply.with_header("x-request-id", request.id())
 }
 
 async fn until<T>(deadline: Instant, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -154,17 +173,17 @@ async fn until<T>(deadline: Instant, work: impl Future<Output = Result<T>>) -> R
 }
 
 /// What is refused before a handler sees the request.
-async fn admit(service: &Service, endpoint: Endpoint, call: &Call) -> Result<()> {
-    if let Ok(caller) = call.caller() {
-        service.rates.admit(&service.catalog, caller.recipient()).await?;
+async fn admit(state: &ApiState, endpoint: Endpoint, request: &RequestContext) -> Result<()> {
+    if let Ok(caller) = request.caller() {
+        state.rates.admit(&state.catalog, caller.recipient()).await?;
     }
-    if call.is_iceberg() {
-        iceberg::check_method(endpoint, call)?;
+    if request.is_iceberg() {
+        iceberg::check_method(endpoint, request)?;
     }
-    if !endpoint.answers(call.method()) {
+    if !endpoint.answers(request.method()) {
         return Err(no_such_route());
     }
-    match call.body().len() {
+    match request.body().len() {
         0..=LARGEST_BODY => Ok(()),
         bytes => {
             Err(ApiError::invalid(format!("The request body has {bytes} bytes, and the limit is {LARGEST_BODY}.")))
@@ -187,7 +206,7 @@ fn measure(result: &Result<Reply>, milliseconds: f64, is_stranger: bool) {
             values.extend([(Metric::ServerErrors, 1.0), (Metric::InternalErrors, 1.0)]);
         }
         Err(error) if error.kind.is_denial() && !is_stranger => values.push((Metric::Denials, 1.0)),
-        Err(error) => values.extend(error.status().is_server_error().then_some((Metric::ServerErrors, 1.0))),
+        Err(error) => values.extend((error.status() >= 500).then_some((Metric::ServerErrors, 1.0))),
     }
     metrics::record(&values);
 }

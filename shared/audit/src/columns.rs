@@ -9,10 +9,10 @@ use deltalake::arrow::datatypes::{DataType, Date32Type, Field, Schema, SchemaRef
 use deltalake::arrow::json::ReaderBuilder;
 use deltalake::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use deltalake::parquet::file::reader::ChunkReader;
-use headgate_catalog::audit::{AuditRecord, Outcome};
+use headgate_model::{AuditRecord, Outcome};
 use serde_json::{Value, json};
 
-use crate::Result;
+use crate::error::Result;
 
 pub const ID: &str = "event_id";
 /// The partition column.

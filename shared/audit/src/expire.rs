@@ -7,7 +7,9 @@ use deltalake::protocol::DeltaOperation;
 use futures::TryStreamExt;
 use object_store::{ObjectStore, ObjectStoreExt};
 
-use crate::{Result, Trail, columns};
+use crate::columns;
+use crate::error::Result;
+use crate::trail::Trail;
 
 impl Trail {
     /// Removes the days before `first_kept` from the table, and then their files. It can be stopped anywhere and run again.

@@ -10,9 +10,11 @@ use deltalake::protocol::{DeltaOperation, SaveMode};
 use deltalake::writer::{DeltaWriter, RecordBatchWriter};
 use deltalake::{DeltaTable, DeltaTableError};
 use futures::TryStreamExt;
-use headgate_catalog::audit::{AuditRecord, TimeRange};
+use headgate_model::{AuditRecord, TimeRange};
 
-use crate::{Result, Trail, columns, ids};
+use crate::columns;
+use crate::error::Result;
+use crate::trail::{Trail, ids};
 
 /// The most records that one commit takes in a worker of the full size. They are in memory together.
 pub const RECORDS_PER_COMMIT: usize = 100_000;

@@ -8,17 +8,18 @@ use aws_config::SdkConfig;
 use aws_sdk_s3::config::{Credentials, ProvideCredentials, SharedCredentialsProvider};
 use deltalake::logstore::{LogStoreRef, StorageConfig, default_logstore};
 use futures::lock::Mutex;
+use headgate_model::StorageSettings;
 use object_store::CredentialProvider;
 use object_store::aws::{AmazonS3Builder, AwsCredential, Checksum};
 use object_store::prefix::PrefixStore;
 use url::Url;
 
-use crate::{Result, TrailError};
+use crate::error::{Result, TrailError};
 
 const FOLDER: &str = "audit";
 const RENEW_WITHIN: Duration = Duration::from_secs(60);
 
-pub fn log_store(aws: &SdkConfig, bucket: &str) -> Result<LogStoreRef> {
+pub fn log_store(aws: &SdkConfig, storage: &StorageSettings, bucket: &str) -> Result<LogStoreRef> {
     let unusable = |why: &str| TrailError::Unusable(why.to_owned());
     let credentials = aws.credentials_provider().ok_or_else(|| unusable("there are no AWS credentials"))?;
     let mut builder = AmazonS3Builder::new()
@@ -27,7 +28,7 @@ pub fn log_store(aws: &SdkConfig, bucket: &str) -> Result<LogStoreRef> {
         // A bucket with Object Lock refuses a write without a checksum.
         .with_checksum_algorithm(Checksum::SHA256)
         .with_credentials(Arc::new(SdkCredentials { provider: credentials, held: Mutex::default() }));
-    if let Some(endpoint) = std::env::var("AWS_ENDPOINT_URL_S3").ok().or(aws.endpoint_url().map(str::to_owned)) {
+    if let Some(endpoint) = storage.sdk_endpoint.as_deref().or(aws.endpoint_url()) {
         builder = builder.with_allow_http(endpoint.starts_with("http:")).with_endpoint(endpoint);
     }
     let root = Arc::new(builder.build()?);

@@ -1,97 +1,14 @@
 //! The stored items that hold SQL: functions and views.
 
-use chrono::{DateTime, Utc};
+use headgate_model::TableName;
+use headgate_model::records::{Function, Table, View};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::records::Table;
-use crate::store::{Collection, Key, Part, Record};
-use crate::{Catalog, CatalogError, Parameter, Result, TableName};
-
-/// Policies find it by name, so that they hold again when it is dropped and created anew.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Function {
-    pub name: TableName,
-    pub parameters: Vec<Parameter>,
-    pub returns: Option<String>,
-    pub body: String,
-}
-
-impl Function {
-    pub(crate) fn all() -> Collection<Self> {
-        Collection::new(Part::Catalog, "function")
-    }
-
-    pub(crate) fn named(name: &TableName) -> Key<Self> {
-        Self::all().key(name.folded())
-    }
-}
-
-impl Record for Function {
-    fn key(&self) -> Key<Self> {
-        Self::named(&self.name)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct View {
-    /// Outlives a change of the query.
-    pub id: Uuid,
-    pub name: TableName,
-    pub query: String,
-    /// As they were at its declaration, so that `*` takes in no column that a source gains later.
-    pub columns: Vec<String>,
-    pub sources: Vec<TableName>,
-    /// A table that is registered anew has lost its policy, and is not read until the view is replaced.
-    pub source_ids: Vec<Uuid>,
-    pub created_at: DateTime<Utc>,
-}
-
-impl View {
-    pub(crate) fn all() -> Collection<Self> {
-        Collection::new(Part::Catalog, "view")
-    }
-
-    pub(crate) fn named(name: &TableName) -> Key<Self> {
-        Self::all().key(name.folded())
-    }
-}
-
-impl Record for View {
-    fn key(&self) -> Key<Self> {
-        Self::named(&self.name)
-    }
-}
-
-/// What a share can hold. Tables and views have one set of names.
-#[derive(Clone, Debug)]
-pub enum Relation {
-    Table(Table),
-    View(View),
-}
-
-impl Relation {
-    pub fn id(&self) -> Uuid {
-        match self {
-            Self::Table(table) => table.id,
-            Self::View(view) => view.id,
-        }
-    }
-
-    pub fn name(&self) -> &TableName {
-        match self {
-            Self::Table(table) => &table.name,
-            Self::View(view) => &view.name,
-        }
-    }
-
-    pub fn as_table(&self) -> Option<&Table> {
-        match self {
-            Self::Table(table) => Some(table),
-            Self::View(_) => None,
-        }
-    }
-}
+use crate::catalog::Catalog;
+use crate::error::{CatalogError, CatalogResult};
+use crate::keys;
+use crate::store::{Collection, DynamoTable, Key, Record};
 
 /// A view's version for one recipient, who so learns nothing of what the others see.
 #[derive(Serialize, Deserialize)]
@@ -105,7 +22,7 @@ struct ViewVersion {
 
 impl ViewVersion {
     fn of(view_id: Uuid, recipient_id: Uuid) -> Key<Self> {
-        Collection::new(Part::Catalog, format!("version#{view_id}")).key(recipient_id.to_string())
+        Collection::new(DynamoTable::Catalog, format!("version#{view_id}")).key(recipient_id.to_string())
     }
 }
 
@@ -116,7 +33,7 @@ impl Record for ViewVersion {
 }
 
 impl Catalog {
-    pub(crate) async fn forget_view_versions(&self, recipient_id: Uuid) -> Result<()> {
+    pub(crate) async fn forget_view_versions(&self, recipient_id: Uuid) -> CatalogResult<()> {
         let keys = self.views().await?.into_iter().map(|view| ViewVersion::of(view.id, recipient_id));
         self.store.delete_each(keys.collect()).await
     }
@@ -151,24 +68,24 @@ impl Catalog {
     }
 
     /// Those that exist.
-    pub async fn functions_named(&self, names: Vec<&TableName>) -> Result<Vec<Function>> {
-        let found = self.store.get_each(names.into_iter().map(Function::named).collect()).await?;
+    pub async fn functions_named(&self, names: Vec<&TableName>) -> CatalogResult<Vec<Function>> {
+        let found = self.store.get_each(names.into_iter().map(keys::function).collect()).await?;
         Ok(found.into_iter().flatten().collect())
     }
 
-    pub async fn tables_named(&self, names: &[TableName]) -> Result<Vec<Option<Table>>> {
-        self.store.get_each(names.iter().map(Table::named).collect()).await
+    pub async fn tables_named(&self, names: &[TableName]) -> CatalogResult<Vec<Option<Table>>> {
+        self.store.get_each(names.iter().map(keys::table).collect()).await
     }
 
-    pub async fn functions(&self) -> Result<Vec<Function>> {
-        self.store.all(&Function::all(), "").await
+    pub async fn functions(&self) -> CatalogResult<Vec<Function>> {
+        self.store.all(&keys::functions(), "").await
     }
 
-    pub async fn views(&self) -> Result<Vec<View>> {
-        self.store.all(&View::all(), "").await
+    pub async fn views(&self) -> CatalogResult<Vec<View>> {
+        self.store.all(&keys::views(), "").await
     }
 
-    pub async fn view(&self, name: &TableName) -> Result<Option<View>> {
-        self.store.get(&View::named(name)).await
+    pub async fn view(&self, name: &TableName) -> CatalogResult<Option<View>> {
+        self.store.get(&keys::view(name)).await
     }
 }

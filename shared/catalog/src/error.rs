@@ -1,7 +1,15 @@
+//! The ways in which a read or a change of the catalog can fail.
+
 use std::fmt;
 
+use headgate_model::{ApiError, Name, RuleViolation};
+
+/// The result of a call to the catalog.
+pub type CatalogResult<T> = std::result::Result<T, CatalogError>;
+
+/// The kind of a named object in the catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ObjectKind {
     Table,
     View,
     Function,
@@ -10,7 +18,7 @@ pub enum Kind {
     Recipient,
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for ObjectKind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::Table => "table",
@@ -26,11 +34,11 @@ impl fmt::Display for Kind {
 #[derive(Debug, thiserror::Error)]
 pub enum CatalogError {
     #[error("{0} {1} does not exist")]
-    Missing(Kind, String),
+    Missing(ObjectKind, String),
     #[error("share {0} has no table {1}")]
-    NotInShare(crate::Name, String),
+    NotInShare(Name, String),
     #[error("{0} {1} already exists")]
-    Exists(Kind, String),
+    Exists(ObjectKind, String),
     #[error("recipient {0} has no pending activation: its profile was already issued")]
     AlreadyActivated(String),
     /// The change would break one of the catalog's rules, which the text names.
@@ -52,7 +60,25 @@ pub enum CatalogError {
 }
 
 impl CatalogError {
-    pub(crate) fn missing(kind: Kind, name: &impl ToString) -> Self {
+    pub(crate) fn missing(kind: ObjectKind, name: &impl ToString) -> Self {
         Self::Missing(kind, name.to_string())
+    }
+}
+
+impl From<CatalogError> for ApiError {
+    fn from(error: CatalogError) -> Self {
+        match error {
+            CatalogError::Unavailable(_) | CatalogError::Contended => Self::unavailable(error),
+            CatalogError::Denied(_) | CatalogError::NewerFormat { .. } | CatalogError::Damaged { .. } => {
+                Self::misconfigured(error)
+            }
+            _ => Self::internal(error),
+        }
+    }
+}
+
+impl From<RuleViolation> for CatalogError {
+    fn from(RuleViolation(rule): RuleViolation) -> Self {
+        Self::Refused(rule)
     }
 }

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use chrono::{DateTime, Utc};
+use headgate_model::Prefix;
+use headgate_model::records::Export;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::records::Claim;
-use crate::store::{Collection, Key, Part, Record};
-use crate::{Catalog, CatalogError, Location, Name, Prefix, Result, SharedName};
+use crate::catalog::Catalog;
+use crate::error::{CatalogError, CatalogResult};
+use crate::index_items::Claim;
+use crate::keys;
+use crate::store::{Collection, DynamoTable, Key, Record};
 
 /// A field's number is its place in the list, which only grows.
 #[derive(Serialize, Deserialize)]
@@ -19,7 +22,7 @@ struct Fields {
 
 impl Fields {
     fn of(register: Uuid) -> Key<Self> {
-        Collection::new(Part::Catalog, format!("fields#{register}")).key("fields")
+        Collection::new(DynamoTable::Catalog, format!("fields#{register}")).key("fields")
     }
 }
 
@@ -29,41 +32,9 @@ impl Record for Fields {
     }
 }
 
-/// A shared table whose Iceberg files a recipient reads by IAM.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Export {
-    pub id: Uuid,
-    pub recipient: Name,
-    pub recipient_id: Uuid,
-    pub share: Name,
-    pub name: SharedName,
-    pub folder: Location,
-    /// The table's root, if its own files are read.
-    pub source: Option<Prefix>,
-    /// Whom the bucket policy names.
-    pub principal: Option<String>,
-    pub created_at: DateTime<Utc>,
-}
-
-impl Export {
-    pub fn pointer_key(&self) -> String {
-        format!("{}{}.metadata.json", self.folder.prefix.path(), self.id.simple())
-    }
-
-    fn all() -> Collection<Self> {
-        Collection::new(Part::Catalog, "export")
-    }
-}
-
-impl Record for Export {
-    fn key(&self) -> Key<Self> {
-        Self::all().key(format!("{}.{}.{}", self.recipient_id, self.share.folded(), self.name.folded()))
-    }
-}
-
 impl Catalog {
     /// For each key the number that it had before, or else the next, counted from 0.
-    pub async fn field_numbers(&self, register: Uuid, keys: &[String]) -> Result<Vec<i32>> {
+    pub async fn field_numbers(&self, register: Uuid, keys: &[String]) -> CatalogResult<Vec<i32>> {
         let mut attempts = self.store.attempts();
         loop {
             let mut transaction = attempts.next().await?;
@@ -88,12 +59,12 @@ impl Catalog {
         }
     }
 
-    pub async fn exports(&self) -> Result<Vec<Export>> {
-        self.store.all(&Export::all(), "").await
+    pub async fn exports(&self) -> CatalogResult<Vec<Export>> {
+        self.store.all(&keys::exports(), "").await
     }
 
     /// An export of the same folder keeps its pointer.
-    pub async fn record_export(&self, export: &Export) -> Result<Export> {
+    pub async fn record_export(&self, export: &Export) -> CatalogResult<Export> {
         self.change(async |transaction| {
             let recorded = match transaction.get(&export.key()).await?.filter(|before| before.folder == export.folder) {
                 Some(before) => Export { principal: export.principal.clone().or(before.principal.clone()), ..before },
@@ -104,7 +75,7 @@ impl Catalog {
         .await
     }
 
-    pub async fn forget_export(&self, export: &Export) -> Result<()> {
+    pub async fn forget_export(&self, export: &Export) -> CatalogResult<()> {
         self.change(async |transaction| {
             if transaction.get(&export.key()).await?.is_some_and(|stored| stored.id == export.id) {
                 transaction.delete(export.key());
@@ -115,7 +86,7 @@ impl Catalog {
     }
 
     /// Whether the prefix is a registered location, or lies in one.
-    pub async fn is_inside_a_table(&self, prefix: &Prefix) -> Result<bool> {
+    pub async fn is_inside_a_table(&self, prefix: &Prefix) -> CatalogResult<bool> {
         let around = prefix.ancestors().chain([prefix.clone()]).map(|prefix| Claim::on(&prefix));
         Ok(self.store.get_each(around.collect()).await?.iter().any(Option::is_some))
     }

@@ -2,98 +2,99 @@
 
 use std::collections::HashSet;
 
+use headgate_model::records::{Activation, Grant, Import, Recipient, Share, SharedTable, Table, Token};
+use headgate_model::{Name, TableName, TokenHash};
 use uuid::Uuid;
 
-use crate::records::{
-    Activation, Credentials, Grant, Grantee, Import, Recipient, Share, SharedTable, Table, TableUse, Token,
-};
-use crate::token::TokenHash;
-use crate::{Catalog, CatalogError, Kind, Name, Result, TableName};
+use crate::catalog::Catalog;
+use crate::error::{CatalogError, CatalogResult, ObjectKind};
+use crate::index_items::{Credentials, Grantee, TableUse};
+use crate::keys;
 
 /// A recipient, its tokens with the newest last, and its pending activation.
-pub struct Standing {
+pub struct RecipientStatus {
     pub recipient: Recipient,
     pub tokens: Vec<Token>,
     pub activation: Option<Activation>,
 }
 
 impl Catalog {
-    pub async fn table(&self, name: &TableName) -> Result<Option<Table>> {
-        self.store.get(&Table::named(name)).await
+    pub async fn table(&self, name: &TableName) -> CatalogResult<Option<Table>> {
+        self.store.get(&keys::table(name)).await
     }
 
-    pub async fn share(&self, name: &Name) -> Result<Option<Share>> {
-        self.store.get(&Share::named(name)).await
+    pub async fn share(&self, name: &Name) -> CatalogResult<Option<Share>> {
+        self.store.get(&keys::share(name)).await
     }
 
-    pub async fn recipient(&self, name: &Name) -> Result<Option<Recipient>> {
-        self.store.get(&Recipient::named(name)).await
+    pub async fn recipient(&self, name: &Name) -> CatalogResult<Option<Recipient>> {
+        self.store.get(&keys::recipient(name)).await
     }
 
-    pub async fn token(&self, hash: &TokenHash) -> Result<Option<Token>> {
-        self.store.get(&Token::hashed(hash)).await
+    pub async fn token(&self, hash: &TokenHash) -> CatalogResult<Option<Token>> {
+        self.store.get(&keys::token(hash)).await
     }
 
-    pub async fn import_of(&self, hash: &TokenHash) -> Result<Option<Import>> {
-        self.store.get(&Import::of(hash)).await
+    pub async fn import_of(&self, hash: &TokenHash) -> CatalogResult<Option<Import>> {
+        self.store.get(&keys::import(hash)).await
     }
 
-    pub async fn require_table(&self, name: &TableName) -> Result<Table> {
-        self.table(name).await?.ok_or_else(|| CatalogError::missing(Kind::Table, name))
+    pub async fn require_table(&self, name: &TableName) -> CatalogResult<Table> {
+        self.table(name).await?.ok_or_else(|| CatalogError::missing(ObjectKind::Table, name))
     }
 
-    pub async fn require_share(&self, name: &Name) -> Result<Share> {
-        self.share(name).await?.ok_or_else(|| CatalogError::missing(Kind::Share, name))
+    pub async fn require_share(&self, name: &Name) -> CatalogResult<Share> {
+        self.share(name).await?.ok_or_else(|| CatalogError::missing(ObjectKind::Share, name))
     }
 
-    pub async fn require_recipient(&self, name: &Name) -> Result<Recipient> {
-        self.recipient(name).await?.ok_or_else(|| CatalogError::missing(Kind::Recipient, name))
+    pub async fn require_recipient(&self, name: &Name) -> CatalogResult<Recipient> {
+        self.recipient(name).await?.ok_or_else(|| CatalogError::missing(ObjectKind::Recipient, name))
     }
 
-    pub async fn tables(&self) -> Result<Vec<Table>> {
-        self.store.all(&Table::all(), "").await
+    pub async fn tables(&self) -> CatalogResult<Vec<Table>> {
+        self.store.all(&keys::tables(), "").await
     }
 
-    pub async fn shares(&self) -> Result<Vec<Share>> {
-        self.store.all(&Share::all(), "").await
+    pub async fn shares(&self) -> CatalogResult<Vec<Share>> {
+        self.store.all(&keys::shares(), "").await
     }
 
-    pub async fn recipients(&self) -> Result<Vec<Recipient>> {
-        self.store.all(&Recipient::all(), "").await
+    pub async fn recipients(&self) -> CatalogResult<Vec<Recipient>> {
+        self.store.all(&keys::recipients(), "").await
     }
 
-    pub async fn standings(&self, recipients: Vec<Recipient>) -> Result<Vec<Standing>> {
+    pub async fn recipient_statuses(&self, recipients: Vec<Recipient>) -> CatalogResult<Vec<RecipientStatus>> {
         let credentials =
             self.store.get_each(recipients.iter().map(|recipient| Credentials::of(recipient.id)).collect()).await?;
         let hashes = credentials.iter().flatten().flat_map(|credentials| &credentials.tokens);
-        let mut tokens = self.store.get_each(hashes.map(Token::hashed).collect()).await?.into_iter();
+        let mut tokens = self.store.get_each(hashes.map(keys::token).collect()).await?.into_iter();
         let standing = |(recipient, credentials): (Recipient, Option<Credentials>)| {
             let (count, activation) = credentials.map_or((0, None), |found| (found.tokens.len(), found.activation));
-            Standing { recipient, tokens: tokens.by_ref().take(count).flatten().collect(), activation }
+            RecipientStatus { recipient, tokens: tokens.by_ref().take(count).flatten().collect(), activation }
         };
         Ok(recipients.into_iter().zip(credentials).map(standing).collect())
     }
 
-    pub async fn all_in_share(&self, share: &Share) -> Result<Vec<SharedTable>> {
-        let mut tables = self.store.all(&SharedTable::in_share(&share.name), "").await?;
+    pub async fn all_in_share(&self, share: &Share) -> CatalogResult<Vec<SharedTable>> {
+        let mut tables = self.store.all(&keys::tables_in_share(&share.name), "").await?;
         tables.retain(|shared| share.holds(shared));
         Ok(tables)
     }
 
     /// Where a table or view is shared.
-    pub async fn places_of(&self, id: Uuid) -> Result<Vec<SharedTable>> {
+    pub async fn shared_tables_of(&self, id: Uuid) -> CatalogResult<Vec<SharedTable>> {
         let uses = self.store.all(&TableUse::of_table(id), "").await?;
-        let shares = self.store.get_each(uses.iter().map(|usage| Share::named(&usage.share)).collect()).await?;
+        let shares = self.store.get_each(uses.iter().map(|usage| keys::share(&usage.share)).collect()).await?;
         let places = self
             .store
-            .get_each(uses.iter().map(|usage| SharedTable::named(&usage.share, &usage.name)).collect())
+            .get_each(uses.iter().map(|usage| keys::shared_table(&usage.share, &usage.name)).collect())
             .await?;
         let found = shares.into_iter().zip(places).filter_map(|(share, place)| share.zip(place));
         Ok(found.filter(|(share, place)| share.holds(place) && place.table_id == id).map(|(_, place)| place).collect())
     }
 
     /// The shared tables and views that may need the worker.
-    pub async fn places_with_copies(&self) -> Result<Vec<SharedTable>> {
+    pub async fn shared_tables_with_copies(&self) -> CatalogResult<Vec<SharedTable>> {
         let tables = self.tables().await?;
         let with_policy =
             HashSet::<_>::from_iter(tables.iter().filter(|table| !table.policy.is_empty()).map(|table| table.id));
@@ -105,10 +106,10 @@ impl Catalog {
         Ok(places)
     }
 
-    pub async fn grants_on(&self, share: &Share) -> Result<Vec<Grant>> {
+    pub async fn grants_on(&self, share: &Share) -> CatalogResult<Vec<Grant>> {
         let filed = self.filed_grants_on(share).await?;
         let recipients =
-            self.store.get_each(filed.iter().map(|grant| Recipient::named(&grant.recipient)).collect()).await?;
+            self.store.get_each(filed.iter().map(|grant| keys::recipient(&grant.recipient)).collect()).await?;
         let in_force =
             |(grant, recipient): (Grant, Option<Recipient>)| (recipient?.id == grant.recipient_id).then_some(grant);
         let mut grants: Vec<_> = filed.into_iter().zip(recipients).filter_map(in_force).collect();
@@ -116,20 +117,20 @@ impl Catalog {
         Ok(grants)
     }
 
-    pub async fn grants_to(&self, recipient: &Recipient) -> Result<Vec<Grant>> {
-        let filed = self.store.all(&Grant::to_recipient(recipient.id), "").await?;
+    pub async fn grants_to(&self, recipient: &Recipient) -> CatalogResult<Vec<Grant>> {
+        let filed = self.store.all(&keys::grants_to(recipient.id), "").await?;
         Ok(self.with_their_shares(filed).await?.into_iter().map(|(grant, _)| grant).collect())
     }
 
     /// Leaves out grants whose share has been dropped.
-    pub(crate) async fn with_their_shares(&self, grants: Vec<Grant>) -> Result<Vec<(Grant, Share)>> {
-        let shares = self.store.get_each(grants.iter().map(|grant| Share::named(&grant.share)).collect()).await?;
+    pub(crate) async fn with_their_shares(&self, grants: Vec<Grant>) -> CatalogResult<Vec<(Grant, Share)>> {
+        let shares = self.store.get_each(grants.iter().map(|grant| keys::share(&grant.share)).collect()).await?;
         let pairs = grants.into_iter().zip(shares).filter_map(|(grant, share)| Some((grant, share?)));
         Ok(pairs.filter(|(grant, share)| grant.share_id == share.id).collect())
     }
 
     /// Includes any that the drop of their recipient has not swept up yet.
-    pub(crate) async fn filed_grants_on(&self, share: &Share) -> Result<Vec<Grant>> {
+    pub(crate) async fn filed_grants_on(&self, share: &Share) -> CatalogResult<Vec<Grant>> {
         let grantees = self.store.all(&Grantee::of_share(share.id), "").await?;
         Ok(grantees.into_iter().map(|Grantee(grant)| grant).collect())
     }

@@ -1,43 +1,25 @@
 //! The reads that a recipient's request makes.
 
+use headgate_model::records::{Activation, Recipient, Relation, Share, SharedTable, Table, Token};
+use headgate_model::{Name, Prefix, SharedName, TokenHash};
 use uuid::Uuid;
 
-use crate::records::{
-    Activation, Claim, Credentials, Grant, Recipient, Relation, Share, SharedSchema, SharedTable, Table, TableUse,
-    Token, View,
-};
-use crate::token::TokenHash;
-use crate::{Catalog, Name, Prefix, Result, SharedName};
-
-#[derive(Clone, Debug)]
-pub struct PageRequest {
-    pub size: usize,
-    pub after: Option<String>,
-}
-
-impl PageRequest {
-    pub fn first(size: usize) -> Self {
-        Self { size, after: None }
-    }
-}
-
-#[derive(Debug)]
-pub struct Page<T> {
-    pub items: Vec<T>,
-    /// The `after` of the next page.
-    pub next: Option<String>,
-}
+use crate::catalog::Catalog;
+use crate::error::CatalogResult;
+use crate::index_items::{Claim, Credentials, SharedSchema, TableUse};
+use crate::keys;
+use crate::store::{Key, Page, PageRequest};
 
 /// What a request's path names.
 #[derive(Clone, Debug, Default)]
-pub struct Wanted {
+pub struct ResourcePath {
     pub share: Option<Name>,
     pub table: Option<SharedName>,
 }
 
 /// What the catalog holds for a request. Items whose ids do not link up are left out.
 #[derive(Debug)]
-pub struct Found {
+pub struct AccessRecords {
     pub recipient: Recipient,
     pub share: Option<Share>,
     pub granted: bool,
@@ -46,24 +28,33 @@ pub struct Found {
 
 impl Catalog {
     /// Resolves a token and everything that its request needs in two batched reads.
-    pub async fn find_by_token(&self, hash: &TokenHash, wanted: &Wanted) -> Result<Option<(Token, Found)>> {
-        let key = Token::hashed(hash);
-        let first = self.read_wanted(wanted, Some(&key)).await?;
+    pub async fn find_by_token(
+        &self,
+        hash: &TokenHash,
+        path: &ResourcePath,
+    ) -> CatalogResult<Option<(Token, AccessRecords)>> {
+        let key = keys::token(hash);
+        let first = self.read_path(path, Some(&key)).await?;
         let Some(token) = first.token.clone() else { return Ok(None) };
         let found = self.link(&token.recipient, token.recipient_id, first).await?;
         Ok(found.map(|found| (token, found)))
     }
 
     /// The same for a job that runs on a recipient's behalf.
-    pub async fn find_by_recipient(&self, name: &Name, id: Uuid, wanted: &Wanted) -> Result<Option<Found>> {
-        let first = self.read_wanted(wanted, None).await?;
+    pub async fn find_by_recipient(
+        &self,
+        name: &Name,
+        id: Uuid,
+        path: &ResourcePath,
+    ) -> CatalogResult<Option<AccessRecords>> {
+        let first = self.read_path(path, None).await?;
         self.link(name, id, first).await
     }
 
-    async fn read_wanted(&self, wanted: &Wanted, token: Option<&crate::store::Key<Token>>) -> Result<FirstRead> {
-        let share = wanted.share.as_ref().map(Share::named);
-        let names = wanted.share.as_ref().zip(wanted.table.as_ref());
-        let shared = names.map(|(share, table)| SharedTable::named(share, table));
+    async fn read_path(&self, path: &ResourcePath, token: Option<&Key<Token>>) -> CatalogResult<FirstRead> {
+        let share = path.share.as_ref().map(keys::share);
+        let names = path.share.as_ref().zip(path.table.as_ref());
+        let shared = names.map(|(share, table)| keys::shared_table(share, table));
         let addresses = [
             token.map(|key| &key.address),
             share.as_ref().map(|key| &key.address),
@@ -79,11 +70,16 @@ impl Catalog {
         })
     }
 
-    async fn link(&self, name: &Name, id: Uuid, FirstRead { share, shared, .. }: FirstRead) -> Result<Option<Found>> {
-        let recipient = Recipient::named(name);
-        let grant = share.as_ref().map(|share| Grant::of(id, &share.name));
-        let table = shared.as_ref().filter(|shared| !shared.is_view()).map(|shared| Table::named(&shared.table));
-        let view = shared.as_ref().filter(|shared| shared.is_view()).map(|shared| View::named(&shared.table));
+    async fn link(
+        &self,
+        name: &Name,
+        id: Uuid,
+        FirstRead { share, shared, .. }: FirstRead,
+    ) -> CatalogResult<Option<AccessRecords>> {
+        let recipient = keys::recipient(name);
+        let grant = share.as_ref().map(|share| keys::grant(id, &share.name));
+        let table = shared.as_ref().filter(|shared| !shared.is_view()).map(|shared| keys::table(&shared.table));
+        let view = shared.as_ref().filter(|shared| shared.is_view()).map(|shared| keys::view(&shared.table));
         let addresses = [
             Some(&recipient.address),
             grant.as_ref().map(|key| &key.address),
@@ -97,7 +93,7 @@ impl Catalog {
         let grant = items.get_if_asked(grant.as_ref())?;
         let view = items.get_if_asked(view.as_ref())?.map(Relation::View);
         let table = shared.zip(items.get_if_asked(table.as_ref())?.map(Relation::Table).or(view));
-        Ok(Some(Found {
+        Ok(Some(AccessRecords {
             recipient,
             granted: grant.zip(share.as_ref()).is_some_and(|(grant, share)| grant.share_id == share.id),
             share,
@@ -105,19 +101,19 @@ impl Catalog {
         }))
     }
 
-    pub async fn pending_activation(&self, recipient_id: Uuid) -> Result<Option<(Found, Activation)>> {
+    pub async fn pending_activation(&self, recipient_id: Uuid) -> CatalogResult<Option<(AccessRecords, Activation)>> {
         let Some(credentials) = self.store.get(&Credentials::of(recipient_id)).await? else { return Ok(None) };
-        let found = self.find_by_recipient(&credentials.recipient, recipient_id, &Wanted::default()).await?;
+        let found = self.find_by_recipient(&credentials.recipient, recipient_id, &ResourcePath::default()).await?;
         Ok(found.zip(credentials.activation))
     }
 
-    pub async fn shares_of(&self, recipient: &Recipient, page: &PageRequest) -> Result<Page<Share>> {
-        let grants = self.store.page(&Grant::to_recipient(recipient.id), "", page).await?;
+    pub async fn shares_of(&self, recipient: &Recipient, page: &PageRequest) -> CatalogResult<Page<Share>> {
+        let grants = self.store.page(&keys::grants_to(recipient.id), "", page).await?;
         let items = self.with_their_shares(grants.items).await?.into_iter().map(|(_, share)| share).collect();
         Ok(Page { items, next: grants.next })
     }
 
-    pub async fn schemas_in(&self, share: &Share, page: &PageRequest) -> Result<Page<SharedSchema>> {
+    pub async fn schemas_in(&self, share: &Share, page: &PageRequest) -> CatalogResult<Page<SharedSchema>> {
         self.store.page(&SharedSchema::in_share(share.id), "", page).await
     }
 
@@ -126,23 +122,23 @@ impl Catalog {
         share: &Share,
         schema: Option<&Name>,
         page: &PageRequest,
-    ) -> Result<Page<SharedTable>> {
+    ) -> CatalogResult<Page<SharedTable>> {
         let prefix = schema.map(|schema| format!("{}.", schema.folded())).unwrap_or_default();
-        let mut page = self.store.page(&SharedTable::in_share(&share.name), &prefix, page).await?;
+        let mut page = self.store.page(&keys::tables_in_share(&share.name), &prefix, page).await?;
         page.items.retain(|shared| share.holds(shared));
         Ok(page)
     }
 
-    pub async fn has_schema(&self, share: &Share, schema: &Name) -> Result<bool> {
+    pub async fn has_schema(&self, share: &Share, schema: &Name) -> CatalogResult<bool> {
         Ok(self.store.get(&SharedSchema::named(share.id, schema)).await?.is_some())
     }
 
     /// Whether `root` is the root of a table of which some share gives `recipient` everything.
-    pub async fn shares_everything_under(&self, recipient: &Recipient, root: &Prefix) -> Result<bool> {
+    pub async fn shares_everything_under(&self, recipient: &Recipient, root: &Prefix) -> CatalogResult<bool> {
         let Some(table) = self.table_at(root).await? else { return Ok(false) };
         for usage in self.store.all(&TableUse::of_table(table.id), "").await? {
-            let wanted = Wanted { share: Some(usage.share), table: Some(usage.name) };
-            let found = self.find_by_recipient(&recipient.name, recipient.id, &wanted).await?;
+            let path = ResourcePath { share: Some(usage.share), table: Some(usage.name) };
+            let found = self.find_by_recipient(&recipient.name, recipient.id, &path).await?;
             let shared = found.filter(|found| found.granted).and_then(|found| found.table);
             if shared.is_some_and(|(shared, _)| shared.shares_everything_of(&table)) {
                 return Ok(true);
@@ -151,7 +147,7 @@ impl Catalog {
         Ok(false)
     }
 
-    pub async fn table_at(&self, root: &Prefix) -> Result<Option<Table>> {
+    pub async fn table_at(&self, root: &Prefix) -> CatalogResult<Option<Table>> {
         let claim = self.store.get(&Claim::on(root)).await?;
         let Some(name) = claim.and_then(|claim| claim.root_of) else { return Ok(None) };
         Ok(self.table(&name).await?.filter(|table| table.location.prefix == *root))

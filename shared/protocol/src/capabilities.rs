@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use headgate_model::{ApiError, Result};
 use serde::{Deserialize, Serialize};
-
-use crate::Malformed;
 
 pub const CAPABILITIES_HEADER: &str = "delta-sharing-capabilities";
 pub const FILE_ID_HEADER: &str = "fileidhash";
@@ -37,9 +36,10 @@ impl Format {
         [Self::Parquet, Self::Delta].into_iter().find(|format| format.name().eq_ignore_ascii_case(name.trim()))
     }
 
-    pub fn from_file_id_header(value: &str) -> Result<Self, Malformed> {
-        Self::from_name(value)
-            .ok_or_else(|| Malformed(format!("The {FILE_ID_HEADER} header must be parquet or delta, not {value:?}.")))
+    pub fn from_file_id_header(value: &str) -> Result<Self> {
+        Self::from_name(value).ok_or_else(|| {
+            ApiError::invalid(format!("The {FILE_ID_HEADER} header must be parquet or delta, not {value:?}."))
+        })
     }
 }
 
@@ -55,7 +55,7 @@ pub struct Capabilities {
 
 impl Capabilities {
     /// Unknown keys are ignored; a missing header is the empty string.
-    pub fn parse(header: &str) -> Result<Self, Malformed> {
+    pub fn parse(header: &str) -> Result<Self> {
         let mut parsed = Self::default();
         let header = header.to_ascii_lowercase();
         for (key, value) in header.split(';').filter_map(|pair| pair.split_once('=')) {
@@ -65,7 +65,9 @@ impl Capabilities {
                 "responseformat" => {
                     parsed.formats.extend(items.filter_map(Format::from_name));
                     if parsed.formats.is_empty() && !value.is_empty() {
-                        return Err(Malformed(format!("responseformat must list parquet or delta, not {value:?}.")));
+                        return Err(ApiError::invalid(format!(
+                            "responseformat must list parquet or delta, not {value:?}."
+                        )));
                     }
                 }
                 "readerfeatures" => parsed.reader_features.extend(items.map(str::to_owned)),

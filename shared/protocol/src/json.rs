@@ -1,6 +1,7 @@
 //! JSON that stays on one line for every client.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};

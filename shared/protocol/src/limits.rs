@@ -1,8 +1,8 @@
 //! Limits on a request, far above what clients send. Within them, a hint that is too large to be worth judging is skipped.
 
+use headgate_model::{ApiError, Result};
 use serde_json::Value;
 
-use crate::Malformed;
 use crate::request::Hints;
 
 const DEEPEST_HINT: usize = 1000;
@@ -11,16 +11,16 @@ const MOST_PREDICATES: usize = 20_000;
 const LARGEST_PAGE_SIZE: u64 = i32::MAX as u64;
 const MOST_VERSIONS: u64 = 100_000;
 
-pub fn check_page_size(name: &str, size: u64) -> Result<u64, Malformed> {
+pub fn check_page_size(name: &str, size: u64) -> Result<u64> {
     match size {
         0..=LARGEST_PAGE_SIZE => Ok(size),
-        _ => Err(Malformed(format!("{name} is {size}, and the limit is {LARGEST_PAGE_SIZE}."))),
+        _ => Err(ApiError::invalid(format!("{name} is {size}, and the limit is {LARGEST_PAGE_SIZE}."))),
     }
 }
 
-pub fn check_version_range(start: u64, end: u64) -> Result<(), Malformed> {
+pub fn check_version_range(start: u64, end: u64) -> Result<()> {
     if end.saturating_sub(start) >= MOST_VERSIONS {
-        return Err(Malformed(format!(
+        return Err(ApiError::invalid(format!(
             "The range from version {start} to {end} is longer than the limit of {MOST_VERSIONS} versions. \
              Give endingVersion, and read it in parts."
         )));
@@ -30,7 +30,7 @@ pub fn check_version_range(start: u64, end: u64) -> Result<(), Malformed> {
 
 impl Hints {
     /// Looks at their text alone, before anything parses it.
-    pub fn check_limits(&self) -> Result<(), Malformed> {
+    pub fn check_limits(&self) -> Result<()> {
         let sql = match &self.predicate_hints {
             Value::Array(hints) => hints.as_slice(),
             hint => std::slice::from_ref(hint),
@@ -45,7 +45,7 @@ impl Hints {
             (..=DEEPEST_HINT, _) => format!("have {count} parts, and the limit is {MOST_PREDICATES}"),
             _ => format!("are nested {deepest} deep, and the limit is {DEEPEST_HINT}"),
         };
-        Err(Malformed(format!("The predicate hints {excess}. Send simpler ones, or none.")))
+        Err(ApiError::invalid(format!("The predicate hints {excess}. Send simpler ones, or none.")))
     }
 }
 

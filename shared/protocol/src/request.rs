@@ -1,10 +1,9 @@
 //! Request bodies. Unknown fields are ignored, because clients send some.
 
+use headgate_model::{ApiError, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::Malformed;
 
 /// The body of `/query`; `/queries/{queryId}` takes its paging fields.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -40,12 +39,11 @@ pub struct CredentialsRequest {
 }
 
 /// An empty body is an empty object.
-pub fn parse_body<T: DeserializeOwned + Default>(body: &[u8]) -> Result<T, Malformed> {
+pub fn parse_body<T: DeserializeOwned + Default>(body: &[u8]) -> Result<T> {
     match body.trim_ascii().first() {
         None => Ok(T::default()),
-        Some(b'{') => {
-            serde_json::from_slice(body).map_err(|error| Malformed(format!("The request body is malformed: {error}.")))
-        }
-        Some(_) => Err(Malformed("The request body must be a JSON object.".into())),
+        Some(b'{') => serde_json::from_slice(body)
+            .map_err(|error| ApiError::invalid(format!("The request body is malformed: {error}."))),
+        Some(_) => Err(ApiError::invalid("The request body must be a JSON object.")),
     }
 }

@@ -1,11 +1,10 @@
 //! The protocol's timestamp format.
 
 use chrono::{DateTime, SecondsFormat, Utc};
-
-use crate::Malformed;
+use headgate_model::{ApiError, Result};
 
 /// Parses the value of the parameter `name`.
-pub fn parse(name: &str, text: &str) -> Result<DateTime<Utc>, Malformed> {
+pub fn parse(name: &str, text: &str) -> Result<DateTime<Utc>> {
     // An unescaped "+00:00" in a query string arrives as " 00:00".
     let restored = match text.rsplit_once(' ') {
         Some((time, offset)) if offset.len() == "00:00".len() => format!("{time}+{offset}"),
@@ -13,9 +12,9 @@ pub fn parse(name: &str, text: &str) -> Result<DateTime<Utc>, Malformed> {
     };
     match DateTime::parse_from_rfc3339(&restored) {
         Ok(time) => Ok(time.to_utc()),
-        Err(_) => {
-            Err(Malformed(format!("{name} must be an ISO 8601 time such as 2022-01-01T00:00:00Z, not {text:?}.")))
-        }
+        Err(_) => Err(ApiError::invalid(format!(
+            "{name} must be an ISO 8601 time such as 2022-01-01T00:00:00Z, not {text:?}."
+        ))),
     }
 }
 
@@ -43,7 +42,7 @@ mod tests {
     #[test]
     fn shows_the_accepted_form() {
         for text in ["1715988468.0", "2024-01-01", "2024-01-01 10:00", ""] {
-            assert!(parse("t", text).unwrap_err().0.contains("2022-01-01T00:00:00Z"));
+            assert!(parse("t", text).unwrap_err().message.contains("2022-01-01T00:00:00Z"));
         }
     }
 }

@@ -8,7 +8,7 @@ use datafusion::arrow::array::{
 use datafusion::arrow::compute::{CastOptions, cast_with_options, take};
 use datafusion::arrow::datatypes::{DataType as Arrow, Fields, Float32Type, Float64Type};
 use datafusion::arrow::error::ArrowError;
-use headgate_core::table::{DataType, Field, Header, same_name};
+use headgate_table::{DataType, Field, TableConfiguration, same_name};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
 /// How a file names the table's columns.
@@ -20,10 +20,10 @@ pub enum Naming {
 }
 
 impl Naming {
-    pub fn of(header: &Header) -> Self {
-        match header.metadata.property("delta.columnMapping.mode") {
+    pub fn of(config: &TableConfiguration) -> Self {
+        match config.metadata.property("delta.columnMapping.mode") {
             Some(mode) if mode.eq_ignore_ascii_case("id") => Self::Ids,
-            _ if header.metadata.maps_columns() => Self::Physical,
+            _ if config.metadata.maps_columns() => Self::Physical,
             _ => Self::Logical,
         }
     }

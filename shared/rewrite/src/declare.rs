@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field as ArrowField, Schema};
-use headgate_api::Result;
-use headgate_catalog::records::Function;
-use headgate_catalog::{Applied, ColumnRef};
-use headgate_core::copies::engine::Staged;
-use headgate_core::policy::{BoundView, Layout, Reader, Shape, Slice, call, refusal};
-use headgate_core::table::{Field, Header, same_name};
+use headgate_model::records::Function;
+use headgate_model::{AppliedFunction, ColumnRef, Result};
+use headgate_table::policy::{FileMode, PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, call, refusal};
+use headgate_table::{Field, TableConfiguration, same_name};
 
-use crate::plan::FilePlan;
+use crate::errors::failed;
+use crate::input::StagedSource;
+use crate::plan::FileRewriter;
 use crate::spark::Session;
 use crate::types::arrow_type;
 
@@ -24,9 +24,9 @@ pub fn check_function(function: &Function) -> Result<()> {
     }
     let columns =
         function.parameters.iter().map(|parameter| ColumnRef { name: parameter.name.clone(), physical: String::new() });
-    let applied = Applied { function: function.name.clone(), columns: columns.collect() };
+    let applied = AppliedFunction { function: function.name.clone(), columns: columns.collect() };
     let mut body = call(&applied, std::slice::from_ref(function), false).map_err(refusal)?;
-    Reader::Anyone.bind(&mut body).map_err(refusal)?;
+    PolicySubject::Anyone.bind(&mut body).map_err(refusal)?;
     let returns = function.returns.as_deref().map(|returns| session.data_type(returns)).transpose()?;
     session.compile(&body, &Arc::new(Schema::new(fields)), returns.as_ref()).map(drop)
 }
@@ -46,16 +46,19 @@ pub fn check_mask_type(function: &Function, column: &Field) -> Result<()> {
     )))
 }
 
-pub fn check_policy(slice: Slice, header: &Arc<Header>) -> Result<()> {
-    FilePlan::new(&Arc::new(Shape::new(&Arc::new(slice), header, Layout::Selected)?)).map(drop)
+pub fn check_policy(policy: ResolvedPolicy, config: &Arc<TableConfiguration>) -> Result<()> {
+    FileRewriter::new(&Arc::new(PolicyPlan::new(&Arc::new(policy), config, FileMode::Selected)?)).map(drop)
 }
 
 /// `headers` are those of the view's sources, in their order.
-pub async fn view_fields(view: &BoundView, headers: &[Arc<Header>]) -> Result<Vec<Field>> {
-    let sources = view.sources.iter().zip(headers).map(|(source, header)| {
-        Ok(Staged { shape: Arc::new(Shape::new(&source.slice, header, Layout::Flat)?), inputs: Vec::new() })
+pub async fn view_fields(view: &ResolvedView, configs: &[Arc<TableConfiguration>]) -> Result<Vec<Field>> {
+    let sources = view.sources.iter().zip(configs).map(|(source, config)| {
+        Ok(StagedSource {
+            policy_plan: Arc::new(PolicyPlan::new(&source.policy, config, FileMode::Flat)?),
+            inputs: Vec::new(),
+        })
     });
     let (frame, columns) = crate::view::plan(view, sources.collect::<Result<_>>()?).await?;
-    frame.create_physical_plan().await.map_err(crate::failed)?;
+    frame.create_physical_plan().await.map_err(failed)?;
     Ok(columns.into_iter().map(|(_, field)| field).collect())
 }

@@ -1,8 +1,8 @@
 //! Whether a file's footer has anything that a recipient may not see.
 
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField};
-use headgate_core::policy::Shape;
-use headgate_core::table::{DataType, Field};
+use headgate_table::policy::PolicyPlan;
+use headgate_table::{DataType, Field};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
 use parquet::file::metadata::{FileMetaData, KeyValue};
 
@@ -10,22 +10,21 @@ const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
 const HARMLESS: [&str; 2] = ["org.apache.spark.version", ARROW_SCHEMA_META_KEY];
 
 /// Writers can put anything into a footer's notes, so one that is not known counts as hidden.
-pub fn shows_only_visible(footer: &FileMetaData, shape: &Shape) -> bool {
+pub fn shows_only_visible(footer: &FileMetaData, policy_plan: &PolicyPlan) -> bool {
     let is_harmless = |KeyValue { key, value }: &KeyValue| match (key.as_str(), value) {
         (SPARK_SCHEMA, Some(schema)) => Field::parse_schema(schema).is_ok_and(|fields| {
             fields
                 .into_iter()
-                .all(|field| shape.shows_unmasked(&field.name) && field.clone().keeping(&|_| false) == field)
+                .all(|field| policy_plan.shows_unmasked(&field.name) && field.clone().keeping(&|_| false) == field)
         }),
         (key, _) => HARMLESS.contains(&key),
     };
     let Ok(schema) = parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata()) else { return false };
     footer.key_value_metadata().into_iter().flatten().all(is_harmless)
         && schema.metadata().keys().all(|key| key == SPARK_SCHEMA || HARMLESS.contains(&key.as_str()))
-        && schema
-            .fields()
-            .iter()
-            .all(|stored| shape.shows_unmasked(stored.name()) && is_among(stored, &shape.shown.schema.fields))
+        && schema.fields().iter().all(|stored| {
+            policy_plan.shows_unmasked(stored.name()) && is_among(stored, &policy_plan.shown.schema.fields)
+        })
 }
 
 fn is_among(stored: &ArrowField, fields: &[Field]) -> bool {

@@ -7,17 +7,17 @@ use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
-use headgate_api::{ApiError, Result};
-use headgate_core::copies::engine::{Input, Outcome, Plan, Rows};
-use headgate_core::policy::syntax::{columns_in, joined};
-use headgate_core::policy::{Layout, Shape, refusal};
-use headgate_core::table::{DataFile, Field};
+use headgate_model::{ApiError, Result};
+use headgate_sql::syntax::{columns_in, joined};
+use headgate_table::policy::{FileMode, PolicyPlan, refusal};
+use headgate_table::{DataFile, Field};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use sqlparser::ast::{BinaryOperator, Expr};
 
 use crate::conform::{Naming, conform};
-use crate::failed;
+use crate::errors::failed;
 use crate::footer::shows_only_visible;
+use crate::input::{RewriteOutcome, RowSelection, StagedFile};
 use crate::read::{CHANGE_TYPE, Columns, batch, open};
 use crate::spark::Session;
 use crate::types::stored_field;
@@ -27,8 +27,8 @@ const BATCHES_IN_FLIGHT: usize = 4;
 
 type Compiled = Arc<dyn PhysicalExpr>;
 
-pub struct FilePlan {
-    shape: Arc<Shape>,
+pub struct FileRewriter {
+    policy_plan: Arc<PolicyPlan>,
     by_partition: Option<Condition>,
     /// The conditions on rows, over their own columns alone.
     by_row: Option<Condition>,
@@ -39,7 +39,7 @@ pub struct FilePlan {
 }
 
 enum Output {
-    Input(usize),
+    StagedFile(usize),
     Masked(Compiled),
 }
 
@@ -48,31 +48,37 @@ struct Condition {
     test: Compiled,
 }
 
-impl FilePlan {
-    pub fn new(shape: &Arc<Shape>) -> Result<Self> {
+impl FileRewriter {
+    pub fn new(policy_plan: &Arc<PolicyPlan>) -> Result<Self> {
         let session = Session::new()?;
         let all = |conditions: Vec<&Expr>| joined(conditions.into_iter().cloned().collect(), &BinaryOperator::And);
-        let (by_partition, by_row) = shape.conditions();
+        let (by_partition, by_row) = policy_plan.conditions();
         let (by_partition, by_row) = (all(by_partition), all(by_row));
         let condition = |expression: &Expr| {
-            let columns =
-                Columns::new(&shape.source, columns_in(expression).iter().filter_map(|name| shape.source.field(name)))?;
+            let columns = Columns::new(
+                &policy_plan.source,
+                columns_in(expression).iter().filter_map(|name| policy_plan.source.field(name)),
+            )?;
             Result::Ok(Condition { test: session.condition(expression, &columns.schema)?, columns })
         };
-        let (read, stored) =
-            if shape.layout == Layout::Selected { Default::default() } else { (shape.inputs(), shape.stored()) };
-        let inputs = Columns::new(&shape.source, read)?;
+        let (read, stored) = if policy_plan.mode == FileMode::Selected {
+            Default::default()
+        } else {
+            (policy_plan.inputs(), policy_plan.stored())
+        };
+        let inputs = Columns::new(&policy_plan.source, read)?;
         let output = |field: &&Field| {
             let name = field.name.to_lowercase();
             let (index, column) = inputs
                 .schema
                 .column_with_name(&name)
                 .ok_or_else(|| ApiError::internal("a shown column is not read"))?;
-            let mask = shape.slice.masks.get(&name).map(|mask| session.value(mask, &inputs.schema, column.data_type()));
-            Ok((Field::clone(field), mask.transpose()?.map_or(Output::Input(index), Output::Masked)))
+            let mask =
+                policy_plan.policy.masks.get(&name).map(|mask| session.value(mask, &inputs.schema, column.data_type()));
+            Ok((Field::clone(field), mask.transpose()?.map_or(Output::StagedFile(index), Output::Masked)))
         };
         Ok(Self {
-            shape: Arc::clone(shape),
+            policy_plan: Arc::clone(policy_plan),
             by_partition: by_partition.as_ref().map(condition).transpose()?,
             filter: by_row.as_ref().map(|expression| session.condition(expression, &inputs.schema)).transpose()?,
             by_row: by_row.as_ref().map(condition).transpose()?,
@@ -85,11 +91,11 @@ impl FilePlan {
     /// What the recipient may see of a file.
     pub fn rows<'a>(
         &'a self,
-        input: &'a Input,
+        input: &'a StagedFile,
         footer: &ArrowReaderMetadata,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
         let mut schema = Arc::clone(&self.schema);
-        let has_changes = !matches!(input.rows, Rows::Live(_));
+        let has_changes = !matches!(input.rows, RowSelection::Live(_));
         if has_changes {
             let change_type = Arc::new(ArrowField::new(CHANGE_TYPE, Arrow::Utf8, true));
             schema = Arc::new(Schema::new([&schema.fields()[..], &[change_type]].concat()));
@@ -102,7 +108,7 @@ impl FilePlan {
             }
             let columns = self.outputs.iter().zip(schema.fields()).map(|((field, output), target)| {
                 let values = match output {
-                    Output::Input(index) => Arc::clone(
+                    Output::StagedFile(index) => Arc::clone(
                         rows.columns().get(*index).ok_or_else(|| ApiError::internal("a column was not read"))?,
                     ),
                     Output::Masked(mask) => evaluate(mask, &rows)?,
@@ -115,13 +121,13 @@ impl FilePlan {
         }))
     }
 
-    fn hides_nothing(&self, input: &Input, footer: &ArrowReaderMetadata) -> Result<bool> {
-        if !(self.shape.may_show_originals()
+    fn hides_nothing(&self, input: &StagedFile, footer: &ArrowReaderMetadata) -> Result<bool> {
+        if !(self.policy_plan.may_show_originals()
             && input.file.vector.is_none()
-            && matches!(input.rows, Rows::Live(_))
+            && matches!(input.rows, RowSelection::Live(_))
             // A mask gives a value also where an old file lacks the column.
-            && self.shape.slice.masks.is_empty()
-            && shows_only_visible(footer.metadata().file_metadata(), &self.shape))
+            && self.policy_plan.policy.masks.is_empty()
+            && shows_only_visible(footer.metadata().file_metadata(), &self.policy_plan))
         {
             return Ok(false);
         }
@@ -134,18 +140,18 @@ impl FilePlan {
         }
         Ok(true)
     }
-}
 
-impl Plan for FilePlan {
-    fn admits(&self, file: &DataFile) -> Result<bool> {
+    /// Whether the file's partition values let any of its rows through.
+    pub fn admits(&self, file: &DataFile) -> Result<bool> {
         let Some(Condition { columns, test }) = &self.by_partition else { return Ok(true) };
         Ok(passing(test, &columns.partition_row(file)?)?.true_count() == 1)
     }
 
-    fn rewrite(&self, input: &Input, output: &Path) -> Result<Outcome> {
+    /// Writes the rows and values that the policy shows. It blocks, and the same input gives the same bytes.
+    pub fn rewrite(&self, input: &StagedFile, output: &Path) -> Result<RewriteOutcome> {
         let footer = open(input)?;
         if self.hides_nothing(input, &footer)? {
-            return Ok(Outcome::Original);
+            return Ok(RewriteOutcome::Original);
         }
         let (sender, batches) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
         std::thread::scope(|threads| {
@@ -164,12 +170,12 @@ impl Plan for FilePlan {
     }
 }
 
-fn write_all(batches: mpsc::Receiver<RecordBatch>, output: &Path) -> Result<Outcome> {
+fn write_all(batches: mpsc::Receiver<RecordBatch>, output: &Path) -> Result<RewriteOutcome> {
     let mut batches = batches.into_iter().filter(|rows| rows.num_rows() > 0).peekable();
-    let Some(first) = batches.peek() else { return Ok(Outcome::Nothing) };
+    let Some(first) = batches.peek() else { return Ok(RewriteOutcome::Nothing) };
     let mut writer = Writer::create(output, first.schema())?;
     batches.try_for_each(|rows| writer.write(&rows))?;
-    Ok(Outcome::Written { rows: writer.finish()? })
+    Ok(RewriteOutcome::Written { rows: writer.finish()? })
 }
 
 fn evaluate(expression: &Compiled, rows: &RecordBatch) -> Result<ArrayRef> {

@@ -8,12 +8,11 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::compute::{filter_record_batch, take};
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, FieldRef, Schema, SchemaRef, TimeUnit};
-use headgate_api::{ApiError, Result};
-use headgate_core::copies::engine::{Input, Rows};
-use headgate_core::table::{
-    DataFile, DataType, Field, Header, Kind, binary_partition_value, canonical_partition_value, unreadable,
+use headgate_model::{ApiError, Result};
+use headgate_table::{
+    DataFile, DataType, Field, Kind, TableConfiguration, binary_partition_value, canonical_partition_value,
+    check_vector, parquet_validation, unreadable,
 };
-use headgate_core::{check_vector, soundness};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -23,6 +22,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use roaring::RoaringTreemap;
 
 use crate::conform::{Naming, cast, conform};
+use crate::input::{RowSelection, StagedFile};
 use crate::types::arrow_field;
 
 pub const CHANGE_TYPE: &str = "_change_type";
@@ -31,7 +31,7 @@ const BATCH_ROWS: i64 = 8192;
 
 /// Some columns of a table, under their names in lower case.
 pub struct Columns {
-    header: Arc<Header>,
+    config: Arc<TableConfiguration>,
     fields: Vec<Field>,
     pub schema: SchemaRef,
 }
@@ -41,11 +41,11 @@ pub fn damaged(cause: impl ToString) -> ApiError {
 }
 
 impl Columns {
-    pub fn new<'a>(header: &Arc<Header>, fields: impl IntoIterator<Item = &'a Field>) -> Result<Self> {
+    pub fn new<'a>(config: &Arc<TableConfiguration>, fields: impl IntoIterator<Item = &'a Field>) -> Result<Self> {
         let fields = Vec::from_iter(fields.into_iter().cloned());
         let lowered = fields.iter().map(|field| Ok(arrow_field(field)?.with_name(field.name.to_lowercase())));
         Ok(Self {
-            header: Arc::clone(header),
+            config: Arc::clone(config),
             schema: Arc::new(Schema::new(lowered.collect::<Result<Vec<_>>>()?)),
             fields,
         })
@@ -54,8 +54,8 @@ impl Columns {
     /// One row. A column that is not a partition column is null in it.
     pub fn partition_row(&self, file: &DataFile) -> Result<RecordBatch> {
         let value = |(field, target): (&Field, &FieldRef)| {
-            let text = file.partition_value(field.physical_name(self.header.metadata.maps_columns()));
-            match text.filter(|_| self.header.is_partition_column(&field.name)) {
+            let text = file.partition_value(field.physical_name(self.config.metadata.maps_columns()));
+            match text.filter(|_| self.config.is_partition_column(&field.name)) {
                 Some(text) if field.data_type.primitive() == Some("binary") => {
                     cast(&BinaryArray::from_vec(vec![&binary_partition_value(text)]), target.data_type())
                 }
@@ -77,19 +77,19 @@ impl Columns {
     /// Changed rows have their `_change_type` as a further column.
     pub fn read<'a>(
         &'a self,
-        input: &'a Input,
+        input: &'a StagedFile,
         footer: &ArrowReaderMetadata,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
-        let (naming, stored) = (Naming::of(&self.header), footer.schema().fields());
+        let (naming, stored) = (Naming::of(&self.config), footer.schema().fields());
         let in_file =
-            |field: &Field| naming.find(field, stored).filter(|_| !self.header.is_partition_column(&field.name));
+            |field: &Field| naming.find(field, stored).filter(|_| !self.config.is_partition_column(&field.name));
         let mut roots = Vec::from_iter(self.fields.iter().map(in_file));
         let mut schema = Arc::clone(&self.schema);
-        if !matches!(input.rows, Rows::Live(_)) {
+        if !matches!(input.rows, RowSelection::Live(_)) {
             let change_type = Arc::new(ArrowField::new(CHANGE_TYPE, Arrow::Utf8, true));
             schema = Arc::new(Schema::new([&schema.fields()[..], &[change_type]].concat()));
         }
-        if matches!(input.rows, Rows::Recorded) {
+        if matches!(input.rows, RowSelection::Recorded) {
             let found = Naming::Logical.find(&Field::new(CHANGE_TYPE, DataType::Primitive("string".into())), stored);
             roots.push(Some(found.ok_or_else(|| damaged("a change file has no _change_type"))?));
         }
@@ -125,15 +125,15 @@ impl Columns {
             let is_live =
                 |deleted: &Option<RoaringTreemap>, row| deleted.as_ref().is_some_and(|deleted| !deleted.contains(row));
             let wanted: Option<BooleanArray> = match &input.rows {
-                Rows::Live(deleted) => {
+                RowSelection::Live(deleted) => {
                     (!deleted.is_empty()).then(|| rows.map(|row| Some(!deleted.contains(row))).collect())
                 }
-                Rows::Recorded => {
+                RowSelection::Recorded => {
                     let recorded = roots.last().and_then(column_at).map(|column| cast(column, &Arrow::Utf8));
                     columns.extend(recorded.transpose().map_err(damaged)?);
                     None
                 }
-                Rows::Changed { before, after } => {
+                RowSelection::Changed { before, after } => {
                     let kinds = rows.clone().map(|row| if is_live(after, row) { "insert" } else { "delete" });
                     columns.push(Arc::new(StringArray::from_iter_values(kinds)));
                     Some(rows.map(|row| Some(is_live(before, row) != is_live(after, row))).collect())
@@ -168,14 +168,14 @@ pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<
     .map_err(ApiError::internal)
 }
 
-pub fn open(Input { path, rows, .. }: &Input) -> Result<ArrowReaderMetadata> {
+pub fn open(StagedFile { path, rows, .. }: &StagedFile) -> Result<ArrowReaderMetadata> {
     let (file, options) =
         (File::open(path).map_err(ApiError::internal)?, ArrowReaderOptions::new().with_skip_arrow_metadata(true));
-    let footer = Arc::new(soundness::check_file(&file).map_err(|defect| defect.into_error(damaged))?);
+    let footer = Arc::new(parquet_validation::check_file(&file).map_err(|defect| defect.into_error(damaged))?);
     let vectors = match rows {
-        Rows::Live(deleted) => vec![deleted],
-        Rows::Recorded => Vec::new(),
-        Rows::Changed { before, after } => before.iter().chain(after).collect(),
+        RowSelection::Live(deleted) => vec![deleted],
+        RowSelection::Recorded => Vec::new(),
+        RowSelection::Changed { before, after } => before.iter().chain(after).collect(),
     };
     vectors
         .into_iter()

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, FieldRef, Fields, TimeUnit};
-use headgate_api::Result;
-use headgate_core::policy::refusal;
-use headgate_core::table::{DataType, Field};
+use headgate_model::Result;
+use headgate_table::policy::refusal;
+use headgate_table::{DataType, Field};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
 pub fn timestamp(has_zone: bool) -> Arrow {
@@ -20,7 +20,7 @@ pub fn arrow_field(field: &Field) -> Result<ArrowField> {
 
 /// The same with the field ids that Iceberg readers go by, if the field has any.
 pub fn stored_field(field: &Field) -> Result<ArrowField> {
-    Ok(numbered(arrow_field(field)?, &field.data_type, &mut field.ids()))
+    Ok(numbered(arrow_field(field)?, &field.data_type, &mut field.iceberg_ids()))
 }
 
 fn numbered(field: ArrowField, data_type: &DataType, ids: &mut dyn Iterator<Item = i32>) -> ArrowField {
@@ -34,7 +34,7 @@ fn numbered(field: ArrowField, data_type: &DataType, ids: &mut dyn Iterator<Item
             let pairs = own.iter().zip(fields);
             Arrow::Struct(
                 pairs
-                    .map(|(own, field)| numbered(ArrowField::clone(own), &field.data_type, &mut field.ids()))
+                    .map(|(own, field)| numbered(ArrowField::clone(own), &field.data_type, &mut field.iceberg_ids()))
                     .collect(),
             )
         }

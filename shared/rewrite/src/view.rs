@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,16 +13,16 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::prelude::DataFrame;
-use futures::TryStreamExt;
-use headgate_api::Result;
-use headgate_core::copies::engine::{Input, Staged, ViewRows};
-use headgate_core::copies::too_large;
-use headgate_core::policy::{BoundView, excerpt, refusal};
-use headgate_core::table::{DataType, Field};
+use futures::{FutureExt, TryStreamExt};
+use headgate_model::{ApiError, Result};
+use headgate_sql::excerpt;
+use headgate_table::policy::{ResolvedView, refusal};
+use headgate_table::{DataType, Field};
 
 use crate::conform::{Naming, conform};
-use crate::failed;
-use crate::plan::FilePlan;
+use crate::errors::{failed, too_large};
+use crate::input::{StagedFile, StagedSource, ViewRows};
+use crate::plan::FileRewriter;
 use crate::read::{batch, open};
 use crate::spark::{Session, aliases_in};
 use crate::types::{arrow_field, arrow_type, delta_type};
@@ -30,7 +31,23 @@ use crate::write::Writer;
 /// A result of the largest size is cut into this many files, which by default have 256 MiB each.
 const MOST_FILES: u64 = 8;
 
-pub async fn run(view: &BoundView, sources: Vec<Staged>, folder: &Path, most_bytes: u64) -> Result<ViewRows> {
+/// Writes the view's rows into `folder`. `sources` are in the order of the view's.
+pub async fn run_view(
+    view: &ResolvedView,
+    sources: Vec<StagedSource>,
+    folder: &Path,
+    most_bytes: u64,
+) -> Result<ViewRows> {
+    let outcome = AssertUnwindSafe(write_rows(view, sources, folder, most_bytes)).catch_unwind().boxed().await;
+    outcome.unwrap_or_else(|_| Err(ApiError::internal("the engine panicked in a view")))
+}
+
+async fn write_rows(
+    view: &ResolvedView,
+    sources: Vec<StagedSource>,
+    folder: &Path,
+    most_bytes: u64,
+) -> Result<ViewRows> {
     let (frame, columns) = plan(view, sources).await?;
     let schema =
         Arc::new(Schema::new(columns.iter().map(|(_, field)| arrow_field(field)).collect::<Result<Vec<_>>>()?));
@@ -87,13 +104,13 @@ fn may_lose_digits(own: &Arrow, declared: &DataType) -> Result<bool> {
 }
 
 /// With the view's columns, each by its place in the result.
-pub async fn plan(view: &BoundView, sources: Vec<Staged>) -> Result<(DataFrame, Vec<(usize, Field)>)> {
-    view.check_for_slips(&Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.shape.source))))?;
+pub async fn plan(view: &ResolvedView, sources: Vec<StagedSource>) -> Result<(DataFrame, Vec<(usize, Field)>)> {
+    view.check_for_slips(&Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.policy_plan.source))))?;
     let session = Session::new()?;
     let mut known: HashMap<String, Field> = HashMap::new();
-    for (source, Staged { shape, inputs }) in view.sources.iter().zip(sources) {
-        known.extend(shape.shown.schema.fields.iter().map(|field| (field.name.to_lowercase(), field.clone())));
-        let plan = Arc::new(FilePlan::new(&shape)?);
+    for (source, StagedSource { policy_plan, inputs }) in view.sources.iter().zip(sources) {
+        known.extend(policy_plan.shown.schema.fields.iter().map(|field| (field.name.to_lowercase(), field.clone())));
+        let plan = Arc::new(FileRewriter::new(&policy_plan)?);
         let lowered =
             plan.schema.fields().iter().map(|field| field.as_ref().clone().with_name(field.name().to_lowercase()));
         let schema = Arc::new(Schema::new(Vec::from_iter(lowered)));
@@ -133,8 +150,8 @@ pub async fn plan(view: &BoundView, sources: Vec<Staged>) -> Result<(DataFrame, 
 }
 
 struct SourceRows {
-    plan: Arc<FilePlan>,
-    inputs: Arc<[Input]>,
+    plan: Arc<FileRewriter>,
+    inputs: Arc<[StagedFile]>,
     schema: SchemaRef,
 }
 

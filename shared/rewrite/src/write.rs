@@ -5,8 +5,7 @@ use std::path::Path;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
-use headgate_api::{ApiError, Result};
-use headgate_core::memory::MEMORY;
+use headgate_model::{ApiError, Memory, Result};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::basic::{Compression, Type};
@@ -38,7 +37,7 @@ impl Writer {
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.0.write(batch).map_err(ApiError::internal)?;
-        if self.0.memory_size() > MEMORY.buffer(ROW_GROUP_BYTES) {
+        if self.0.memory_size() > Memory::of_process().buffer(ROW_GROUP_BYTES) {
             self.0.flush().map_err(ApiError::internal)?;
         }
         Ok(())

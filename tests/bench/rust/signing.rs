@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use aws_sdk_s3::config::{BehaviorVersion, Credentials, Region};
 use aws_sdk_s3::presigning::PresigningConfig;
-use headgate_core::{Presigner, Session};
+use headgate_storage::{Presigner, Session};
 use lambda_http::Error;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;

@@ -6,11 +6,12 @@ use anyhow::Result;
 use chrono::TimeDelta;
 use headgate_admin::audit::{AuditFollower, latest_records};
 use headgate_admin::escape::{printable, printable_json};
-use headgate_statements::parse_duration;
+use headgate_sql::parse_duration;
 use serde_json::Value;
 
 use crate::connect::Connector;
-use crate::output::{self, cell};
+use crate::output;
+use crate::output::cell;
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
 

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use headgate_admin::compatibility::check_compatibility;
 use headgate_admin::config::TextForm;
-use headgate_catalog::TableName;
-use headgate_core::iceberg::{Readability, Verdict};
+use headgate_admin::inspect::{Readability, Verdict};
+use headgate_model::TableName;
 use serde_json::json;
 
 use crate::connect::Connector;

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use headgate_admin::doctor::{Check, CheckStatus, run_checks};
 use headgate_admin::escape::{printable, printable_json};
-use headgate_catalog::Name;
+use headgate_model::Name;
 use serde_json::json;
 
 use crate::connect::Connector;

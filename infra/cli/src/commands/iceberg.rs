@@ -5,7 +5,8 @@ use headgate_admin::access::parse_shared_table;
 use headgate_admin::bucket_policy::bucket_policies;
 use headgate_admin::escape::printable_json;
 use headgate_admin::iceberg_export::{ExportedTable, export_table};
-use headgate_catalog::{Name, Wanted};
+use headgate_catalog::ResourcePath;
+use headgate_model::Name;
 use serde_json::json;
 
 use crate::connect::Connector;
@@ -26,7 +27,7 @@ pub enum Arguments {
         recipient: Name,
 
         #[arg(value_name = "SHARE.SCHEMA.TABLE", value_parser = parse_shared_table)]
-        table: Wanted,
+        table: ResourcePath,
 
         /// The IAM role that the engine reads with, for the bucket policy
         #[arg(long, value_name = "ARN")]

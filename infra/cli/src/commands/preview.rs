@@ -4,7 +4,8 @@ use anyhow::Result;
 use headgate_admin::access::parse_shared_table;
 use headgate_admin::escape::printable;
 use headgate_admin::preview::{TablePreview, preview};
-use headgate_catalog::{Name, Wanted};
+use headgate_catalog::ResourcePath;
+use headgate_model::Name;
 
 use crate::connect::Connector;
 use crate::output;
@@ -16,7 +17,7 @@ pub struct Arguments {
     #[arg(value_parser = Name::new)]
     recipient: Name,
     #[arg(value_name = "SHARE.SCHEMA.TABLE", value_parser = parse_shared_table)]
-    table: Wanted,
+    table: ResourcePath,
     /// How many rows to show
     #[arg(short = 'n', long, default_value_t = 20)]
     limit: usize,

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use chrono::TimeDelta;
 use headgate_admin::profile::redeem;
-use headgate_catalog::Name;
-use headgate_statements::parse_duration;
+use headgate_model::Name;
+use headgate_sql::parse_duration;
 
 use crate::connect::Connector;
 use crate::output;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use headgate_admin::config::TextForm;
 use headgate_admin::escape::printable;
 use headgate_admin::share::{ShareRequest, share_table};
-use headgate_catalog::{Name, Prefix, SharedName};
+use headgate_model::{Name, Prefix, SharedName};
 
 use crate::connect::Connector;
 use crate::output;

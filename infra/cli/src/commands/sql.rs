@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use headgate_admin::execute::execute;
 use headgate_admin::script::Script;
-use headgate_core::policy::excerpt;
+use headgate_sql::excerpt;
 
 use crate::connect::Connector;
 use crate::render::statement_rows;

@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 use headgate_admin::access::parse_shared_table;
 use headgate_admin::warm::{prepare, tables_to_prepare};
-use headgate_catalog::{Name, Wanted};
+use headgate_catalog::ResourcePath;
+use headgate_model::Name;
 
 use crate::connect::Connector;
 use crate::output;
@@ -18,7 +19,7 @@ pub struct Arguments {
     recipient: Option<Name>,
     /// [default: every view, and every table that has a restriction, a policy, compatible copies or Iceberg]
     #[arg(value_name = "SHARE.SCHEMA.TABLE", value_parser = parse_shared_table)]
-    table: Option<Wanted>,
+    table: Option<ResourcePath>,
 }
 
 pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {

@@ -10,7 +10,7 @@ use aws_config::provider_config::ProviderConfig;
 use aws_config::{Region, SdkConfig};
 use headgate_admin::deployment::Deployment;
 use headgate_admin::notice::OperatorNotice;
-use headgate_api::{ATTEMPTS, load_aws_config};
+use headgate_catalog::{ATTEMPTS, load_aws_config};
 
 use self::stack::StackOutputs;
 use crate::environment::Environment;
@@ -43,10 +43,7 @@ impl Connector {
     /// Connects to the deployment. Its notices are printed on standard error as they arise.
     pub async fn connect(&self) -> Result<Deployment> {
         let aws = self.aws_config().await;
-        let region = aws
-            .region()
-            .context("no AWS region is set: pass --region, or run `. .local/env` for the local stack")?
-            .to_string();
+        aws.region().context("no AWS region is set: pass --region, or run `. .local/env` for the local stack")?;
 
         if sso::has_login_ended(&aws, self.arguments.profile.as_deref(), &self.environment).await {
             bail!("the profile's SSO login has ended. Run `aws sso login`");
@@ -57,7 +54,7 @@ impl Connector {
             None if has_local_stack => StackOutputs::local(&self.environment),
             stack => StackOutputs::fetch(&aws, stack.unwrap_or(DEFAULT_STACK)).await?,
         };
-        let settings = outputs.settings(region, self.environment.login_name.clone())?;
+        let settings = outputs.settings(&self.environment)?;
         Deployment::new(aws, settings, move |notice| match notice {
             // The local stack has no STS, so there this is expected.
             OperatorNotice::UnknownIdentity { .. } if has_local_stack => {}

@@ -8,6 +8,7 @@ use aws_config::SdkConfig;
 use aws_credential_types::provider::error::CredentialsError;
 use headgate_admin::deployment::DeploymentSettings;
 use headgate_catalog::{TableNames, describe_sdk_error};
+use headgate_model::{SigningKey, StorageSettings};
 
 use crate::environment::{Environment, variable_for};
 
@@ -39,7 +40,7 @@ impl StackOutputs {
         Ok(Self { values, is_local: false })
     }
 
-    pub fn settings(&self, region: String, login_name: Option<String>) -> Result<DeploymentSettings> {
+    pub fn settings(&self, environment: &Environment) -> Result<DeploymentSettings> {
         Ok(DeploymentSettings {
             tables: TableNames {
                 catalog: self.required("CatalogTable")?,
@@ -52,13 +53,18 @@ impl StackOutputs {
             audit_bucket: self.required("AuditBucket")?,
             iceberg_prefixes: self.optional("IcebergFolders"),
             data_buckets: self.optional("ReadableBuckets").map(|names| names.split(',').map(str::to_owned).collect()),
-            s3_endpoint: self.optional("StoreEndpoint"),
-            s3_secret: self.optional("StoreSecret"),
+            storage: StorageSettings {
+                store_endpoint: self.optional("StoreEndpoint"),
+                store_secret: self.optional("StoreSecret"),
+                ..environment.settings.storage.clone()
+            },
+            view_bytes: environment.settings.jobs.view_bytes,
             worker_function: self.optional("WorkerFunction"),
             job_workers: self.optional("WorkersPerJob").and_then(|text| text.parse().ok()),
-            signing_key_arn: self.optional("SigningKey"),
-            region,
-            login_name,
+            signing_key: self
+                .optional("SigningKey")
+                .map_or_else(|| environment.settings.signing_key.clone(), SigningKey::InSecret),
+            login_name: environment.login_name.clone(),
         })
     }
 

@@ -6,11 +6,11 @@ mod records;
 mod show;
 
 use headgate_admin::execute::StatementOutcome;
-use headgate_catalog::Name;
-use headgate_statements::quoted;
+use headgate_model::Name;
+use headgate_sql::quoted;
 use serde_json::{Value, json};
 
-pub use self::notices::{describe_bucket_policies, describe_notice};
+pub use notices::{describe_bucket_policies, describe_notice};
 
 /// Returns the rows that a statement prints. The order of each row's keys is the order of the columns.
 pub fn statement_rows(outcome: StatementOutcome) -> Vec<Value> {

@@ -1,11 +1,12 @@
 //! This module words the notices that operations give while they run.
 
 use anyhow::Result;
-use headgate_admin::abbreviate::{self, quote};
+use headgate_admin::abbreviate;
+use headgate_admin::abbreviate::quote;
 use headgate_admin::bucket_policy::{BucketPolicies, bucket_policies};
 use headgate_admin::escape::{printable, printable_json};
 use headgate_admin::notice::{ImportNotice, OperatorNotice};
-use headgate_catalog::records::Export;
+use headgate_model::records::Export;
 
 /// Words a notice for standard error.
 pub fn describe_notice(notice: &OperatorNotice) -> String {

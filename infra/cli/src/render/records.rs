@@ -1,9 +1,9 @@
 //! This module gives each kind of catalog record its columns.
 
 use headgate_admin::execute::ActivationLink;
-use headgate_catalog::records::{Function, Grant, Recipient, Share, SharedTable, Table, View};
+use headgate_model::records::{Function, Grant, Recipient, Share, SharedTable, Table, View};
 use headgate_protocol::timestamp;
-use headgate_statements::{Limits, Rule, format_duration, format_parameter};
+use headgate_sql::{Limits, Rule, format_duration, format_parameter};
 use serde_json::{Value, json};
 
 /// Appends the columns of `more` to `row`.

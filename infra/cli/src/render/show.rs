@@ -1,7 +1,7 @@
 //! This module builds the rows of `SHOW` and `DESCRIBE`.
 
 use headgate_admin::execute::ShowOutcome;
-use headgate_catalog::records::SharedTable;
+use headgate_model::records::SharedTable;
 use headgate_protocol::timestamp;
 use serde_json::{Value, json};
 

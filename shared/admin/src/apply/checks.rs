@@ -1,10 +1,10 @@
 //! This module validates a whole plan against the tables in storage, before anything is changed or removed.
 
 use anyhow::{Context, Result, bail};
-use headgate_catalog::records::Table;
-use headgate_catalog::{SharingOptions, TableName};
+use headgate_model::records::Table;
+use headgate_model::{SharingOptions, TableName};
 use headgate_rewrite::check_function;
-use headgate_statements::{Change, Limits, Object, Rule};
+use headgate_sql::{CatalogObject, Change, Limits, Rule};
 
 use crate::abbreviate::outline;
 use crate::deployment::Deployment;
@@ -18,7 +18,7 @@ pub async fn check_callers(deployment: &Deployment, plan: &Plan) -> Result<()> {
         !plan.changes().any(|change| match change {
             Change::SetRule { table, rule } => table == caller && rule.place() == own.place(),
             Change::DropRule { table, masks } => table == caller && *masks == own.masks,
-            Change::Drop(Object::Table(table)) => table == caller,
+            Change::Drop(CatalogObject::Table(table)) => table == caller,
             _ => false,
         })
     };

@@ -4,14 +4,17 @@ mod checks;
 mod reference_server;
 
 use anyhow::{Result, bail};
-use headgate_statements::Change;
+use headgate_sql::Change;
 
 use self::checks::{check_callers, check_tables};
-use crate::abbreviate::{self, outline};
+use crate::abbreviate;
+use crate::abbreviate::outline;
 use crate::config::{Document, read_catalog};
 use crate::deployment::Deployment;
 use crate::execute::{ChangeOutcome, execute_planned};
 use crate::plan::Plan;
+
+pub use reference_server::read;
 
 /// A `ConfigurationFile` is the text of Headgate's or the reference server's YAML file, with its syntax checked.
 pub struct ConfigurationFile {

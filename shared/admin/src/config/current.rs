@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use headgate_catalog::Catalog;
-use headgate_catalog::records::{Function, Share, SharedTable, Table, View};
-use headgate_statements::Limits;
+use headgate_model::records::{Function, Share, SharedTable, Table, View};
+use headgate_sql::Limits;
 
 use super::entries::{Configuration, FunctionEntry, RecipientEntry, ShareEntry, SharedEntry, TableEntry, ViewEntry};
 

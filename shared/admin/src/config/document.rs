@@ -3,7 +3,7 @@
 use std::panic;
 
 use anyhow::{Result, anyhow, bail};
-use headgate_core::policy::folds_into_comment;
+use headgate_sql::folds_into_comment;
 use libyaml_safer::{EventData, Parser, ScalarStyle};
 
 const DEEPEST: usize = 50;

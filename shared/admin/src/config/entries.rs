@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 
 use anyhow::{Result, bail};
 use chrono::TimeDelta;
-use headgate_catalog::{Authentication, Name, Parameter, Prefix, SharedName, TableName};
+use headgate_model::{Authentication, Name, Parameter, Prefix, SharedName, TableName};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_with::As;

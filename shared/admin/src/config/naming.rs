@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use headgate_catalog::{Name, Prefix, TableName};
+use headgate_model::{Name, Prefix, TableName};
 
 use super::entries::TableEntry;
 

@@ -1,8 +1,8 @@
 //! This module answers questions about the functions, row filters and masks of a configuration.
 
-use headgate_catalog::TablePolicy;
-use headgate_catalog::records::Function;
-use headgate_statements::Rule;
+use headgate_model::TablePolicy;
+use headgate_model::records::Function;
+use headgate_sql::Rule;
 
 use super::entries::{Configuration, FilterEntry, FunctionEntry, MaskEntry, TableEntry};
 use super::text::trimmed;

@@ -2,9 +2,8 @@
 
 use anyhow::{Result, anyhow, bail};
 use chrono::TimeDelta;
-use headgate_catalog::{Authentication, IpFilter, Name, OptionChange, RecipientSettings, SharingOptions};
-use headgate_core::policy::excerpt;
-use headgate_statements::{Limits, check_partition};
+use headgate_model::{Authentication, IpFilter, Name, OptionChange, RecipientSettings, SharingOptions};
+use headgate_sql::{Limits, check_partition, excerpt};
 
 use super::entries::{RecipientEntry, SharedEntry};
 

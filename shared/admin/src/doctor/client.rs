@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, TimeDelta, Utc};
-use headgate_catalog::audit::TimeRange;
-use headgate_catalog::token::BearerToken;
+use headgate_model::{BearerToken, TimeRange};
 use reqwest::header::HeaderMap;
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};

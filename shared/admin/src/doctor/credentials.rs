@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use aws_credential_types::Credentials;
-use headgate_catalog::Prefix;
-use headgate_core::confinement::{Purpose, Trial, Vended, Verdict};
+use headgate_model::Prefix;
+use headgate_storage::confinement::{Purpose, Trial, Vended, Verdict};
 use serde_json::Value;
 
 use super::fixes;
@@ -42,7 +42,7 @@ pub async fn check(deployment: &Deployment, name: &str, vended: Option<Vended>, 
     let Some(vended) = vended else {
         return report.add(name, Err(Problem::new("the reply has no credentials", fixes::STREAMING)));
     };
-    match deployment.inspector.try_credentials(&vended, &deployment.homes.work_bucket).await {
+    match deployment.resolver.storage.try_credentials(&vended, &deployment.settings.work_bucket).await {
         Ok(trial) => judge(name, &trial, report),
         Err(error) => report.warn(name, Problem::new(format!("they were not tried: {error}"), fixes::OWN_LISTING)),
     }

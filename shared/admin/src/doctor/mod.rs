@@ -11,15 +11,17 @@ mod tables;
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
-use headgate_catalog::records::Share;
-use headgate_catalog::{Catalog, Name, Setting};
+use headgate_catalog::Catalog;
+use headgate_model::records::Share;
+use headgate_model::{Name, Setting};
 use uuid::Uuid;
 
 use self::client::RecipientClient;
 use self::report::Report;
-pub use self::report::{Check, CheckCounts, CheckStatus, Problem};
 use self::tables::TableChecks;
 use crate::deployment::Deployment;
+
+pub use report::{Check, CheckCounts, CheckStatus, Problem};
 
 const PREFIX: &str = "headgate-doctor-";
 const COMMENT: &str = "Made by headgate doctor, which drops it when it ends";

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use headgate_catalog::records::{Function, Share, Table, View};
-use headgate_catalog::{Restriction, TablePolicy};
-use headgate_core::policy::{BoundView, Reader, body_of, parse_policy, partition_condition};
-use headgate_statements::Rule;
+use headgate_model::records::{Function, Share, Table, View};
+use headgate_model::{Restriction, TablePolicy};
+use headgate_sql::{Rule, parse_policy, partition_condition};
+use headgate_table::policy::{PolicySubject, ResolvedView, body_of};
 use sqlparser::parser::Parser;
 
 use super::report::{Problem, Report};
@@ -87,13 +87,13 @@ async fn mistake_in_view(deployment: &Deployment, view: &View, tables: &[Table])
         return Some(mistake);
     }
     let mut sources = Vec::new();
-    let mut headers = Vec::new();
+    let mut configs = Vec::new();
     for source in &view.sources {
         let table = tables.iter().find(|table| table.name == *source)?;
-        headers.push(deployment.inspector.header(table).await.ok()?);
+        configs.push(deployment.inspector.configuration(table).await.ok()?);
         // A source's own policy is checked separately.
         sources.push(Table { policy: TablePolicy::default(), ..table.clone() });
     }
-    let bound = BoundView::resolve(view, &sources, &[], Reader::Anyone).ok()?;
-    bound.check_for_slips(&headers).err().map(|error| for_operator(error).to_string())
+    let bound = ResolvedView::resolve(view, &sources, &[], PolicySubject::Anyone).ok()?;
+    bound.check_for_slips(&configs).err().map(|error| for_operator(error).to_string())
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use headgate_catalog::records::SharedTable;
+use headgate_model::records::SharedTable;
 use headgate_protocol::capabilities::CAPABILITIES_HEADER;
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Value, json};

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use headgate_api::{Sealer, activation};
-use headgate_catalog::records::{Activation, Recipient};
+use headgate_api::{TokenSigner, activation};
+use headgate_model::records::{Activation, Recipient};
 
 /// An `ActivationLink` is the URL at which a recipient can download its profile once.
 pub struct ActivationLink {
@@ -13,8 +13,12 @@ pub struct ActivationLink {
 
 impl ActivationLink {
     /// Signs the link of a pending activation. Returns `None` if there is none or it has expired.
-    pub(super) fn sign(sealer: &Sealer, recipient: &Recipient, pending: Option<&Activation>) -> Result<Option<Self>> {
+    pub(super) fn sign(
+        token_signer: &TokenSigner,
+        recipient: &Recipient,
+        pending: Option<&Activation>,
+    ) -> Result<Option<Self>> {
         let Some(pending) = pending.filter(|pending| pending.expires_at > Utc::now()) else { return Ok(None) };
-        Ok(Some(Self { url: activation::link(sealer, recipient, pending)?, expires_at: pending.expires_at }))
+        Ok(Some(Self { url: activation::link(token_signer, recipient, pending)?, expires_at: pending.expires_at }))
     }
 }

@@ -1,8 +1,7 @@
 //! This module describes a change in the terms of the audit trail.
 
-use headgate_catalog::Name;
-use headgate_catalog::audit::AuditRecord;
-use headgate_statements::{Change, Object};
+use headgate_model::{AuditRecord, Name};
+use headgate_sql::{CatalogObject, Change};
 
 use crate::deployment::Deployment;
 
@@ -23,17 +22,17 @@ pub async fn audit_record(deployment: &Deployment, change: &Change) -> AuditReco
         Change::SetRule { table, .. } | Change::DropRule { table, .. } => {
             ("updateTable", None, Some(table.last_two_parts()), None)
         }
-        Change::Drop(Object::View(name)) => ("deleteView", None, Some(name.last_two_parts()), None),
-        Change::Drop(Object::Function(name)) => ("deleteFunction", None, Some(name.last_two_parts()), None),
+        Change::Drop(CatalogObject::View(name)) => ("deleteView", None, Some(name.last_two_parts()), None),
+        Change::Drop(CatalogObject::Function(name)) => ("deleteFunction", None, Some(name.last_two_parts()), None),
         Change::CreateRecipient { name, .. } => ("createRecipient", None, None, Some(name)),
         Change::AlterRecipient { name, .. } => ("updateRecipient", None, None, Some(name)),
         Change::RotateToken { recipient, .. } => ("rotateRecipientToken", None, None, Some(recipient)),
         Change::ImportToken { recipient, .. } => ("importRecipientToken", None, None, Some(recipient)),
         Change::Grant { share, recipient } => ("grantShare", Some(share), None, Some(recipient)),
         Change::Revoke { share, recipient } => ("revokeShare", Some(share), None, Some(recipient)),
-        Change::Drop(Object::Table(name)) => ("deleteTable", None, Some(name.last_two_parts()), None),
-        Change::Drop(Object::Share(name)) => ("deleteShare", Some(name), None, None),
-        Change::Drop(Object::Recipient(name)) => ("deleteRecipient", None, None, Some(name)),
+        Change::Drop(CatalogObject::Table(name)) => ("deleteTable", None, Some(name.last_two_parts()), None),
+        Change::Drop(CatalogObject::Share(name)) => ("deleteShare", Some(name), None, None),
+        Change::Drop(CatalogObject::Recipient(name)) => ("deleteRecipient", None, None, Some(name)),
     };
     let (schema, table) = table.map(|name| (name.schema.to_string(), name.table.to_string())).unzip();
     let share = share.map(Name::to_string);

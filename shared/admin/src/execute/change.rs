@@ -2,19 +2,17 @@
 
 use anyhow::{Result, bail};
 use chrono::TimeDelta;
-use headgate_catalog::audit::AuditRecord;
-use headgate_catalog::records::Function;
-use headgate_catalog::{
-    Catalog, CatalogError, Kind, Name, OptionChange, Prefix, Restriction, Setting, TableName, TablePolicy,
-};
-use headgate_core::registration::Inspection;
+use headgate_catalog::{Catalog, CatalogError, ObjectKind};
+use headgate_model::records::Function;
+use headgate_model::{AuditRecord, Name, OptionChange, Prefix, Restriction, Setting, TableName, TablePolicy};
 use headgate_rewrite::check_function;
-use headgate_statements::{Change, Limits, Object, Rule};
+use headgate_sql::{CatalogObject, Change, Limits, Rule};
 
 use super::activation::ActivationLink;
 use super::outcome::ChangeOutcome;
 use crate::deployment::Deployment;
 use crate::error::for_operator;
+use crate::inspect::Inspection;
 use crate::notice::OperatorNotice;
 use crate::validate::{Declarations, check_start_version, inspect_table, set_rule};
 
@@ -54,11 +52,11 @@ impl<'a> ChangeExecutor<'a> {
             Change::CreateTable { name, location, auxiliary } => self.create_table(name, location, auxiliary).await?,
             Change::RegisterTable(table) => {
                 catalog.register_table(table).await?;
-                ChangeOutcome::Created { kind: Kind::Table, name: table.name.to_string() }
+                ChangeOutcome::Created { kind: ObjectKind::Table, name: table.name.to_string() }
             }
             Change::CreateShare { name, comment } => {
                 catalog.create_share(name, comment.as_deref()).await?;
-                ChangeOutcome::Created { kind: Kind::Share, name: name.to_string() }
+                ChangeOutcome::Created { kind: ObjectKind::Share, name: name.to_string() }
             }
             Change::CommentShare { name, comment } => {
                 catalog.comment_share(name, comment.as_deref()).await?;
@@ -112,7 +110,7 @@ impl<'a> ChangeExecutor<'a> {
 
     async fn create_table(&self, name: &TableName, location: &Prefix, auxiliary: &[Prefix]) -> Result<ChangeOutcome> {
         if self.catalog.table(name).await?.is_some() {
-            bail!(CatalogError::Exists(Kind::Table, name.to_string()));
+            bail!(CatalogError::Exists(ObjectKind::Table, name.to_string()));
         }
         let Inspection { table, version, files, bytes, .. } =
             inspect_table(self.deployment, name, location, auxiliary).await?;
@@ -151,7 +149,7 @@ impl<'a> ChangeExecutor<'a> {
         }
         self.catalog.create_function(function, replace).await?;
         self.warn_of_broken_callers(&function.name).await;
-        Ok(ChangeOutcome::Created { kind: Kind::Function, name: function.name.to_string() })
+        Ok(ChangeOutcome::Created { kind: ObjectKind::Function, name: function.name.to_string() })
     }
 
     async fn set_rule(&self, table: &TableName, rule: &Rule) -> Result<ChangeOutcome> {
@@ -175,42 +173,42 @@ impl<'a> ChangeExecutor<'a> {
 
     async fn create_recipient(&self, name: &Name, settings: &[Setting]) -> Result<ChangeOutcome> {
         // The key is read first, so that a failure to read it stops the statement before it has an effect.
-        let sealer = self.deployment.sealer().await?;
+        let token_signer = self.deployment.token_signer().await?;
         let (recipient, pending) =
             self.catalog.create_recipient(name, settings, &self.deployment.settings.endpoint).await?;
-        let activation = ActivationLink::sign(sealer, &recipient, Some(&pending))?;
+        let activation = ActivationLink::sign(token_signer, &recipient, Some(&pending))?;
         Ok(ChangeOutcome::RecipientCreated { recipient: name.clone(), activation })
     }
 
     async fn rotate_token(&self, name: &Name, overlap: TimeDelta) -> Result<ChangeOutcome> {
-        let sealer = self.deployment.sealer().await?;
+        let token_signer = self.deployment.token_signer().await?;
         let (recipient, pending) = self.catalog.rotate_token(name, overlap, &self.deployment.settings.endpoint).await?;
-        let activation = ActivationLink::sign(sealer, &recipient, Some(&pending))?;
+        let activation = ActivationLink::sign(token_signer, &recipient, Some(&pending))?;
         Ok(ChangeOutcome::TokenRotated { recipient: name.clone(), activation })
     }
 
-    async fn drop_object(&self, object: &Object) -> Result<ChangeOutcome> {
+    async fn drop_object(&self, object: &CatalogObject) -> Result<ChangeOutcome> {
         let (kind, name) = match object {
-            Object::Table(name) => {
+            CatalogObject::Table(name) => {
                 self.catalog.drop_table(name).await?;
-                (Kind::Table, name.to_string())
+                (ObjectKind::Table, name.to_string())
             }
-            Object::View(name) => {
+            CatalogObject::View(name) => {
                 self.catalog.drop_view(name).await?;
-                (Kind::View, name.to_string())
+                (ObjectKind::View, name.to_string())
             }
-            Object::Function(name) => {
+            CatalogObject::Function(name) => {
                 self.catalog.drop_function(name).await?;
                 self.warn_of_broken_callers(name).await;
-                (Kind::Function, name.to_string())
+                (ObjectKind::Function, name.to_string())
             }
-            Object::Share(name) => {
+            CatalogObject::Share(name) => {
                 self.catalog.drop_share(name).await?;
-                (Kind::Share, name.to_string())
+                (ObjectKind::Share, name.to_string())
             }
-            Object::Recipient(name) => {
+            CatalogObject::Recipient(name) => {
                 self.catalog.drop_recipient(name).await?;
-                (Kind::Recipient, name.to_string())
+                (ObjectKind::Recipient, name.to_string())
             }
         };
         Ok(ChangeOutcome::Dropped { kind, name })

@@ -8,16 +8,17 @@ mod show;
 
 use anyhow::{Error, Result};
 use headgate_catalog::CatalogError;
-use headgate_catalog::audit::{AuditRecord, Outcome};
-use headgate_statements::{Change, Statement};
+use headgate_model::{AuditRecord, Outcome};
+use headgate_sql::{Change, Statement};
 
-pub use self::activation::ActivationLink;
 use self::audit_record::audit_record;
 use self::change::{ChangeExecutor, ChangeMode};
-pub use self::outcome::{ChangeOutcome, ShowOutcome, StatementOutcome};
 use crate::deployment::Deployment;
 use crate::iceberg_export::stop_ended_exports;
 use crate::select;
+
+pub use activation::ActivationLink;
+pub use outcome::{ChangeOutcome, ShowOutcome, StatementOutcome};
 
 /// Executes a statement, with every check that guards it.
 pub async fn execute(deployment: &Deployment, statement: &Statement) -> Result<StatementOutcome> {

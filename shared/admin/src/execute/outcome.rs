@@ -1,8 +1,9 @@
 //! This module defines what a statement returns.
 
 use chrono::{DateTime, Utc};
-use headgate_catalog::records::{Function, Grant, Recipient, Share, SharedTable, Table, View};
-use headgate_catalog::{Kind, Name, Prefix, SharedName, TableName};
+use headgate_catalog::ObjectKind;
+use headgate_model::records::{Function, Grant, Recipient, Share, SharedTable, Table, View};
+use headgate_model::{Name, Prefix, SharedName, TableName};
 
 use super::activation::ActivationLink;
 use crate::select::JsonRows;
@@ -34,21 +35,21 @@ pub enum ChangeOutcome {
     },
     /// A share or a function was created, or a table that a plan had already opened was registered.
     Created {
-        kind: Kind,
+        kind: ObjectKind,
         name: String,
     },
     Dropped {
-        kind: Kind,
+        kind: ObjectKind,
         name: String,
     },
     /// `IF NOT EXISTS` found the object.
     AlreadyExists {
-        kind: Kind,
+        kind: ObjectKind,
         name: String,
     },
     /// `IF EXISTS` did not find the object.
     DoesNotExist {
-        kind: Kind,
+        kind: ObjectKind,
         name: String,
     },
     /// `IF EXISTS` did not find the table in the share.

@@ -1,8 +1,9 @@
 //! This module reads what `SHOW` and `DESCRIBE` ask for.
 
 use anyhow::Result;
-use headgate_catalog::{Catalog, CatalogError, Kind, Name, TableName};
-use headgate_statements::{Object, Show};
+use headgate_catalog::{Catalog, CatalogError, ObjectKind};
+use headgate_model::{Name, TableName};
+use headgate_sql::{CatalogObject, Show};
 
 use super::activation::ActivationLink;
 use super::outcome::ShowOutcome;
@@ -21,23 +22,23 @@ pub async fn show(deployment: &Deployment, what: &Show) -> Result<ShowOutcome> {
         }
         Show::GrantsTo(name) => ShowOutcome::Grants(catalog.grants_to(&catalog.require_recipient(name).await?).await?),
         Show::GrantsOn(name) => ShowOutcome::Grants(catalog.grants_on(&catalog.require_share(name).await?).await?),
-        Show::Describe(Object::View(name)) => describe_view(catalog, name).await?,
-        Show::Describe(Object::Function(name)) => describe_function(catalog, name).await?,
-        Show::Describe(Object::Share(name)) => describe_share(catalog, name).await?,
-        Show::Describe(Object::Table(name)) => describe_table(deployment, name).await?,
-        Show::Describe(Object::Recipient(name)) => describe_recipient(deployment, name).await?,
+        Show::Describe(CatalogObject::View(name)) => describe_view(catalog, name).await?,
+        Show::Describe(CatalogObject::Function(name)) => describe_function(catalog, name).await?,
+        Show::Describe(CatalogObject::Share(name)) => describe_share(catalog, name).await?,
+        Show::Describe(CatalogObject::Table(name)) => describe_table(deployment, name).await?,
+        Show::Describe(CatalogObject::Recipient(name)) => describe_recipient(deployment, name).await?,
     })
 }
 
 async fn describe_view(catalog: &Catalog, name: &TableName) -> Result<ShowOutcome> {
-    let view = catalog.view(name).await?.ok_or_else(|| CatalogError::Missing(Kind::View, name.to_string()))?;
-    let shared_as = catalog.places_of(view.id).await?;
+    let view = catalog.view(name).await?.ok_or_else(|| CatalogError::Missing(ObjectKind::View, name.to_string()))?;
+    let shared_as = catalog.shared_tables_of(view.id).await?;
     Ok(ShowOutcome::View { view: Box::new(view), shared_as })
 }
 
 async fn describe_function(catalog: &Catalog, name: &TableName) -> Result<ShowOutcome> {
     let function = catalog.functions_named(vec![name]).await?.pop();
-    let function = function.ok_or_else(|| CatalogError::Missing(Kind::Function, name.to_string()))?;
+    let function = function.ok_or_else(|| CatalogError::Missing(ObjectKind::Function, name.to_string()))?;
     let mut tables = catalog.tables().await?;
     tables.retain(|table| table.policy.applied().any(|applied| applied.function == *name));
     let used_by = tables.into_iter().map(|table| table.name).collect();
@@ -53,7 +54,7 @@ async fn describe_share(catalog: &Catalog, name: &Name) -> Result<ShowOutcome> {
 
 async fn describe_table(deployment: &Deployment, name: &TableName) -> Result<ShowOutcome> {
     let table = deployment.catalog.require_table(name).await?;
-    let shared_as = deployment.catalog.places_of(table.id).await?;
+    let shared_as = deployment.catalog.shared_tables_of(table.id).await?;
     // What the catalog knows is shown also for a table whose log is gone.
     let version = deployment.inspector.latest_version(&table).await.map_err(|error| error.to_string());
     Ok(ShowOutcome::Table { table: Box::new(table), shared_as, version })
@@ -61,10 +62,11 @@ async fn describe_table(deployment: &Deployment, name: &TableName) -> Result<Sho
 
 async fn describe_recipient(deployment: &Deployment, name: &Name) -> Result<ShowOutcome> {
     let catalog = &deployment.catalog;
-    let found = catalog.standings(vec![catalog.require_recipient(name).await?]).await?.pop();
-    let found = found.ok_or_else(|| CatalogError::Missing(Kind::Recipient, name.to_string()))?;
+    let found = catalog.recipient_statuses(vec![catalog.require_recipient(name).await?]).await?.pop();
+    let found = found.ok_or_else(|| CatalogError::Missing(ObjectKind::Recipient, name.to_string()))?;
     let shares = catalog.grants_to(&found.recipient).await?.into_iter().map(|grant| grant.share).collect();
     let token_expiries = found.tokens.iter().filter(|token| token.is_live()).map(|token| token.expires_at).collect();
-    let activation = ActivationLink::sign(deployment.sealer().await?, &found.recipient, found.activation.as_ref())?;
+    let activation =
+        ActivationLink::sign(deployment.token_signer().await?, &found.recipient, found.activation.as_ref())?;
     Ok(ShowOutcome::Recipient { recipient: Box::new(found.recipient), shares, token_expiries, activation })
 }

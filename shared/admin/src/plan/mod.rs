@@ -11,8 +11,9 @@ mod tables;
 use anyhow::Result;
 
 use self::state::State;
-pub use self::steps::{Plan, Step};
 use crate::config::Configuration;
+
+pub use steps::{Plan, Step};
 
 impl Plan {
     /// Compares two configurations. With `prune`, the plan also removes what `wanted` does not have.

@@ -3,9 +3,9 @@
 //! Nobody can tell whether new SQL shows more than the old, so any change to it counts as widening access.
 
 use anyhow::{Error, Result};
-use headgate_catalog::TableName;
-use headgate_core::policy::{body_of, parse, tables_in};
-use headgate_statements::{Change, Object, Rule, check_expression, check_query};
+use headgate_model::TableName;
+use headgate_sql::{CatalogObject, Change, Rule, check_expression, check_query, parse};
+use headgate_table::policy::{body_of, tables_in};
 use sqlparser::parser::Parser;
 
 use super::state::{State, by_name};
@@ -20,7 +20,7 @@ impl Plan {
         self.plan_views(stored, wanted)?;
         let gone =
             stored.functions.iter().filter(|(key, _)| wanted.manages.functions && !wanted.functions.contains_key(*key));
-        removals.extend(gone.map(|(_, function)| Change::Drop(Object::Function(function.name.clone()))));
+        removals.extend(gone.map(|(_, function)| Change::Drop(CatalogObject::Function(function.name.clone()))));
         Ok(removals)
     }
 

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use chrono::TimeDelta;
-use headgate_catalog::{RecipientSettings, Setting};
-use headgate_statements::Change;
+use headgate_model::{RecipientSettings, Setting};
+use headgate_sql::Change;
 
 use super::state::{State, by_name, changed, require};
 use super::steps::Plan;

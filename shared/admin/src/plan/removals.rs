@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
-use headgate_statements::{Change, Object};
+use headgate_sql::{CatalogObject, Change};
 
 use super::state::{State, by_name};
 use super::steps::Plan;
@@ -26,7 +26,7 @@ impl Plan {
         for (key, recipient) in stored.recipients.clone().into_iter().filter(|_| wanted.manages.recipients) {
             let name = &recipient.name;
             let Some(kept) = wanted.recipients.get(&key) else {
-                self.removals.push(Change::Drop(Object::Recipient(name.clone())));
+                self.removals.push(Change::Drop(CatalogObject::Recipient(name.clone())));
                 stored.recipients.retain(|own, _| !prune || *own != key);
                 continue;
             };
@@ -43,7 +43,7 @@ impl Plan {
     ) -> Result<()> {
         for (key, share) in stored.shares.clone().into_iter().filter(|_| wanted.manages.shares) {
             let Some(kept) = wanted.shares.get(&key) else {
-                self.removals.push(Change::Drop(Object::Share(share.name.clone())));
+                self.removals.push(Change::Drop(CatalogObject::Share(share.name.clone())));
                 stored.shares.retain(|own, _| !prune || *own != key);
                 continue;
             };
@@ -76,7 +76,7 @@ impl Plan {
                 Some(_) if !prune => {
                     bail!("table {} is registered with other locations; replacing it needs --prune", table.name)
                 }
-                _ => drops.push(Change::Drop(Object::Table(table.name.clone()))),
+                _ => drops.push(Change::Drop(CatalogObject::Table(table.name.clone()))),
             }
             if prune {
                 stored.tables.remove(&key);
@@ -86,7 +86,7 @@ impl Plan {
         for (key, view) in
             stored.views.clone().into_iter().filter(|(key, _)| wanted.manages.views && !wanted.views.contains_key(key))
         {
-            drops.push(Change::Drop(Object::View(view.name.clone())));
+            drops.push(Change::Drop(CatalogObject::View(view.name.clone())));
             if prune {
                 stored.views.remove(&key);
                 dropped.insert(key);

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
-use headgate_catalog::{Name, OptionChange, SharingOptions};
-use headgate_statements::{Change, Limits};
+use headgate_model::{Name, OptionChange, SharingOptions};
+use headgate_sql::{Change, Limits};
 
 use super::state::{State, by_name, changed, require};
 use super::steps::Plan;

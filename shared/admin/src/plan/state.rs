@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use headgate_statements::nearest;
+use headgate_sql::nearest;
 
 use crate::config::{Configuration, FunctionEntry, RecipientEntry, ShareEntry, TableEntry, ViewEntry};
 

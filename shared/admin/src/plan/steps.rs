@@ -1,6 +1,6 @@
 //! This module defines a plan and its steps.
 
-use headgate_statements::Change;
+use headgate_sql::Change;
 
 /// A `Plan` lists the changes that make the catalog match a configuration.
 ///

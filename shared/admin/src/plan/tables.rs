@@ -1,7 +1,7 @@
 //! This module plans the registration of new tables.
 
 use anyhow::{Result, bail};
-use headgate_statements::Change;
+use headgate_sql::Change;
 
 use super::state::State;
 use super::steps::Plan;

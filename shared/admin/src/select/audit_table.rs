@@ -16,7 +16,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use futures::{TryStreamExt, stream};
 use headgate_audit::{Trail, schema};
-use headgate_catalog::audit::TimeRange;
+use headgate_model::TimeRange;
 
 use super::databricks::DATE_FUNCTION;
 use super::error::external;

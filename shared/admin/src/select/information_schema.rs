@@ -8,7 +8,8 @@ use chrono::{DateTime, Utc};
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
 use datafusion::catalog::{MemTable, SchemaProvider, TableProvider};
 use datafusion::error::Result;
-use headgate_catalog::{Authentication, Catalog, CatalogError};
+use headgate_catalog::{Catalog, CatalogError};
+use headgate_model::Authentication;
 
 use super::error::external;
 
@@ -33,7 +34,7 @@ impl InformationSchema {
         let catalog = &self.0;
         Ok(Some(match table {
             "recipients" => {
-                let rows = &catalog.standings(catalog.recipients().await?).await?;
+                let rows = &catalog.recipient_statuses(catalog.recipients().await?).await?;
                 let kind = |authentication| {
                     if authentication == Authentication::Oauth { "OAUTH_CLIENT_CREDENTIALS" } else { "TOKEN" }
                 };

@@ -13,15 +13,17 @@ use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider, MemorySchemaPr
 use datafusion::error::DataFusionError;
 use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::sql::parser::Statement;
-use sqlparser::ast::{self, Query};
+use sqlparser::ast;
+use sqlparser::ast::Query;
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
 
 use self::audit_table::AuditTable;
 use self::information_schema::InformationSchema;
-pub use self::rows::JsonRows;
-pub(crate) use self::rows::rows_of;
 use crate::deployment::Deployment;
+
+pub use rows::JsonRows;
+pub(crate) use rows::rows_of;
 
 /// Runs one of this crate's own queries. The text must not contain input from users.
 pub(crate) async fn run_text(deployment: &Deployment, sql: &str) -> Result<JsonRows> {

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use chrono::Utc;
-use headgate_catalog::records::{Function, Table, View};
-use headgate_catalog::{Applied, CatalogError, ColumnRef, Kind, Restriction, TableName, TablePolicy};
-use headgate_core::policy::syntax::columns_in;
-use headgate_core::policy::{BoundView, Reader, Slice, excerpt, parse, partition_condition, tables_in};
-use headgate_core::table::Header;
+use headgate_catalog::{CatalogError, ObjectKind};
+use headgate_model::records::{Function, Table, View};
+use headgate_model::{AppliedFunction, ColumnRef, Restriction, TableName, TablePolicy};
 use headgate_rewrite::{check_mask_type, check_policy, view_fields};
-use headgate_statements::{Limits, Rule, nearest};
+use headgate_sql::syntax::columns_in;
+use headgate_sql::{Limits, Rule, excerpt, nearest, parse, partition_condition};
+use headgate_table::TableConfiguration;
+use headgate_table::policy::{PolicySubject, ResolvedPolicy, ResolvedView, tables_in};
 use sqlparser::parser::Parser;
 use uuid::Uuid;
 
@@ -49,22 +50,22 @@ impl<'a> Declarations<'a> {
     async fn function(&self, name: &TableName) -> Result<Function> {
         let stored = self.deployment.catalog.functions_named(vec![name]).await?.pop();
         let planned = self.functions.iter().rfind(|function| function.name == *name).cloned();
-        Ok(planned.or(stored).ok_or_else(|| CatalogError::Missing(Kind::Function, name.to_string()))?)
+        Ok(planned.or(stored).ok_or_else(|| CatalogError::Missing(ObjectKind::Function, name.to_string()))?)
     }
 
     /// Binds a row filter or a mask to the table's columns, and checks that it compiles.
-    pub async fn rule(&self, table: &TableName, rule: &Rule) -> Result<Applied> {
+    pub async fn rule(&self, table: &TableName, rule: &Rule) -> Result<AppliedFunction> {
         let table = self.table(table).await?;
         let function = self.function(&rule.function).await?;
-        let header = self.deployment.inspector.header(&table).await?;
-        let columns = rule.masks.iter().chain(&rule.columns).map(|name| column(&table, &header, name));
-        let applied = Applied { function: function.name.clone(), columns: columns.collect::<Result<_>>()? };
-        if let Some(masked) = rule.masks.as_ref().and_then(|name| header.field(name)) {
+        let config = self.deployment.inspector.configuration(&table).await?;
+        let columns = rule.masks.iter().chain(&rule.columns).map(|name| column(&table, &config, name));
+        let applied = AppliedFunction { function: function.name.clone(), columns: columns.collect::<Result<_>>()? };
+        if let Some(masked) = rule.masks.as_ref().and_then(|name| config.field(name)) {
             check_mask_type(&function, masked).map_err(for_operator)?;
         }
         let policy = single_rule_policy(rule.masks.as_deref(), &applied);
-        let resolved = Slice::resolve(&policy, &Restriction::default(), &[function], Reader::Anyone);
-        let checked = resolved.and_then(|resolved| check_policy(resolved, &header));
+        let resolved = ResolvedPolicy::resolve(&policy, &Restriction::default(), &[function], PolicySubject::Anyone);
+        let checked = resolved.and_then(|resolved| check_policy(resolved, &config));
         checked.map_err(for_operator).with_context(|| format!("{} does not fit {}", rule.function, table.name))?;
         Ok(applied)
     }
@@ -78,19 +79,19 @@ impl<'a> Declarations<'a> {
             bail!("a PARTITION clause can have at most {MOST_PARTITIONS} brackets; use IN for a list of values");
         }
         let table = self.table(table).await?;
-        let header = self.deployment.inspector.header(&table).await?;
+        let config = self.deployment.inspector.configuration(&table).await?;
         let named = columns_in(&partition_condition(&limits.partitions).map_err(Error::msg)?);
         let restriction = Restriction {
             partitions: limits.partitions.clone(),
-            partition_columns: named.iter().map(|name| column(&table, &header, name)).collect::<Result<_>>()?,
-            columns: limits.columns.iter().map(|name| column(&table, &header, name)).collect::<Result<_>>()?,
+            partition_columns: named.iter().map(|name| column(&table, &config, name)).collect::<Result<_>>()?,
+            columns: limits.columns.iter().map(|name| column(&table, &config, name)).collect::<Result<_>>()?,
         };
         let mut seen = BTreeSet::new();
         if let Some(twice) = restriction.columns.iter().find(|column| !seen.insert(&column.name)) {
             bail!("the column {} is listed twice", twice.name);
         }
-        let resolved = Slice::resolve(&TablePolicy::default(), &restriction, &[], Reader::Anyone);
-        resolved.and_then(|resolved| check_policy(resolved, &header)).map_err(for_operator)?;
+        let resolved = ResolvedPolicy::resolve(&TablePolicy::default(), &restriction, &[], PolicySubject::Anyone);
+        resolved.and_then(|resolved| check_policy(resolved, &config)).map_err(for_operator)?;
         Ok(restriction)
     }
 
@@ -101,14 +102,14 @@ impl<'a> Declarations<'a> {
             bail!("a view can read at most {MOST_SOURCES} tables");
         }
         let mut tables = Vec::new();
-        let mut headers = Vec::new();
+        let mut configs = Vec::new();
         for source in &sources {
             if self.deployment.catalog.view(source).await?.is_some() {
                 bail!("{source} is a view; a view reads registered tables only");
             }
             // A policy changes no column's name or type.
             let table = Table { policy: TablePolicy::default(), ..self.table(source).await? };
-            headers.push(self.deployment.inspector.header(&table).await?);
+            configs.push(self.deployment.inspector.configuration(&table).await?);
             tables.push(table);
         }
         let view = View {
@@ -120,8 +121,8 @@ impl<'a> Declarations<'a> {
             source_ids: tables.iter().map(|table| table.id).collect(),
             created_at: Utc::now(),
         };
-        let bound = BoundView::resolve(&view, &tables, &[], Reader::Anyone).map_err(for_operator)?;
-        let fields = view_fields(&bound, &headers).await.map_err(for_operator)?;
+        let bound = ResolvedView::resolve(&view, &tables, &[], PolicySubject::Anyone).map_err(for_operator)?;
+        let fields = view_fields(&bound, &configs).await.map_err(for_operator)?;
         Ok(View { columns: fields.into_iter().map(|field| field.name).collect(), ..view })
     }
 
@@ -156,11 +157,11 @@ impl<'a> Declarations<'a> {
     }
 }
 
-fn column(table: &Table, header: &Header, name: &str) -> Result<ColumnRef> {
-    let Some(field) = header.field(name) else {
-        let hint = nearest(name, header.schema.fields.iter().map(|field| &field.name))
+fn column(table: &Table, config: &TableConfiguration, name: &str) -> Result<ColumnRef> {
+    let Some(field) = config.field(name) else {
+        let hint = nearest(name, config.schema.fields.iter().map(|field| &field.name))
             .map(|name| format!(". Did you mean {name}?"));
         bail!("{} has no column {}{}", table.name, excerpt(name), hint.unwrap_or_default());
     };
-    Ok(ColumnRef { name: field.name.clone(), physical: field.physical_name(header.metadata.maps_columns()).to_owned() })
+    Ok(ColumnRef { name: field.name.clone(), physical: field.physical_name(config.metadata.maps_columns()).to_owned() })
 }

@@ -1,21 +1,21 @@
 //! This module edits a table's row filter and masks, and looks for mistakes in them.
 
-use headgate_catalog::records::{Function, Table};
-use headgate_catalog::{Applied, Restriction, TablePolicy};
-use headgate_core::policy::{Reader, Slice};
+use headgate_model::records::{Function, Table};
+use headgate_model::{AppliedFunction, Restriction, TablePolicy};
+use headgate_table::policy::{PolicySubject, ResolvedPolicy};
 
 use crate::deployment::Deployment;
 use crate::error::for_operator;
 
 /// Replaces or removes the mask on `masked_column`, or the row filter if no column is given.
-pub fn set_rule(policy: &mut TablePolicy, masked_column: Option<&str>, rule: Option<Applied>) {
+pub fn set_rule(policy: &mut TablePolicy, masked_column: Option<&str>, rule: Option<AppliedFunction>) {
     let Some(column) = masked_column else { return policy.row_filter = rule };
     policy.masks.retain(|mask| !mask.masks(column));
     policy.masks.extend(rule);
 }
 
 /// Builds a policy that has only this row filter or mask.
-pub fn single_rule_policy(masked_column: Option<&str>, rule: &Applied) -> TablePolicy {
+pub fn single_rule_policy(masked_column: Option<&str>, rule: &AppliedFunction) -> TablePolicy {
     let mut policy = TablePolicy::default();
     set_rule(&mut policy, masked_column, Some(rule.clone()));
     policy
@@ -30,7 +30,7 @@ pub async fn find_mistake(
     restriction: &Restriction,
     functions: &[Function],
 ) -> Option<String> {
-    let resolved = Slice::resolve(policy, restriction, functions, Reader::Anyone).ok()?;
-    let header = deployment.inspector.header(table).await.ok()?;
-    resolved.check_for_slips(&header).err().map(|error| for_operator(error).to_string())
+    let resolved = ResolvedPolicy::resolve(policy, restriction, functions, PolicySubject::Anyone).ok()?;
+    let config = deployment.inspector.configuration(table).await.ok()?;
+    resolved.check_for_slips(&config).err().map(|error| for_operator(error).to_string())
 }

@@ -1,11 +1,11 @@
 //! This module checks a table's locations and versions before the table is registered or shared.
 
 use anyhow::{Context, Result, bail};
-use headgate_catalog::records::Table;
-use headgate_catalog::{Prefix, TableName};
-use headgate_core::registration::Inspection;
+use headgate_model::records::Table;
+use headgate_model::{Prefix, TableName};
 
 use crate::deployment::Deployment;
+use crate::inspect::Inspection;
 use crate::notice::OperatorNotice;
 
 /// Opens a table that is about to be registered. Refuses locations that the functions may not read, and those that
@@ -17,7 +17,7 @@ pub async fn inspect_table(
     auxiliary: &[Prefix],
 ) -> Result<Inspection> {
     for bucket in std::iter::once(location).chain(auxiliary).map(Prefix::bucket) {
-        if bucket == deployment.homes.work_bucket {
+        if bucket == deployment.settings.work_bucket {
             bail!("{bucket} is Headgate's work bucket, which cannot hold a shared table");
         }
         if deployment
@@ -34,7 +34,7 @@ pub async fn inspect_table(
     let inspection = deployment.inspector.inspect(name.clone(), location.clone(), auxiliary.to_vec()).await;
     let inspection = inspection.with_context(|| format!("cannot register {location}"))?;
     for own in inspection.table.locations() {
-        let output = deployment.homes.of(Some(own))?.prefix;
+        let output = deployment.resolver.outputs.for_iceberg(Some(own)).prefix;
         if own.prefix == output || own.prefix.nests_with(&output) {
             bail!(
                 "{} overlaps {output}, where Headgate writes Iceberg files (the stack's IcebergPrefixes)",

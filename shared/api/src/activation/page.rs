@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use headgate_catalog::Authentication;
-use headgate_catalog::records::{Activation, Recipient};
+use headgate_model::records::{Activation, Recipient};
+use headgate_model::{ApiError, Authentication, ErrorKind};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use crate::{ApiError, ErrorKind, PAGE_STYLE, Reply};
+use crate::reply::Reply;
 
 pub const FILE_NAME: &str = "config.share";
 
@@ -103,3 +103,6 @@ fn page(title: &str, content: &Markup) -> Reply {
         .with_header("content-security-policy", &policy)
         .with_header("referrer-policy", "no-referrer")
 }
+
+/// The look of every page that Headgate makes.
+pub const PAGE_STYLE: &str = include_str!("../page.css");

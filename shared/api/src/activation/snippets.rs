@@ -1,6 +1,6 @@
 //! How to read a share from each Iceberg client. They name the profile's fields and hold no value of it.
 
-use headgate_catalog::Authentication;
+use headgate_model::Authentication;
 
 const PYICEBERG: &str = r#"# pip install "pyiceberg[pyarrow]"
 import json

@@ -3,9 +3,10 @@
 use aws_sdk_dynamodb::types::{DeleteRequest, WriteRequest};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::item::{Key, Part, Record, decode};
-use super::{Store, back_off, failed, unbuildable};
-use crate::{CatalogError, Result};
+use super::Store;
+use super::item::{DynamoTable, Key, Record, decode};
+use super::reads::{back_off, failed, unbuildable};
+use crate::error::{CatalogError, CatalogResult};
 
 const DELETES_PER_BATCH: usize = 25;
 const BATCHES_IN_FLIGHT: usize = 4;
@@ -13,7 +14,12 @@ const BATCHES_IN_FLIGHT: usize = 4;
 const DELETE_ATTEMPTS: u32 = 20;
 
 impl Store {
-    pub async fn scan<R: Record>(&self, part: Part, keep: impl Fn(&R) -> bool, enough: usize) -> Result<Vec<R>> {
+    pub async fn scan<R: Record>(
+        &self,
+        part: DynamoTable,
+        keep: impl Fn(&R) -> bool,
+        enough: usize,
+    ) -> CatalogResult<Vec<R>> {
         let mut pages = self.client.scan().table_name(self.table(part)).consistent_read(true).into_paginator().send();
         let mut records = Vec::new();
         while records.len() < enough
@@ -26,12 +32,12 @@ impl Store {
         Ok(records)
     }
 
-    pub async fn delete_each<R>(&self, keys: Vec<Key<R>>) -> Result<()> {
+    pub async fn delete_each<R>(&self, keys: Vec<Key<R>>) -> CatalogResult<()> {
         let batches: Vec<_> = keys.chunks(DELETES_PER_BATCH).map(|keys| self.delete_batch(keys)).collect();
         stream::iter(batches).buffer_unordered(BATCHES_IN_FLIGHT).try_collect().await
     }
 
-    async fn delete_batch<R>(&self, keys: &[Key<R>]) -> Result<()> {
+    async fn delete_batch<R>(&self, keys: &[Key<R>]) -> CatalogResult<()> {
         let mut pending = std::collections::HashMap::<_, Vec<_>>::new();
         for Key { address, .. } in keys {
             let delete = DeleteRequest::builder().set_key(Some(address.attributes())).build().map_err(unbuildable)?;

@@ -3,12 +3,14 @@
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::{AttributeValue, ReturnValue};
 
-use super::{Address, Store, failed};
-use crate::Result;
+use super::Store;
+use super::item::Address;
+use super::reads::failed;
+use crate::error::CatalogResult;
 
 impl Store {
     /// Adds one and returns the count, or `None` if it has reached `most`. `expires_at` is in seconds.
-    pub async fn raise(&self, address: &Address, most: u64, expires_at: i64) -> Result<Option<u64>> {
+    pub async fn raise(&self, address: &Address, most: u64, expires_at: i64) -> CatalogResult<Option<u64>> {
         let update = self
             .client
             .update_item()

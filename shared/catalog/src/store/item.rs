@@ -8,35 +8,35 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use crate::{CatalogError, Result};
+use crate::error::{CatalogError, CatalogResult};
 
 /// Raise this for any field that an older release must not ignore, such as a restriction.
 const FORMAT: u32 = 1;
 
-pub(crate) type Item = HashMap<String, AttributeValue>;
+pub type Item = HashMap<String, AttributeValue>;
 
 /// The DynamoDB tables are separate because IAM restricts writes by table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Part {
+pub enum DynamoTable {
     Catalog,
     Tokens,
     Audit,
     Jobs,
 }
 
-pub(crate) trait Record: Serialize + DeserializeOwned {
+pub trait Record: Serialize + DeserializeOwned {
     fn key(&self) -> Key<Self>;
 }
 
 /// The records under one partition key.
-pub(crate) struct Collection<R> {
-    pub(super) part: Part,
+pub struct Collection<R> {
+    pub(super) part: DynamoTable,
     pub(super) pk: String,
     record: PhantomData<fn() -> R>,
 }
 
 impl<R> Collection<R> {
-    pub fn new(part: Part, pk: impl Into<String>) -> Self {
+    pub fn new(part: DynamoTable, pk: impl Into<String>) -> Self {
         Self { part, pk: pk.into(), record: PhantomData }
     }
 
@@ -45,14 +45,14 @@ impl<R> Collection<R> {
     }
 }
 
-pub(crate) struct Key<R> {
+pub struct Key<R> {
     pub address: Address,
     record: PhantomData<fn() -> R>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Address {
-    pub(super) part: Part,
+pub struct Address {
+    pub(super) part: DynamoTable,
     pk: String,
     sk: String,
 }
@@ -65,7 +65,7 @@ impl Address {
         ])
     }
 
-    pub(super) fn of(part: Part, item: &Item) -> Self {
+    pub(super) fn of(part: DynamoTable, item: &Item) -> Self {
         Self { part, pk: text(item, "pk").to_owned(), sk: text(item, "sk").to_owned() }
     }
 }
@@ -74,7 +74,7 @@ pub(super) fn text<'a>(item: &'a Item, attribute: &str) -> &'a str {
     item.get(attribute).and_then(|value| value.as_s().ok()).map_or("", String::as_str)
 }
 
-pub(super) fn encode<R: Record>(record: &R) -> Result<Item> {
+pub(super) fn encode<R: Record>(record: &R) -> CatalogResult<Item> {
     let key = record.key().address.attributes();
     let mut item: Item = serde_dynamo::to_item(record).map_err(|cause| damaged(&key, cause))?;
     item.extend(key);
@@ -83,7 +83,7 @@ pub(super) fn encode<R: Record>(record: &R) -> Result<Item> {
     Ok(item)
 }
 
-pub(super) fn decode<R: Record>(item: &Item) -> Result<R> {
+pub(super) fn decode<R: Record>(item: &Item) -> CatalogResult<R> {
     let format = item.get("format").and_then(|value| value.as_n().ok()?.parse().ok());
     match format {
         None => Err(damaged(item, "it has no format")),

@@ -5,14 +5,15 @@ use std::collections::HashMap;
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::types::{AttributeValue, ConditionCheck, Delete, Put, TransactWriteItem};
 
+use super::Store;
 use super::item::{Address, Item, Key, Record, decode, encode};
-use super::{Store, back_off, failed, unbuildable};
-use crate::{CatalogError, Result};
+use super::reads::{back_off, failed, unbuildable};
+use crate::error::{CatalogError, CatalogResult};
 
 /// With their pauses, these outlast the lease of a writer that has died.
 const ATTEMPTS: u32 = 80;
 
-pub(crate) struct Transaction<'a> {
+pub struct Transaction<'a> {
     store: &'a Store,
     /// `None` stands for an item that was absent, or is to be deleted.
     read: HashMap<Address, Option<Item>>,
@@ -29,7 +30,10 @@ impl Store {
     }
 
     /// Runs `change` again for as long as other writers get in between.
-    pub async fn transact<T>(&self, change: impl AsyncFn(&mut Transaction<'_>) -> Result<T>) -> Result<T> {
+    pub async fn transact<T>(
+        &self,
+        change: impl AsyncFn(&mut Transaction<'_>) -> CatalogResult<T>,
+    ) -> CatalogResult<T> {
         let mut attempts = self.attempts();
         loop {
             let mut transaction = attempts.next().await?;
@@ -45,13 +49,13 @@ impl Store {
     }
 }
 
-pub(crate) struct Attempts<'a> {
+pub struct Attempts<'a> {
     store: &'a Store,
     made: u32,
 }
 
 impl<'a> Attempts<'a> {
-    pub async fn next(&mut self) -> Result<Transaction<'a>> {
+    pub async fn next(&mut self) -> CatalogResult<Transaction<'a>> {
         match self.made {
             0 => {}
             ATTEMPTS.. => return Err(CatalogError::Contended),
@@ -67,28 +71,28 @@ impl Transaction<'_> {
         !self.written.is_empty()
     }
 
-    pub async fn get<R: Record>(&mut self, key: &Key<R>) -> Result<Option<R>> {
+    pub async fn get<R: Record>(&mut self, key: &Key<R>) -> CatalogResult<Option<R>> {
         let address = &key.address;
         if let Some(known) = self.written.get(address).or(self.read.get(address)) {
             return known.as_ref().map(decode).transpose();
         }
         let mut found = self.store.batch(vec![address]).await?;
         let record = found.get(key)?;
-        self.read.insert(address.clone(), found.0.remove(address));
+        self.read.insert(address.clone(), found.items.remove(address));
         Ok(record)
     }
 
     /// Reads in one call what `get` would read one by one.
-    pub async fn prefetch(&mut self, addresses: Vec<Address>) -> Result<()> {
+    pub async fn prefetch(&mut self, addresses: Vec<Address>) -> CatalogResult<()> {
         let mut found = self.store.batch(addresses.iter().collect()).await?;
         for address in addresses {
-            let item = found.0.remove(&address);
+            let item = found.items.remove(&address);
             self.read.entry(address).or_insert(item);
         }
         Ok(())
     }
 
-    pub fn put<R: Record>(&mut self, record: &R) -> Result<()> {
+    pub fn put<R: Record>(&mut self, record: &R) -> CatalogResult<()> {
         self.written.insert(record.key().address, Some(encode(record)?));
         Ok(())
     }
@@ -98,13 +102,13 @@ impl Transaction<'_> {
     }
 
     /// Fails with [`CatalogError::Contended`] if another writer came first.
-    pub async fn commit(self) -> Result<()> {
+    pub async fn commit(self) -> CatalogResult<()> {
         if !self.writes() {
             return Ok(());
         }
         let only_read = self.read.keys().filter(|address| !self.written.contains_key(address));
         let actions = self.written.keys().chain(only_read).map(|address| self.action(address));
-        let actions = actions.collect::<Result<_>>()?;
+        let actions = actions.collect::<CatalogResult<_>>()?;
         let request = self.store.client.transact_write_items().set_transact_items(Some(actions));
         match request.send().await {
             Ok(_) => Ok(()),
@@ -113,7 +117,7 @@ impl Transaction<'_> {
         }
     }
 
-    fn action(&self, address: &Address) -> Result<TransactWriteItem> {
+    fn action(&self, address: &Address) -> CatalogResult<TransactWriteItem> {
         let (condition, values) = match self.read.get(address) {
             None => (None, None),
             Some(None) => (Some("attribute_not_exists(pk)".to_owned()), None),

@@ -3,9 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use headgate_table::DataFile;
 use roaring::RoaringBitmap;
-
-use crate::table::DataFile;
 
 const SAMPLE_FILES: usize = 32;
 /// The sample is drawn from this many stretches of neighbours, since the cache holds neighbours together.

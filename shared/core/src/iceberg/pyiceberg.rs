@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use headgate_api::{ApiError, Call, ErrorKind, Result};
+use headgate_api::RequestContext;
 use headgate_iceberg::{Misread, Pitfall, Stored, Table};
+use headgate_model::{ApiError, ErrorKind, Result};
+use headgate_protocol::Client;
 use serde::{Deserialize, Serialize};
 
 /// For a program that takes only the catalog from PyIceberg, or a release that is mended.
 const WAIVER: &str = "X-Headgate-Allow-Misreads";
 
-/// Each with the sequence number of the last snapshot that has it.
+/// The pitfalls that a table has for PyIceberg, each with the sequence number of the last snapshot that has it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Pitfalls(BTreeMap<Pitfall, i64>);
 
@@ -36,9 +38,9 @@ impl Pitfalls {
     }
 
     /// The `metadata.json`, as far as the caller reads it right.
-    pub fn safe_for(&self, call: &Call, table: &Table, metadata: Bytes) -> Result<Bytes> {
-        let is_pyiceberg = call.header("user-agent").is_some_and(|agent| agent.starts_with("PyIceberg"));
-        if !is_pyiceberg || call.header(WAIVER).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+    pub fn safe_for(&self, request: &RequestContext, table: &Table, metadata: Bytes) -> Result<Bytes> {
+        let is_pyiceberg = request.client() == Client::PyIceberg;
+        if !is_pyiceberg || request.header(WAIVER).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
             return Ok(metadata);
         }
         self.refuse(table)?;

@@ -1,13 +1,14 @@
 //! This module rewrites a syntax tree from Spark's SQL to DataFusion's, as far as that is possible without types.
 
-use headgate_core::policy::parse;
-use headgate_core::policy::syntax::{as_call, binary, enclosed, joined, rewrite};
+use headgate_sql::parse;
+use headgate_sql::syntax::{as_call, binary, enclosed, joined, rewrite};
 use sqlparser::ast::{
     BinaryOperator, CastKind, DataType, Expr, Function, FunctionArguments, UnaryOperator, Value, VisitMut,
 };
 use sqlparser::parser::Parser;
 
-use super::common_type::{self, marked};
+use super::common_type;
+use super::common_type::marked;
 use super::query_visitor::QueryVisitor;
 use super::supported_functions::look_up;
 

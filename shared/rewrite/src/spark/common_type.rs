@@ -6,7 +6,8 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_expression;
 use datafusion::logical_expr::{Expr, ExprSchemable};
-use sqlparser::ast::{self, BinaryOperator, Value};
+use sqlparser::ast;
+use sqlparser::ast::{BinaryOperator, Value};
 
 use super::optimizer_barrier::{exact_cast, exactly};
 use crate::types::timestamp;

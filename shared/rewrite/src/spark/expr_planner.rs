@@ -9,8 +9,9 @@ use datafusion::functions::core::expr_fn::{get_field, nullif};
 use datafusion::functions_nested::expr_fn::array_element;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr, TypePlanner};
 use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, Operator, binary_expr, cast, lit, when};
-use headgate_core::table::same_name;
-use sqlparser::ast::{self, BinaryOperator as Op, ExactNumberInfo};
+use headgate_table::same_name;
+use sqlparser::ast;
+use sqlparser::ast::{BinaryOperator as Op, ExactNumberInfo};
 
 use super::common_type::{in_common_type, is_mark, wider_in_spark};
 use super::decimals::Decimal;

@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow;
 
-use headgate_core::policy::excerpt;
+use headgate_sql::excerpt;
 use sqlparser::ast::{
     Expr, Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query, Select, SelectItem, SetExpr,
     SetOperator, SetQuantifier, TableFactor, TableWithJoins, Visit, Visitor, VisitorMut,

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use headgate_core::policy::excerpt;
+use headgate_sql::excerpt;
 
 /// These functions mean the same in the session as in Spark.
 const SAME_AS_SPARK: &str = "acos array_distinct array_join array_max array_min asin atan bit_and bit_length bit_or bit_xor \

@@ -9,16 +9,15 @@ use std::sync::{Arc, LazyLock};
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField};
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
-use headgate_api::ApiError;
-use headgate_catalog::records::{Function, Table, View};
-use headgate_catalog::{Applied, ColumnRef, Location, Name, Prefix, Restriction, TableName, TablePolicy};
-use headgate_core::copies::engine::Plan;
-use headgate_core::copies::engine::{Input, Outcome, Rows, Staged};
-use headgate_core::policy::syntax::columns_in;
-use headgate_core::policy::{BoundView, Layout, Reader, Shape, Slice, parse, partition_condition, tables_in};
-use headgate_core::table::{DataFile, DataType, Field, Header};
+use headgate_model::records::{Function, Table, View};
+use headgate_model::{
+    ApiError, AppliedFunction, ColumnRef, Location, Name, Prefix, Restriction, TableName, TablePolicy,
+};
 use headgate_protocol::delta::{FileFormat, Metadata};
-use headgate_statements::{Change, Statement, parse_script};
+use headgate_sql::syntax::columns_in;
+use headgate_sql::{Change, Statement, parse, parse_script, partition_condition};
+use headgate_table::policy::{FileMode, PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, tables_in};
+use headgate_table::{DataFile, DataType, Field, TableConfiguration};
 use parquet::arrow::ArrowWriter;
 use roaring::RoaringTreemap;
 use sqlparser::parser::Parser;
@@ -26,7 +25,8 @@ use tempfile::{TempDir, tempdir};
 use tokio::runtime::Runtime;
 
 use crate::declare::{check_function, check_mask_type, check_policy, view_fields};
-use crate::plan::FilePlan;
+use crate::input::{RewriteOutcome, RowSelection, StagedFile, StagedSource};
+use crate::plan::FileRewriter;
 use crate::read::read_written;
 use crate::types::delta_type;
 use crate::view;
@@ -37,7 +37,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 #[derive(Clone)]
 pub struct TestTable {
     record: Table,
-    header: Arc<Header>,
+    config: Arc<TableConfiguration>,
     functions: Vec<Function>,
     restriction: Restriction,
     properties: BTreeMap<String, String>,
@@ -90,7 +90,7 @@ impl TestTable {
         let location = Location { prefix: Prefix::parse("s3://lake/table").unwrap(), region: "us-east-1".to_owned() };
         Self {
             record: Table::new(TableName { catalog, schema, table }, location, Vec::new()),
-            header: Arc::new(Header::plain(metadata).unwrap()),
+            config: Arc::new(TableConfiguration::plain(metadata).unwrap()),
             functions: Vec::new(),
             restriction: Restriction::default(),
             properties: BTreeMap::new(),
@@ -117,7 +117,7 @@ impl TestTable {
         let mut table = self.clone();
         let mask = table.add_function(definition, columns)?;
         table.record.policy.masks.push(mask);
-        check_mask_type(table.functions.last().unwrap(), self.header.field(columns[0]).unwrap()).map_err(cause)?;
+        check_mask_type(table.functions.last().unwrap(), self.config.field(columns[0]).unwrap()).map_err(cause)?;
         table.checked()
     }
 
@@ -136,52 +136,53 @@ impl TestTable {
 
     /// Applies the policy to each file. Partition columns are not in the output.
     pub fn read(&self) -> Output {
-        let slice = self.resolve(Reader::Recipient(&self.properties)).unwrap();
-        let shape = Arc::new(Shape::new(&Arc::new(slice), &self.header, Layout::Selected).unwrap());
-        let is_from_own_files = shape.layout == Layout::Selected;
-        let plan = FilePlan::new(&shape).unwrap();
+        let policy = self.resolve(PolicySubject::Recipient(&self.properties)).unwrap();
+        let policy_plan = Arc::new(PolicyPlan::new(&Arc::new(policy), &self.config, FileMode::Selected).unwrap());
+        let is_from_own_files = policy_plan.mode == FileMode::Selected;
+        let plan = FileRewriter::new(&policy_plan).unwrap();
         let copies = tempdir().unwrap();
         let mut paths = Vec::new();
         for input in self.inputs(&plan) {
             let copy = copies.path().join(&*input.file.path);
-            let outcome = if is_from_own_files { Outcome::Original } else { plan.rewrite(&input, &copy).unwrap() };
+            let outcome =
+                if is_from_own_files { RewriteOutcome::Original } else { plan.rewrite(&input, &copy).unwrap() };
             match outcome {
-                Outcome::Nothing => {}
-                Outcome::Original => paths.push(input.path),
-                Outcome::Written { .. } => paths.push(copy),
+                RewriteOutcome::Nothing => {}
+                RewriteOutcome::Original => paths.push(input.path),
+                RewriteOutcome::Written { .. } => paths.push(copy),
             }
         }
         Output::read(&paths, is_from_own_files)
     }
 
-    fn add_function(&mut self, definition: &str, columns: &[&str]) -> Result<Applied, String> {
+    fn add_function(&mut self, definition: &str, columns: &[&str]) -> Result<AppliedFunction, String> {
         let function = named_function(&format!("rule{}", self.functions.len()), definition)?;
         let columns = columns.iter().map(|name| self.column(name)).collect();
-        let applied = Applied { function: function.name.clone(), columns };
+        let applied = AppliedFunction { function: function.name.clone(), columns };
         self.functions.push(function);
         Ok(applied)
     }
 
     fn column(&self, name: &str) -> ColumnRef {
-        let field = self.header.field(name).unwrap();
+        let field = self.config.field(name).unwrap();
         ColumnRef { name: field.name.clone(), physical: field.name.clone() }
     }
 
-    fn resolve(&self, reader: Reader<'_>) -> Result<Slice, String> {
-        Slice::resolve(&self.record.policy, &self.restriction, &self.functions, reader).map_err(cause)
+    fn resolve(&self, reader: PolicySubject<'_>) -> Result<ResolvedPolicy, String> {
+        ResolvedPolicy::resolve(&self.record.policy, &self.restriction, &self.functions, reader).map_err(cause)
     }
 
     fn checked(self) -> Result<Self, String> {
-        check_policy(self.resolve(Reader::Anyone)?, &self.header).map_err(cause)?;
+        check_policy(self.resolve(PolicySubject::Anyone)?, &self.config).map_err(cause)?;
         Ok(self)
     }
 
     /// Lists the files whose partition values the plan admits.
-    fn inputs(&self, plan: &FilePlan) -> Vec<Input> {
-        let input = |file: &DataFile| Input {
+    fn inputs(&self, plan: &FileRewriter) -> Vec<StagedFile> {
+        let input = |file: &DataFile| StagedFile {
             path: self.folder.path().join(&*file.path),
             file: file.clone(),
-            rows: Rows::Live(RoaringTreemap::new()),
+            rows: RowSelection::Live(RoaringTreemap::new()),
         };
         self.files.iter().filter(|file| plan.admits(file).unwrap()).map(input).collect()
     }
@@ -220,9 +221,9 @@ pub fn declare_view(query: &str, tables: &[&TestTable]) -> Result<TestView, Stri
     };
     let without_policy = |source: &TestTable| Table { policy: TablePolicy::default(), ..source.record.clone() };
     let records = Vec::from_iter(sources.iter().map(without_policy));
-    let headers = Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.header)));
-    let bound = BoundView::resolve(&record, &records, &[], Reader::Anyone).map_err(cause)?;
-    let fields = RUNTIME.block_on(view_fields(&bound, &headers)).map_err(cause)?;
+    let configs = Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.config)));
+    let bound = ResolvedView::resolve(&record, &records, &[], PolicySubject::Anyone).map_err(cause)?;
+    let fields = RUNTIME.block_on(view_fields(&bound, &configs)).map_err(cause)?;
     record.columns = fields.into_iter().map(|field| field.name).collect();
     Ok(TestView { record, sources })
 }
@@ -233,13 +234,14 @@ impl TestView {
         let records = Vec::from_iter(self.sources.iter().map(|source| source.record.clone()));
         let functions = Vec::from_iter(self.sources.iter().flat_map(|source| source.functions.clone()));
         let bound =
-            BoundView::resolve(&self.record, &records, &functions, Reader::Recipient(&BTreeMap::new())).unwrap();
+            ResolvedView::resolve(&self.record, &records, &functions, PolicySubject::Recipient(&BTreeMap::new()))
+                .unwrap();
         let staged = bound.sources.iter().zip(&self.sources).map(|(source, table)| {
-            let shape = Arc::new(Shape::new(&source.slice, &table.header, Layout::Flat).unwrap());
-            Staged { inputs: table.inputs(&FilePlan::new(&shape).unwrap()), shape }
+            let policy_plan = Arc::new(PolicyPlan::new(&source.policy, &table.config, FileMode::Flat).unwrap());
+            StagedSource { inputs: table.inputs(&FileRewriter::new(&policy_plan).unwrap()), policy_plan }
         });
         let folder = tempdir().unwrap();
-        let result = RUNTIME.block_on(view::run(&bound, staged.collect(), folder.path(), u64::MAX));
+        let result = RUNTIME.block_on(view::run_view(&bound, staged.collect(), folder.path(), u64::MAX));
         Output::read(&result.unwrap_or_else(|error| panic!("{}: {}", self.record.query, cause(error))).files, false)
     }
 }

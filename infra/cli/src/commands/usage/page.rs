@@ -2,7 +2,7 @@
 
 use headgate_admin::escape::printable;
 use headgate_admin::usage::{EXPIRY_WARNING_DAYS, UsageReport};
-use headgate_api::PAGE_STYLE;
+use headgate_api::activation::PAGE_STYLE;
 use maud::{DOCTYPE, PreEscaped, html};
 
 use super::chart::{charts, expiry_warning, size, summary};

@@ -7,13 +7,14 @@ mod tokens;
 use anyhow::Result;
 
 use self::file::ServerFile;
-pub use self::file::is_server_file;
 use self::shares::ShareImporter;
 use self::tokens::import_tokens;
 use crate::config::Configuration;
 use crate::deployment::Deployment;
 use crate::notice::ImportNotice;
 use crate::plan::Step;
+
+pub use file::is_server_file;
 
 /// Returns the file as a configuration, and the steps that import its tokens. What the file cannot express, such as a
 /// comment or an IP filter, stays as it is in `current`.

@@ -1,8 +1,8 @@
 //! This module converts the reference server's shares, and leaves out the tables that cannot be served.
 
 use anyhow::{Error, Result};
-use headgate_api::ApiError;
-use headgate_catalog::{CatalogError, Name, Prefix, SharedName};
+use headgate_catalog::CatalogError;
+use headgate_model::{ApiError, Name, Prefix, SharedName};
 
 use super::file::{ServerSchema, ServerShare, ServerTable};
 use crate::config::{Configuration, ShareEntry, SharedEntry, TableEntry, TableNamer};

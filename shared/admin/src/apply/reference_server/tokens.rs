@@ -4,11 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
 use chrono::{DateTime, Utc};
-use headgate_catalog::records::Import;
-use headgate_catalog::token::{BearerToken, TokenHash};
-use headgate_catalog::{Name, RecipientSettings};
+use headgate_model::records::Import;
+use headgate_model::{BearerToken, Name, RecipientSettings, TokenHash};
 use headgate_protocol::timestamp;
-use headgate_statements::Change;
+use headgate_sql::Change;
 
 use super::file::{Authorization, ListedToken};
 use crate::config::{Configuration, RecipientEntry, ShareEntry};
@@ -119,7 +118,7 @@ async fn keep_other_recipients(
     shares: &[ShareEntry],
     recipients: &mut Vec<RecipientEntry>,
 ) -> Result<()> {
-    let stored = deployment.catalog.standings(deployment.catalog.recipients().await?).await?;
+    let stored = deployment.catalog.recipient_statuses(deployment.catalog.recipients().await?).await?;
     let imported = stored.iter().filter(|found| found.tokens.iter().any(|token| token.imported));
     let from_file: HashSet<_> = imported
         .map(|found| found.recipient.name.folded())

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Faults, Harm};
+use super::Faults;
+use super::faults::Harm;
 
 /// The forms in which the files hold one top-level column.
 #[derive(Default)]

@@ -2,23 +2,24 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use deltalake::arrow::datatypes::{DataType as Arrow, FieldRef, Fields, TimeUnit};
-use deltalake::parquet::arrow::{PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
-use deltalake::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
-use deltalake::parquet::file::statistics::Statistics;
+use arrow_schema::{DataType as Arrow, FieldRef, Fields, TimeUnit};
+use headgate_iceberg::contradicts_partition_value;
+use headgate_table::{DataFile, DataType, Field, TableConfiguration};
+use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::file::statistics::Statistics;
 
+use super::Faults;
 use super::across_files::{ColumnForms, rounds_integers};
+use super::faults::Harm;
 use super::pandas::PandasMetadata;
-use super::{Faults, Harm};
-use crate::iceberg::contradicts_partition_value;
-use crate::table::{DataFile, DataType, Field, Header};
 
 /// A double holds every integer up to this one.
 const LARGEST_EXACT_INTEGER: u64 = 1 << 53;
 
 /// Adds the file's faults, and the forms of its top-level columns.
 pub fn judge<'a>(
-    header: &'a Header,
+    config: &'a TableConfiguration,
     file: &DataFile,
     footer: &ParquetMetaData,
     faults: &mut Faults,
@@ -37,12 +38,12 @@ pub fn judge<'a>(
         );
     }
     let stored = StoredFields::new(plain.fields(), 0);
-    let mut walk = Walk { header, footer, faults };
-    for field in &header.schema.fields {
+    let mut walk = Walk { config, footer, faults };
+    for field in &config.schema.fields {
         let name = &field.name;
         let forms = columns.entry(name).or_default();
-        let is_partition = header.is_partition_column(name);
-        let found = stored.find(field, header);
+        let is_partition = config.is_partition_column(name);
+        let found = stored.find(field, config);
         let is_index = found.is_some_and(|column| pandas.is_index(column.field.name()));
         if is_index && !is_partition {
             walk.faults.in_parquet(Harm::Misreads, format!("gives nulls for the column {name}, a pandas index"));
@@ -66,7 +67,7 @@ pub fn judge<'a>(
         }
         if !is_partition {
             walk.field(field, column, name, Place::TopLevel);
-        } else if contradicts_partition_value(header, field, file, footer) {
+        } else if contradicts_partition_value(config, field, file, footer) {
             let what =
                 format!("takes the partition column {name} from a file, which may hold other values than the log");
             walk.faults.in_parquet(Harm::Misreads, what);
@@ -97,18 +98,18 @@ impl<'a> StoredFields<'a> {
         Self(by_name)
     }
 
-    fn find(&self, field: &Field, header: &Header) -> Option<Stored<'a>> {
-        let name = field.physical_name(header.metadata.maps_columns());
+    fn find(&self, field: &Field, config: &TableConfiguration) -> Option<Stored<'a>> {
+        let name = field.physical_name(config.metadata.maps_columns());
         let alike = self.0.get(&name.to_lowercase());
         let by_name = alike.and_then(|alike| alike.iter().find(|own| own.field.name() == name).or(alike.first()));
-        let by_id = || self.0.values().flatten().find(|own| is_mapped_by_id(field, own.field, header));
+        let by_id = || self.0.values().flatten().find(|own| is_mapped_by_id(field, own.field, config));
         by_name.or_else(by_id).copied()
     }
 }
 
-fn is_mapped_by_id(field: &Field, stored: &FieldRef, header: &Header) -> bool {
+fn is_mapped_by_id(field: &Field, stored: &FieldRef, config: &TableConfiguration) -> bool {
     let id = stored.metadata().get(PARQUET_FIELD_ID_META_KEY).and_then(|id| id.parse().ok());
-    header.metadata.maps_columns() && id.is_some() && id == field.mapping_id()
+    config.metadata.maps_columns() && id.is_some() && id == field.mapping_id()
 }
 
 fn leaves(data_type: &Arrow) -> usize {
@@ -139,15 +140,15 @@ enum Fitting {
 }
 
 struct Walk<'a> {
-    header: &'a Header,
+    config: &'a TableConfiguration,
     footer: &'a ParquetMetaData,
     faults: &'a mut Faults,
 }
 
 impl Walk<'_> {
     fn field(&mut self, field: &Field, stored: Stored<'_>, path: &str, place: Place) -> Fitting {
-        let name = field.physical_name(self.header.metadata.maps_columns());
-        if stored.field.name() != name && !is_mapped_by_id(field, stored.field, self.header) {
+        let name = field.physical_name(self.config.metadata.maps_columns());
+        if stored.field.name() != name && !is_mapped_by_id(field, stored.field, self.config) {
             let what = format!("the column {path}, which a file spells in another letter case");
             self.faults.in_delta(Harm::Misreads, format!("gives nulls for {what}"));
             if place != Place::TopLevel {
@@ -203,7 +204,7 @@ impl Walk<'_> {
         let mut places = Vec::new();
         for field in fields {
             let path = format!("{parent}.{}", field.name);
-            if let Some(member) = by_name.find(field, self.header) {
+            if let Some(member) = by_name.find(field, self.config) {
                 fitting = fitting.max(self.field(field, member, &path, Place::InObject));
                 places.push(member.index);
             } else {
@@ -239,7 +240,7 @@ impl Walk<'_> {
 
     /// Notes a partition column that the parquet reader takes from the log.
     fn partition_value(&mut self, field: &Field, file: &DataFile, forms: &mut ColumnForms) {
-        let value = file.partition_value(field.physical_name(self.header.metadata.maps_columns()));
+        let value = file.partition_value(field.physical_name(self.config.metadata.maps_columns()));
         forms.has_null |= value.is_none();
         forms.has_null_as_float |= value.is_none();
         match (field.data_type.primitive(), value) {

@@ -1,0 +1,74 @@
+//! Opening a table to see that it can be registered, and reading its latest version and schema.
+
+use std::sync::Arc;
+
+use headgate_model::records::Table;
+use headgate_model::{Prefix, Result, TableName};
+use headgate_snapshot::SourceTable;
+use headgate_storage::{Storage, check_session_policies};
+use headgate_table::{TableConfiguration, Totals};
+
+/// Reads tables with the operator's own credentials.
+pub struct Inspector {
+    pub(super) storage: Storage,
+}
+
+/// A table that opens, and its size.
+pub struct Inspection {
+    pub table: Table,
+    pub version: u64,
+    pub files: u64,
+    pub bytes: u64,
+    /// A path that no URL could be signed for, so that queries would be refused.
+    pub file_outside: Option<String>,
+}
+
+impl Inspector {
+    pub fn new(storage: Storage) -> Self {
+        Self { storage }
+    }
+
+    /// Finds the regions of a new table's locations, and replays its log.
+    pub async fn inspect(&self, name: TableName, root: Prefix, auxiliary: Vec<Prefix>) -> Result<Inspection> {
+        let mut auxiliary_locations = Vec::new();
+        for prefix in auxiliary {
+            auxiliary_locations.push(self.storage.locate(prefix).await?);
+        }
+        let table = Table::new(name, self.storage.locate(root).await?, auxiliary_locations);
+        check_session_policies(&table)?;
+
+        let source = SourceTable::new(&self.storage, &table);
+        let latest = source.log.latest(None).await?;
+        let files = match source.log.replay(&latest).await {
+            Ok(replayed) => replayed.files,
+            Err(error) => {
+                self.storage.refuse_customer_keys(&table.location, &source.log.key_of(&latest.name)).await?;
+                return Err(error);
+            }
+        };
+        let mut totals = Totals::default();
+        let mut file_inside = None;
+        let mut file_outside = None;
+        for file in files {
+            let file = file?;
+            totals.add(&file, &source.roots);
+            let first = if source.roots.hold(&file) { &mut file_inside } else { &mut file_outside };
+            first.get_or_insert_with(|| file.path.to_string());
+        }
+        let mut key = Vec::new();
+        if let Some(object) = file_inside.and_then(|path| source.roots.resolve(&path, &mut key)) {
+            self.storage.refuse_customer_keys(object.location(), object.key()).await?;
+        }
+        Ok(Inspection { table, version: latest.version, files: totals.files, bytes: totals.bytes, file_outside })
+    }
+
+    pub async fn latest_version(&self, table: &Table) -> Result<u64> {
+        Ok(SourceTable::new(&self.storage, table).log.latest(None).await?.version)
+    }
+
+    /// The table's protocol and metadata at its latest version.
+    pub async fn configuration(&self, table: &Table) -> Result<Arc<TableConfiguration>> {
+        let log = SourceTable::new(&self.storage, table).log;
+        log.configuration(log.latest(None).await?.version).await.map(Arc::new)
+    }
+}

@@ -1,0 +1,40 @@
+//! The settings and clients that every function builds once, at its cold start.
+
+use aws_config::SdkConfig;
+use headgate_catalog::{Catalog, TableNames, load_aws_config};
+use headgate_model::{Result, Settings};
+use tokio::sync::OnceCell;
+
+use crate::rate::Rates;
+use crate::token_signer::TokenSigner;
+
+/// What every function keeps between requests.
+pub struct ApiState {
+    pub settings: Settings,
+    pub aws: SdkConfig,
+    pub dynamodb: aws_sdk_dynamodb::Client,
+    pub catalog: Catalog,
+    pub(crate) rates: Rates,
+    token_signer: OnceCell<TokenSigner>,
+}
+
+impl ApiState {
+    /// `attempts` is the number of tries for each call to AWS.
+    pub(crate) async fn new(settings: Settings, attempts: u32) -> Result<Self> {
+        let aws = load_aws_config(aws_config::from_env(), attempts).await;
+        let dynamodb = aws_sdk_dynamodb::Client::new(&aws);
+        let tables = TableNames {
+            catalog: settings.catalog_table.get()?.to_owned(),
+            tokens: settings.tokens_table.get()?.to_owned(),
+            audit: settings.audit_table.get()?.to_owned(),
+            jobs: settings.jobs_table.get()?.to_owned(),
+        };
+        let catalog = Catalog::new(dynamodb.clone(), tables);
+        Ok(Self { settings, catalog, dynamodb, aws, rates: Rates::default(), token_signer: OnceCell::new() })
+    }
+
+    /// The signer of tokens. Its key is fetched on first use, since most requests need none.
+    pub async fn token_signer(&self) -> Result<&TokenSigner> {
+        self.token_signer.get_or_try_init(|| Box::pin(TokenSigner::fetch(&self.aws, &self.settings.signing_key))).await
+    }
+}

@@ -1,0 +1,96 @@
+//! Reading the whole audit trail.
+
+use std::collections::HashSet;
+
+use aws_config::SdkConfig;
+use chrono::{NaiveDate, NaiveTime};
+use deltalake::arrow::array::{AsArray, BooleanArray, RecordBatch};
+use deltalake::arrow::compute::filter_record_batch;
+use deltalake::logstore::LogStoreRef;
+use deltalake::{DeltaTable, Path};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use headgate_catalog::Catalog;
+use headgate_model::{StorageSettings, TimeRange};
+use object_store::ObjectStoreExt;
+
+use crate::columns;
+use crate::error::{Result, TrailError};
+use crate::storage::log_store;
+
+const FILES_IN_FLIGHT: usize = 8;
+
+/// The fresh audit records and the Delta table that they are rolled into.
+#[derive(Clone)]
+pub struct Trail {
+    pub(crate) catalog: Catalog,
+    pub(crate) log: LogStoreRef,
+}
+
+impl Trail {
+    pub fn new(catalog: Catalog, aws: &SdkConfig, storage: &StorageSettings, bucket: &str) -> Result<Self> {
+        Ok(Self { catalog, log: log_store(aws, storage, bucket)? })
+    }
+
+    /// Every record in the range once, in [`schema`], and maybe others from the same days.
+    pub async fn read(&self, range: TimeRange) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        // In this order, a record that is being rolled is in one of the two reads at least.
+        let fresh = self.catalog.fresh_audit_records(range).await?;
+        let table = self.open().await?;
+        let rolled = table.map(|table| self.read_rolled(&table, range)).transpose()?;
+
+        let fresh_ids: HashSet<_> = fresh.iter().map(|record| record.id.to_string()).collect();
+        let only_rolled = move |batch: Result<RecordBatch>| {
+            let batch = batch?;
+            let keep: BooleanArray = ids(&batch)?.map(|id| Some(!fresh_ids.contains(id))).collect();
+            Ok(filter_record_batch(&batch, &keep)?)
+        };
+        let rolled = stream::iter(rolled).flatten().map(only_rolled);
+        Ok(stream::iter([columns::batch_of(&fresh)]).chain(rolled).boxed())
+    }
+
+    /// `None` before the first roll-up.
+    pub(crate) async fn open(&self) -> Result<Option<DeltaTable>> {
+        let mut table = DeltaTable::new(self.log.clone());
+        if !table.verify_deltatable_existence().await? {
+            return Ok(None);
+        }
+        table.load().await?;
+        Ok(Some(table))
+    }
+
+    /// Reads only the files of the days that the range touches.
+    pub(crate) fn read_rolled(
+        &self,
+        table: &DeltaTable,
+        range: TimeRange,
+    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let mut files: Vec<(Path, NaiveDate)> = Vec::new();
+        for file in table.snapshot()?.log_data() {
+            let day = file.partition_values_map().remove(columns::DAY).flatten().and_then(|day| day.parse().ok());
+            let day: NaiveDate =
+                day.ok_or_else(|| TrailError::Unusable(format!("{} has no {}", file.path(), columns::DAY)))?;
+            let start = day.and_time(NaiveTime::MIN).and_utc();
+            if range.overlaps(start, start + chrono::TimeDelta::days(1) - chrono::TimeDelta::microseconds(1)) {
+                files.push((file.object_store_path(), day));
+            }
+        }
+        let store = table.object_store();
+        let read = move |(path, day): (Path, NaiveDate)| {
+            let store = store.clone();
+            async move { columns::batches_in(store.get(&path).await?.bytes().await?, day) }
+        };
+        Ok(stream::iter(files)
+            .map(read)
+            .buffered(FILES_IN_FLIGHT)
+            .map_ok(|batches| stream::iter(batches).map(Ok))
+            .try_flatten()
+            .boxed())
+    }
+}
+
+pub fn ids(batch: &RecordBatch) -> Result<impl Iterator<Item = &str>> {
+    let column = batch.column_by_name(columns::ID).and_then(|column| column.as_string_opt::<i32>());
+    let column = column.ok_or_else(|| TrailError::Unusable(format!("it has no {}", columns::ID)))?;
+    Ok(column.iter().map(Option::unwrap_or_default))
+}

@@ -1,0 +1,12 @@
+//! The operator's changes. Each takes effect in one transaction; index items that a drop leaves
+//! behind point at an id that no longer exists, and are swept up afterwards.
+
+mod grants;
+mod policies;
+mod recipients;
+mod shares;
+mod staging;
+mod tables;
+mod transaction;
+
+pub use recipients::IssuedToken;

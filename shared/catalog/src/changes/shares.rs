@@ -1,0 +1,258 @@
+use chrono::Utc;
+use headgate_model::records::{Relation, Share, SharedTable, Table};
+use headgate_model::{Name, OptionChange, Restriction, SharedName, SharingOptions, TableName};
+use uuid::Uuid;
+
+use super::transaction::{TABLES_PER_TRANSACTION, tidy};
+use crate::catalog::Catalog;
+use crate::error::{CatalogError, CatalogResult, ObjectKind};
+use crate::index_items::{SharedSchema, TableUse};
+use crate::keys;
+use crate::store::{PageRequest, Record, Transaction};
+
+impl Catalog {
+    pub async fn create_share(&self, name: &Name, comment: Option<&str>) -> CatalogResult<()> {
+        let comment = comment.map(str::to_owned);
+        let share = Share { id: Uuid::new_v4(), name: name.clone(), comment, created_at: Utc::now(), staging: None };
+        self.change(async |transaction| transaction.create(&share, ObjectKind::Share, name).await).await
+    }
+
+    pub async fn comment_share(&self, name: &Name, comment: Option<&str>) -> CatalogResult<()> {
+        self.change(async |transaction| {
+            let share = transaction.require(&keys::share(name), ObjectKind::Share, name).await?;
+            transaction.put(&Share { comment: comment.map(str::to_owned), ..share })
+        })
+        .await
+    }
+
+    pub async fn drop_share(&self, name: &Name) -> CatalogResult<()> {
+        let share = self
+            .change(async |transaction| {
+                let share = transaction.require(&keys::share(name), ObjectKind::Share, name).await?;
+                transaction.delete(share.key());
+                Ok(share)
+            })
+            .await?;
+        tidy(async {
+            self.sweep_grants(&self.filed_grants_on(&share).await?).await?;
+            let tables = self.store.all(&keys::tables_in_share(name), "").await?;
+            let uses = tables.iter().filter(|shared| shared.share_id == share.id).map(TableUse::of);
+            self.sweep_uses(&Vec::from_iter(uses)).await
+        })
+        .await
+    }
+
+    /// Adds a table to a share. If it is there under that name, changes only what is given.
+    pub async fn share_table(
+        &self,
+        share: &Name,
+        table: &TableName,
+        name: &SharedName,
+        change: &OptionChange,
+        restriction: &Restriction,
+    ) -> CatalogResult<SharedTable> {
+        self.change(async |transaction| {
+            let share = self.open_share(transaction, share).await?;
+            let table = transaction.require(&keys::table(table), ObjectKind::Table, table).await?;
+            let mut shared = find_or_add(transaction, &share, &Relation::Table(table.clone()), name).await?;
+            shared.options = shared.options.changed(change)?;
+            shared.restriction = shared.restriction.with(restriction);
+            // A restriction may come after directory access, which it then shuts off.
+            if change.directory_access.is_some() {
+                check_directory_access(&shared.options, &table, &shared.restriction)?;
+            }
+            if change.iceberg.is_some() || change.history_from.is_some() || change.compatible_copies.is_some() {
+                check_iceberg(&shared, &table)?;
+            }
+            shared.public_id = change.public_id.clone().or(shared.public_id);
+            transaction.put(&shared)?;
+            Ok(shared)
+        })
+        .await
+    }
+
+    /// Adding a table again without its alias would share it whole beside its restricted self.
+    pub async fn check_not_restricted_elsewhere(&self, share: &Name, table: &Table) -> CatalogResult<()> {
+        let mut places = self.shared_tables_of(table.id).await?;
+        places.retain(|place| place.share == *share);
+        let (Some(alias), own) = (restricted_alias(&places, table), table.name.last_two_parts()) else { return Ok(()) };
+        Err(CatalogError::Refused(format!(
+            "share {share} has {} restricted, under the name {alias}. Say AS {alias} to change that, or AS {own} to \
+             share all of it too",
+            table.name
+        )))
+    }
+
+    pub async fn share_view(
+        &self,
+        share: &Name,
+        view: &TableName,
+        name: &SharedName,
+        change: &OptionChange,
+    ) -> CatalogResult<SharedTable> {
+        self.change(async |transaction| {
+            let share = self.open_share(transaction, share).await?;
+            let view = transaction.require(&keys::view(view), ObjectKind::View, view).await?;
+            let mut shared = find_or_add(transaction, &share, &Relation::View(view), name).await?;
+            shared.options = shared.options.changed(change)?;
+            if shared.options.history_from.is_some() {
+                return Err(CatalogError::Refused(
+                    "a view has no history, change data feed or directory access".into(),
+                ));
+            }
+            shared.public_id = change.public_id.clone().or(shared.public_id);
+            transaction.put(&shared)?;
+            Ok(shared)
+        })
+        .await
+    }
+
+    pub async fn remove_table(&self, share: &Name, name: &SharedName) -> CatalogResult<()> {
+        self.change(async |transaction| {
+            // Taking access away does not wait for a batch.
+            let share = transaction.require(&keys::share(share), ObjectKind::Share, share).await?;
+            let shared = present(transaction, &share, name).await?;
+            let shared = shared.ok_or_else(|| CatalogError::NotInShare(share.name, name.to_string()))?;
+            self.unshare(transaction, &[TableUse::of(&shared)]).await
+        })
+        .await
+    }
+
+    pub(super) async fn sweep_uses(&self, uses: &[TableUse]) -> CatalogResult<()> {
+        for chunk in uses.chunks(TABLES_PER_TRANSACTION) {
+            self.store.transact(async |transaction| self.unshare(transaction, chunk).await).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn unshare(&self, transaction: &mut Transaction<'_>, uses: &[TableUse]) -> CatalogResult<()> {
+        for usage in uses {
+            transaction.delete(usage.key());
+            let key = keys::shared_table(&usage.share, &usage.name);
+            let stored = transaction.get(&key).await?;
+            if stored.is_some_and(|shared| shared.share_id == usage.share_id && shared.table_id == usage.table_id) {
+                transaction.delete(key);
+            }
+        }
+        for usage in uses {
+            // Read before the query and always written, so that racing changes to a schema collide.
+            let Some(schema) = transaction.get(&SharedSchema::named(usage.share_id, &usage.name.schema)).await? else {
+                continue;
+            };
+            let (tables, prefix) = (keys::tables_in_share(&usage.share), format!("{}.", schema.name.folded()));
+            let rest = self.store.page(&tables, &prefix, &PageRequest::first(uses.len() + 1)).await?;
+            let stays = |shared: &SharedTable| {
+                !uses.iter().any(|gone| gone.share_id == shared.share_id && gone.name == shared.name)
+            };
+            if rest.items.iter().any(stays) {
+                transaction.put(&schema)?;
+            } else {
+                transaction.delete(schema.key());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `None` if the share does not restrict the table, or already has it under its default name.
+pub(super) fn restricted_alias<'a>(in_share: &'a [SharedTable], table: &Table) -> Option<&'a SharedName> {
+    let places = || in_share.iter().filter(|place| place.table_id == table.id);
+    let restricted = places().find(|place| !place.restriction.is_empty())?;
+    places().all(|place| place.name != table.name.last_two_parts()).then_some(&restricted.name)
+}
+
+pub(super) async fn present(
+    transaction: &mut Transaction<'_>,
+    share: &Share,
+    name: &SharedName,
+) -> CatalogResult<Option<SharedTable>> {
+    Ok(transaction.get(&keys::shared_table(&share.name, name)).await?.filter(|shared| share.holds(shared)))
+}
+
+async fn find_or_add(
+    transaction: &mut Transaction<'_>,
+    share: &Share,
+    relation: &Relation,
+    name: &SharedName,
+) -> CatalogResult<SharedTable> {
+    match present(transaction, share, name).await? {
+        Some(shared) if shared.table_id == relation.id() => Ok(shared),
+        Some(other) => Err(name_taken(&other)),
+        None => {
+            let schema = open_schema(transaction, share, &name.schema).await?;
+            add(transaction, share, relation, SharedName { schema, table: name.table.clone() })
+        }
+    }
+}
+
+pub(super) fn check_directory_access(
+    options: &SharingOptions,
+    table: &Table,
+    restriction: &Restriction,
+) -> CatalogResult<()> {
+    if options.directory_access && !(table.policy.is_empty() && restriction.is_empty()) {
+        return Err(CatalogError::Refused(format!(
+            "directory access reaches every row and column of {}, so it cannot go with a partition or column list, \
+             a row filter or a mask",
+            table.name
+        )));
+    }
+    Ok(())
+}
+
+pub(super) fn check_iceberg(shared: &SharedTable, table: &Table) -> CatalogResult<()> {
+    match shared.iceberg_obstacle(Some(table)).filter(|_| shared.options.iceberg) {
+        Some(obstacle) => {
+            Err(CatalogError::Refused(format!("{} cannot be shared WITH ICEBERG: {obstacle}", table.name)))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(super) fn name_taken(by: &SharedTable) -> CatalogError {
+    CatalogError::Refused(format!(
+        "share {} already has {} under the name {}; remove it, or choose another name (AS, or --as)",
+        by.share, by.table, by.name
+    ))
+}
+
+/// Returns the schema's name as the share spells it.
+pub(super) async fn open_schema(transaction: &mut Transaction<'_>, share: &Share, name: &Name) -> CatalogResult<Name> {
+    let stored = transaction.get(&SharedSchema::named(share.id, name)).await?;
+    let schema = stored.unwrap_or(SharedSchema { share_id: share.id, name: name.clone() });
+    transaction.put(&schema)?;
+    Ok(schema.name)
+}
+
+/// The caller sets the options and stores the result.
+pub(super) fn add(
+    transaction: &mut Transaction<'_>,
+    share: &Share,
+    relation: &Relation,
+    name: SharedName,
+) -> CatalogResult<SharedTable> {
+    // A new revision makes a racing DROP look at the uses again.
+    match relation {
+        Relation::Table(table) => transaction.put(table)?,
+        Relation::View(view) => transaction.put(view)?,
+    }
+    let mut prefixes =
+        relation.as_table().into_iter().flat_map(Table::locations).map(|location| location.prefix.clone());
+    let shared = SharedTable {
+        id: Uuid::new_v4(),
+        public_id: None,
+        share: share.name.clone(),
+        share_id: share.id,
+        name,
+        table: relation.name().clone(),
+        table_id: relation.id(),
+        root: prefixes.next(),
+        auxiliary: prefixes.collect(),
+        restriction: Restriction::default(),
+        options: SharingOptions::default(),
+        added_at: Utc::now(),
+        batch: share.staging.as_ref().map(|staging| staging.batch),
+    };
+    transaction.put(&TableUse::of(&shared))?;
+    Ok(shared)
+}

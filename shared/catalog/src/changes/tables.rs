@@ -1,0 +1,105 @@
+use headgate_model::records::Table;
+use headgate_model::{Prefix, TableName};
+
+use super::policies::{check_no_clone, name_of_other_kind};
+use super::transaction::{TABLES_PER_TRANSACTION, tidy};
+use crate::catalog::Catalog;
+use crate::error::{CatalogError, CatalogResult, ObjectKind};
+use crate::index_items::{BucketGuard, Claim, TableUse};
+use crate::keys;
+use crate::store::{PageRequest, Record, Transaction};
+
+const MOST_AUXILIARY_LOCATIONS: usize = 8;
+
+impl Catalog {
+    /// A root is registered once and no two locations nest, so no second name reaches a table's files.
+    pub async fn register_table(&self, table: &Table) -> CatalogResult<()> {
+        check_own_locations(table)?;
+        self.change(async |transaction| {
+            if transaction.get(&keys::view(&table.name)).await?.is_some() {
+                return Err(name_of_other_kind(&table.name, ObjectKind::View));
+            }
+            transaction.create(table, ObjectKind::Table, &table.name).await?;
+            for location in table.locations() {
+                let mut claim = self.open_claim(transaction, &location.prefix).await?;
+                if *location != table.location {
+                    claim.auxiliary_of.push(table.name.clone());
+                } else if let Some(owner) = claim.root_of.replace(table.name.clone()) {
+                    return Err(CatalogError::Refused(format!("{} is already registered as {owner}", location.prefix)));
+                }
+                if let Some(owner) = &claim.root_of
+                    && let Some(owner) = transaction.get(&keys::table(owner)).await?
+                {
+                    check_no_clone(&owner, &claim)?;
+                }
+                transaction.put(&claim)?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn open_claim(&self, transaction: &mut Transaction<'_>, prefix: &Prefix) -> CatalogResult<Claim> {
+        let guard = BucketGuard { bucket: prefix.bucket().to_owned() };
+        transaction.get(&guard.key()).await?;
+        transaction.put(&guard)?;
+
+        let above: Vec<_> = prefix.ancestors().map(|ancestor| Claim::on(&ancestor)).collect();
+        let claims = Claim::in_bucket(prefix.bucket());
+        let mut near = self.store.page(&claims, &Claim::sort_key(prefix), &PageRequest::first(2)).await?.items;
+        near.extend(self.store.get_each(above).await?.into_iter().flatten());
+        if let Some(other) = near.iter().find(|claim| claim.prefix != *prefix) {
+            let owners = other.root_of.iter().chain(&other.auxiliary_of).map(ToString::to_string);
+            return Err(CatalogError::Refused(format!(
+                "{prefix} and {}, a location of {}, lie one inside the other; locations may not nest",
+                other.prefix,
+                owners.collect::<Vec<_>>().join(" and ")
+            )));
+        }
+        let unclaimed = Claim { prefix: prefix.clone(), root_of: None, auxiliary_of: Vec::new() };
+        Ok(transaction.get(&Claim::on(prefix)).await?.unwrap_or(unclaimed))
+    }
+
+    /// Forgets a table and takes it out of its shares. Its data is not touched.
+    pub async fn drop_table(&self, name: &TableName) -> CatalogResult<()> {
+        let table = self.change(async |transaction| self.forget(transaction, name).await).await?;
+        // Only a table in very many shares has any left, and they already lead nowhere.
+        tidy(async { self.sweep_uses(&self.store.all(&TableUse::of_table(table.id), "").await?).await }).await
+    }
+
+    async fn forget(&self, transaction: &mut Transaction<'_>, name: &TableName) -> CatalogResult<Table> {
+        let table = transaction.require(&keys::table(name), ObjectKind::Table, name).await?;
+        let uses =
+            self.store.page(&TableUse::of_table(table.id), "", &PageRequest::first(TABLES_PER_TRANSACTION)).await?;
+        self.unshare(transaction, &uses.items).await?;
+        for location in table.locations() {
+            let Some(mut claim) = transaction.get(&Claim::on(&location.prefix)).await? else { continue };
+            claim.root_of.take_if(|owner| owner == name);
+            claim.auxiliary_of.retain(|owner| owner != name);
+            if claim.root_of.is_none() && claim.auxiliary_of.is_empty() {
+                transaction.delete(claim.key());
+            } else {
+                transaction.put(&claim)?;
+            }
+        }
+        transaction.delete(table.key());
+        Ok(table)
+    }
+}
+
+fn check_own_locations(table: &Table) -> CatalogResult<()> {
+    if table.auxiliary_locations.len() > MOST_AUXILIARY_LOCATIONS {
+        return Err(CatalogError::Refused(format!(
+            "a table can have at most {MOST_AUXILIARY_LOCATIONS} auxiliary locations"
+        )));
+    }
+    for (index, outer) in table.locations().enumerate() {
+        let mut others = table.locations().enumerate().filter(|(other, _)| *other != index);
+        if let Some((_, inner)) =
+            others.find(|(_, inner)| outer.prefix.covers(inner.prefix.bucket(), inner.prefix.path()))
+        {
+            return Err(CatalogError::Refused(format!("{} already covers {}", outer.prefix, inner.prefix)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! What all changes share: one transaction with its audit record, and the tidying after a drop.
+
+use crate::catalog::Catalog;
+use crate::error::{CatalogError, CatalogResult, ObjectKind};
+use crate::store::{Key, Record, Transaction};
+
+/// Each takes up to three of the 100 actions that a transaction may have.
+pub const TABLES_PER_TRANSACTION: usize = 25;
+
+impl Catalog {
+    /// The transaction in which a statement takes effect.
+    pub(crate) async fn change<T>(
+        &self,
+        change: impl AsyncFn(&mut Transaction<'_>) -> CatalogResult<T>,
+    ) -> CatalogResult<T> {
+        self.store
+            .transact(async |transaction| {
+                let outcome = change(transaction).await?;
+                self.add_audit_record(transaction).map(|()| outcome)
+            })
+            .await
+    }
+
+    pub(super) fn add_audit_record(&self, transaction: &mut Transaction<'_>) -> CatalogResult<()> {
+        match &self.audited_as {
+            Some(record) if transaction.writes() => transaction.put(&record.clone().stamped()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The drop has taken effect, so a failure to tidy up after it is not the statement's.
+pub async fn tidy(sweep: impl Future<Output = CatalogResult<()>>) -> CatalogResult<()> {
+    if let Err(error) = sweep.await {
+        tracing::warn!(%error, "items of a dropped object were left behind");
+    }
+    Ok(())
+}
+
+impl Transaction<'_> {
+    pub(super) async fn require<R: Record>(
+        &mut self,
+        key: &Key<R>,
+        kind: ObjectKind,
+        name: &impl ToString,
+    ) -> CatalogResult<R> {
+        self.get(key).await?.ok_or_else(|| CatalogError::missing(kind, name))
+    }
+
+    pub(super) async fn create<R: Record>(
+        &mut self,
+        record: &R,
+        kind: ObjectKind,
+        name: &impl ToString,
+    ) -> CatalogResult<()> {
+        match self.get(&record.key()).await? {
+            Some(_) => Err(CatalogError::Exists(kind, name.to_string())),
+            None => self.put(record),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The steps from a query to its answer: choosing files, choosing the format, and selecting.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use headgate_catalog::Wait;
+use headgate_model::Result;
+use headgate_table::outside_roots;
+
+use super::changes::answer_window;
+use super::snapshot::answer_snapshot;
+use super::types::Answer;
+use crate::choose::FileChooser;
+use crate::clients::FormatChooser;
+use crate::paging::PageBounds;
+use crate::query::Query;
+use crate::resolve::ResolvedTable;
+use crate::versions::ResolvedVersions;
+
+/// Answers queries, in a request and in the worker alike.
+pub struct QueryPlanner {
+    pub files: FileChooser,
+    pub formats: FormatChooser,
+}
+
+impl QueryPlanner {
+    pub async fn answer(
+        &self,
+        table: &Arc<ResolvedTable>,
+        query: &Query,
+        page: &PageBounds,
+        wait: &Wait,
+    ) -> Result<Answer> {
+        let pin = query.pin.as_ref();
+        let client = query.choosing_capabilities();
+        let answer = match query.versions {
+            ResolvedVersions::Window { start, end, style } => {
+                let window = self.files.open_window(table, start..=end, style).await?;
+                if let Some(pin) = pin {
+                    pin.check_same_table(&window.last.commit)?;
+                }
+                let files = self.files.window_page(table, &window, page, client, wait).boxed().await?;
+                answer_window(&window, files, table.roots(), &query.capabilities)?
+            }
+            versions => {
+                let files = self.files.snapshot(table, versions.first_version(), pin, client, wait).boxed().await?;
+                let format =
+                    self.formats.choose(table, files.listing(), &query.capabilities, query.client).boxed().await?;
+                answer_snapshot(files, table.roots(), query, format, page).await?
+            }
+        };
+        if answer.outline.totals.files_outside > 0 {
+            return Err(outside_roots());
+        }
+        Ok(answer)
+    }
+}

@@ -1,0 +1,9 @@
+//! Choosing the files that a recipient gets: the table's own, or what the worker prepared. Only chosen files can be signed.
+
+mod chooser;
+mod served;
+mod signer;
+
+pub use chooser::FileChooser;
+pub use served::{ServedBatch, ServedFile, ServedListing};
+pub use signer::FileSigner;

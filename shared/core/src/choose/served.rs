@@ -1,0 +1,87 @@
+//! The types of chosen files. They are made only from a whole table or from the worker's product, so a restricted table's
+//! own files cannot reach the signer unjudged.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use headgate_model::Result;
+use headgate_snapshot::{FileListing, Scan, Snapshot, SnapshotCache};
+use headgate_table::{DataFile, Roots, StatsDetail};
+use roaring::RoaringBitmap;
+
+use crate::actions::Batch;
+use crate::paging::PageBounds;
+use crate::prepared::{PreparedListing, PreparedWindow};
+use crate::resolve::WholeTable;
+use crate::window::{Window, WindowPage};
+
+/// A file that may be signed for the recipient.
+///
+/// A file that was read from a log cannot be made into one anywhere else:
+///
+/// ```compile_fail,E0423
+/// fn skip_the_policy(file: headgate_table::DataFile) -> headgate_core::ServedFile {
+///     headgate_core::ServedFile(file)
+/// }
+/// ```
+#[derive(Clone)]
+pub struct ServedFile(DataFile);
+
+/// A batch whose files may be signed.
+pub type ServedBatch = Batch<ServedFile>;
+
+impl Deref for ServedFile {
+    type Target = DataFile;
+
+    fn deref(&self) -> &DataFile {
+        &self.0
+    }
+}
+
+/// A snapshot, all of whose files may be signed.
+#[derive(Clone)]
+pub struct ServedListing(Arc<FileListing>);
+
+impl ServedListing {
+    /// The own files of a whole table, at one of its snapshots.
+    pub(super) fn own_files(whole: &WholeTable, cache: &Arc<SnapshotCache>, snapshot: Arc<Snapshot>) -> Self {
+        Self(cache.listing(&whole.table().source, snapshot))
+    }
+
+    pub(super) fn prepared(listing: PreparedListing) -> Self {
+        Self(listing.into_listing())
+    }
+
+    /// The listing, for selecting and sampling. What its scans give cannot be signed.
+    pub fn listing(&self) -> &Arc<FileListing> {
+        &self.0
+    }
+
+    /// The files at these positions, in order.
+    pub fn files(&self, numbers: RoaringBitmap, detail: StatsDetail) -> BoxStream<'static, Result<Vec<ServedFile>>> {
+        let batches = self.0.scan(Scan { numbers, filter: None, detail });
+        batches.map_ok(|batch| batch.into_iter().map(|listed| ServedFile(listed.file)).collect()).boxed()
+    }
+}
+
+impl WindowPage<ServedFile> {
+    /// One page of the own files of a whole table.
+    pub(super) async fn own_files(_: &WholeTable, window: &Window, page: &PageBounds) -> Result<Self> {
+        window.read(page).await.map(Self::served)
+    }
+
+    pub(super) fn prepared(window: PreparedWindow, page: &PageBounds, roots: &Roots) -> Result<Self> {
+        window.into_page(page, roots).map(Self::served)
+    }
+
+    fn served(page: WindowPage<DataFile>) -> Self {
+        let WindowPage { first, last, totals, batches, metadata_changes, next } = page;
+        let batches = batches.into_iter().map(|Batch { config, stamp, metadata_actions, files }| {
+            let files = files.into_iter().map(|(operation, file)| (operation, ServedFile(file))).collect();
+            Batch { config, stamp, metadata_actions, files }
+        });
+        Self { first, last, totals, batches: batches.collect(), metadata_changes, next }
+    }
+}

@@ -1,0 +1,98 @@
+//! The faults of each reader on one table, and the format that does less harm.
+
+use std::collections::BTreeSet;
+
+use headgate_model::{ApiError, ErrorKind, Result};
+use headgate_protocol::capabilities::Format;
+
+/// What the client offers when it asks which format to read.
+pub const CAPABILITIES: &str = "responseformat=delta,parquet;readerfeatures=deletionvectors,columnmapping,timestampntz";
+
+/// What a fault does to a partner, from the least harm to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    /// The values are there, but in another shape or type than the schema's.
+    Reshapes,
+    Fails,
+    /// The values are wrong, and nothing says so.
+    Misreads,
+}
+
+/// One thing that a reader gets wrong. `what` completes the sentence "The reader ...".
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Fault {
+    harm: Harm,
+    what: String,
+}
+
+/// The faults of each reader on one table.
+#[derive(Debug, Default)]
+pub struct Faults {
+    parquet: BTreeSet<Fault>,
+    delta: BTreeSet<Fault>,
+}
+
+impl Faults {
+    pub(super) fn in_parquet(&mut self, harm: Harm, what: String) {
+        self.parquet.insert(Fault { harm, what });
+    }
+
+    pub(super) fn in_delta(&mut self, harm: Harm, what: String) {
+        self.delta.insert(Fault { harm, what });
+    }
+
+    fn of(&self, format: Format) -> &BTreeSet<Fault> {
+        match format {
+            Format::Parquet => &self.parquet,
+            Format::Delta => &self.delta,
+        }
+    }
+
+    /// The usual format, unless the other one does less harm. Faults that both readers have decide nothing.
+    pub fn better_format(&self, usual: Format) -> Format {
+        let own_harm = |format: Format| self.of(format).difference(self.of(format.other())).map(|own| own.harm).max();
+        if own_harm(usual.other()) < own_harm(usual) { usual.other() } else { usual }
+    }
+
+    /// A sentence about the worst fault of the reader of this format, if it has any.
+    pub fn worst(&self, format: Format) -> Option<String> {
+        self.of(format).last().map(|fault| format!("Its {} reader {}.", format.name(), fault.what))
+    }
+
+    /// Refuses the reader of this format if it would give wrong values that the other reader would not.
+    pub fn refuse_avoidable_misreading(&self, format: Format) -> Result<()> {
+        let other = self.of(format.other());
+        let avoidable = self.of(format).difference(other).find(|fault| fault.harm == Harm::Misreads);
+        let Some(fault) = avoidable.filter(|_| self.better_format(format) != format) else { return Ok(()) };
+        let remedy = match other.iter().any(|fault| fault.harm == Harm::Fails) {
+            true => "Its other reader fails on them, so read them with Spark.".to_owned(),
+            false => advice_to_read_in(format.other()),
+        };
+        let message = format!("On these files the Python client's {} reader {}. {remedy}", format.name(), fault.what);
+        Err(ApiError::new(ErrorKind::Unsupported, message))
+    }
+}
+
+pub fn advice_to_read_in(format: Format) -> String {
+    format!("Read it with use_delta_format={}.", if format == Format::Delta { "True" } else { "False" })
+}
+
+#[test]
+fn the_usual_format_gives_way_only_to_one_that_does_less_harm() {
+    use Harm::{Fails, Misreads, Reshapes};
+    type Listed = &'static [(Harm, &'static str)];
+    let cases: [(Listed, Listed, [Format; 2]); 6] = [
+        (&[], &[], [Format::Parquet, Format::Delta]),
+        (&[(Reshapes, "a")], &[], [Format::Delta; 2]),
+        (&[(Reshapes, "a")], &[(Fails, "b")], [Format::Parquet; 2]),
+        (&[(Misreads, "a")], &[(Fails, "b")], [Format::Delta; 2]),
+        (&[(Fails, "a")], &[(Fails, "b")], [Format::Parquet, Format::Delta]),
+        (&[(Misreads, "a"), (Reshapes, "b")], &[(Misreads, "a")], [Format::Delta; 2]),
+    ];
+    for (parquet, delta, chosen) in cases {
+        let set =
+            |faults: &[(Harm, &str)]| faults.iter().map(|&(harm, what)| Fault { harm, what: what.into() }).collect();
+        let faults = Faults { parquet: set(parquet), delta: set(delta) };
+        assert_eq!([Format::Parquet, Format::Delta].map(|usual| faults.better_format(usual)), chosen, "{faults:?}");
+    }
+}

@@ -1,0 +1,27 @@
+//! What the headers of a request say about its query.
+
+use headgate_api::RequestContext;
+use headgate_model::Result;
+use headgate_protocol::capabilities::{CAPABILITIES_HEADER, Capabilities, FILE_ID_HEADER, Format};
+use headgate_protocol::request::Hints;
+
+use crate::query::Query;
+use crate::versions::ResolvedVersions;
+
+pub fn capabilities_of(request: &RequestContext) -> Result<Capabilities> {
+    Capabilities::parse(request.header(CAPABILITIES_HEADER).unwrap_or_default())
+}
+
+/// A query of the latest version, until its caller settles other versions.
+pub fn new_query(request: &RequestContext, hints: Hints) -> Result<Query> {
+    Ok(Query {
+        versions: ResolvedVersions::Latest,
+        pin: None,
+        hints,
+        capabilities: capabilities_of(request)?,
+        first_capabilities: None,
+        client: request.client(),
+        file_ids: request.header(FILE_ID_HEADER).map(Format::from_file_id_header).transpose()?,
+        wants_refresh_token: false,
+    })
+}

@@ -1,0 +1,31 @@
+//! Whether an export is still in force. An export is a fixed pointer to a table's newest `metadata.json`, for engines that
+//! take a path and read by IAM.
+
+use headgate_api::TableAccess;
+use headgate_catalog::ResourcePath;
+use headgate_model::Result;
+use headgate_model::records::Export;
+use headgate_storage::Storage;
+
+use crate::resolve::{IcebergTable, Resolver};
+
+/// The table that was exported. `None` once the grant is gone, or the recipient is to see anything else than it did.
+pub async fn exported_table(resolver: &Resolver, export: &Export) -> Result<Option<IcebergTable>> {
+    let path = ResourcePath { share: Some(export.share.clone()), table: Some(export.name.clone()) };
+    let resolved = async {
+        let access = TableAccess::for_job(&resolver.catalog, &export.recipient, export.recipient_id, &path).await?;
+        let table = resolver.resolve_for_iceberg(access).await?;
+        if table.location.folder != export.folder {
+            return Ok(None);
+        }
+        resolver.check_for_slips(&table.resolved).await.map(|()| Some(table))
+    };
+    match resolved.await {
+        Err(error) if error.kind.is_withheld() => Ok(None),
+        resolved => resolved,
+    }
+}
+
+pub async fn delete_pointer(storage: &Storage, export: &Export) -> Result<()> {
+    storage.bucket(&export.folder).delete(export.pointer_key()).await
+}

@@ -1,0 +1,41 @@
+//! The prefixes under which a deployment keeps copies and Iceberg files.
+
+use headgate_model::{ApiError, Location, Prefix, Result};
+
+/// The places that hold one folder for each table and resolved policy.
+#[derive(Clone)]
+pub struct OutputRoots {
+    pub work_bucket: Location,
+    /// Each takes the Iceberg files of its bucket's tables, in place of the work bucket.
+    pub iceberg_prefixes: Vec<Prefix>,
+}
+
+impl OutputRoots {
+    /// `iceberg_prefixes` are of the form `bucket/folder`, separated by commas.
+    pub fn new(work_bucket: Location, iceberg_prefixes: Option<&str>) -> Result<Self> {
+        let parse = |text: &str| {
+            let (bucket, folder) = text.trim().split_once('/').unwrap_or_default();
+            let prefix = Prefix::parse(&work_bucket.prefix.scheme().uri(bucket, folder)).ok();
+            prefix.filter(|prefix| !prefix.path().is_empty()).ok_or_else(|| {
+                ApiError::misconfigured(format!("the Iceberg prefix {text:?} is not of the form bucket/folder"))
+            })
+        };
+        let iceberg_prefixes =
+            iceberg_prefixes.iter().flat_map(|list| list.split(',')).map(parse).collect::<Result<_>>()?;
+        Ok(Self { work_bucket, iceberg_prefixes })
+    }
+
+    /// The root of the copies for Delta Sharing clients.
+    pub fn for_copies(&self) -> Location {
+        self.work_bucket.join("copies")
+    }
+
+    /// The root of the Iceberg files of the table at this location. A view has no location.
+    pub fn for_iceberg(&self, table: Option<&Location>) -> Location {
+        let in_same_bucket = |table: &Location| {
+            let prefix = self.iceberg_prefixes.iter().find(|prefix| prefix.bucket() == table.prefix.bucket())?;
+            Some(Location { prefix: prefix.clone(), region: table.region.clone() })
+        };
+        table.and_then(in_same_bucket).unwrap_or_else(|| self.work_bucket.join("iceberg"))
+    }
+}

@@ -1,0 +1,144 @@
+//! What a job is to do, and for whom. Job records hold these types as JSON, so their serialized names never change.
+
+use headgate_api::TableAccess;
+use headgate_catalog::{Catalog, Job, JobRequest, ResourcePath};
+use headgate_model::{ApiError, Digest, Name, Result, SharedName};
+use headgate_table::LogFile;
+use headgate_table::policy::FileMode;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::query::Query;
+use crate::resolve::ResolvedTable;
+use crate::versions::WindowStyle;
+
+/// The recipient and the shared table for which a job runs. The worker checks the grant and resolves the policy anew.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Principal {
+    recipient: Name,
+    recipient_id: Uuid,
+    share: Name,
+    table: SharedName,
+    #[serde(default)]
+    pub for_iceberg: bool,
+}
+
+/// The text of a job's record.
+#[derive(Serialize, Deserialize)]
+pub struct Task {
+    #[serde(flatten)]
+    pub principal: Principal,
+    #[serde(flatten)]
+    pub work: Work,
+}
+
+/// What a job does. A `folder` is that of the copies for which it was asked, under the policy as it was then.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    /// The slow part of an async query.
+    Query(Query),
+    /// Judging files and making copies.
+    Prepare { folder: Digest, target: Target },
+    /// Converting the latest version to Iceberg.
+    Convert { folder: Digest },
+    /// Preparing the latest version for every kind of client.
+    Warm {},
+}
+
+/// The versions of a restricted table or a view that a job prepares.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Target {
+    Snapshot(SnapshotTarget),
+    Window(WindowTarget),
+}
+
+/// One version, in one file mode.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SnapshotTarget {
+    #[serde(rename = "anchor")]
+    pub commit: LogFile,
+    #[serde(rename = "layout")]
+    pub mode: FileMode,
+    /// The commits of a view's sources. A table has none.
+    pub sources: Vec<LogFile>,
+    /// The build of an earlier result whose file list cannot be read.
+    pub broken: Option<Uuid>,
+}
+
+/// A range of commits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WindowTarget {
+    pub first: LogFile,
+    pub last: LogFile,
+    pub style: WindowStyle,
+    /// The file mode that the client needs, even where the policy asks for less.
+    pub least: FileMode,
+    pub shared_from: u64,
+}
+
+/// A piece of work, and the job under which it runs.
+pub struct WorkRequest {
+    pub job: JobRequest,
+    pub work: Work,
+}
+
+impl Principal {
+    /// The principal of a Delta Sharing client with this access.
+    pub fn of_access(access: &TableAccess) -> Self {
+        Self {
+            recipient: access.recipient().name.clone(),
+            recipient_id: access.recipient().id,
+            share: access.shared().share.clone(),
+            table: access.shared().name.clone(),
+            for_iceberg: false,
+        }
+    }
+
+    pub fn of(table: &ResolvedTable) -> Self {
+        Self { for_iceberg: table.iceberg_identity().is_some(), ..Self::of_access(table.access()) }
+    }
+
+    /// Checks the recipient's grant again.
+    pub async fn access(&self, catalog: &Catalog) -> Result<TableAccess> {
+        let path = ResourcePath { share: Some(self.share.clone()), table: Some(self.table.clone()) };
+        TableAccess::for_job(catalog, &self.recipient, self.recipient_id, &path).await
+    }
+}
+
+impl Task {
+    pub fn of(job: &Job) -> Result<Self> {
+        serde_json::from_str(&job.task).map_err(ApiError::internal)
+    }
+
+    pub fn to_text(&self) -> Result<String> {
+        serde_json::to_string(self).map_err(ApiError::internal)
+    }
+}
+
+impl WorkRequest {
+    /// All recipients who see the same share this job.
+    pub fn prepare(table: &ResolvedTable, target: Target) -> Result<Self> {
+        let folder = table.copies().folder;
+        let mut shared_by_all = target.clone();
+        if let Target::Snapshot(snapshot) = &mut shared_by_all {
+            // A table's version is also in its commit's name, and a view's version is each recipient's own.
+            snapshot.commit.version = 0;
+        }
+        let inputs = Digest::of(&(folder, shared_by_all))?;
+        Self::new(table, format!("prepare-{inputs}"), Work::Prepare { folder, target }, Some(inputs))
+    }
+
+    /// A folder has one conversion job at a time, so that each snapshot follows the one before. `commits` are the latest
+    /// that the requester has seen, and without them a failure is not remembered.
+    pub fn convert(table: &ResolvedTable, commits: Option<&[LogFile]>) -> Result<Self> {
+        let folder = table.copies().folder;
+        let inputs = commits.map(|commits| Digest::of(&commits)).transpose()?;
+        Self::new(table, format!("convert-{folder}"), Work::Convert { folder }, inputs)
+    }
+
+    fn new(table: &ResolvedTable, id: String, work: Work, inputs: Option<Digest>) -> Result<Self> {
+        let task = Task { principal: Principal::of(table), work };
+        Ok(Self { job: JobRequest { id, task: task.to_text()?, inputs }, work: task.work })
+    }
+}

@@ -1,0 +1,117 @@
+//! What a shared name stands for, once its policy is resolved for the recipient.
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use headgate_api::TableAccess;
+use headgate_catalog::Catalog;
+use headgate_model::records::{Function, Relation, Table};
+use headgate_model::{ApiError, Digest, ErrorKind, Result};
+use headgate_snapshot::{ConfigurationCache, SourceTable};
+use headgate_storage::Storage;
+use headgate_table::LogFile;
+use headgate_table::policy::{PolicySubject, ResolvedPolicy, ResolvedView};
+
+/// The rows that one recipient has under one shared name.
+pub enum Content {
+    /// A table of which the policy hides nothing from this recipient.
+    Whole(WholeTable),
+    /// A table of which the recipient gets only the files that the worker has judged.
+    Restricted(TableContent),
+    View(Box<ViewContent>),
+}
+
+/// A registered table, and its policy as it holds for one recipient.
+pub struct TableContent {
+    pub source: Arc<SourceTable>,
+    pub policy: Arc<ResolvedPolicy>,
+}
+
+/// The proof that a table's own files may be served without being judged. Only [`Content::resolve`] makes one.
+pub struct WholeTable(TableContent);
+
+/// A view as it holds for one recipient, and the tables that it reads.
+pub struct ViewContent {
+    pub view: ResolvedView,
+    /// These are in the order of the view's sources.
+    pub sources: Vec<Arc<SourceTable>>,
+}
+
+impl WholeTable {
+    pub fn table(&self) -> &TableContent {
+        &self.0
+    }
+}
+
+impl Content {
+    /// Reads the policies' functions anew, as the grant is, and puts the recipient's properties into them.
+    pub async fn resolve(catalog: &Catalog, storage: &Storage, access: &TableAccess) -> Result<Self> {
+        let subject = PolicySubject::Recipient(&access.recipient().settings.properties);
+        let open = |table: &Table| Arc::new(SourceTable::new(storage, table));
+        match access.relation() {
+            Relation::Table(table) => {
+                let functions = functions_called_by(catalog, std::slice::from_ref(table)).await?;
+                let policy = ResolvedPolicy::resolve(&table.policy, &access.shared().restriction, &functions, subject)?;
+                let content = TableContent { source: open(table), policy: Arc::new(policy) };
+                Ok(if content.policy.is_whole() { Self::Whole(WholeTable(content)) } else { Self::Restricted(content) })
+            }
+            Relation::View(view) => {
+                let tables = Vec::from_iter(catalog.tables_named(&view.sources).await?.into_iter().flatten());
+                let functions = functions_called_by(catalog, &tables).await?;
+                let view = ResolvedView::resolve(view, &tables, &functions, subject)?;
+                let sources = view.sources.iter().map(|source| open(&source.table)).collect();
+                Ok(Self::View(Box::new(ViewContent { view, sources })))
+            }
+        }
+    }
+
+    /// A hash of the resolved policy or query. It is equal for recipients who see the same.
+    pub fn policy_digest(&self) -> Result<Digest> {
+        match self {
+            Self::Whole(WholeTable(table)) | Self::Restricted(table) => table.policy.digest(),
+            Self::View(content) => content.view.digest(),
+        }
+    }
+
+    /// The table, for a request that needs a log. A view is refused.
+    pub fn table(&self) -> Result<&TableContent> {
+        match self {
+            Self::Whole(WholeTable(table)) | Self::Restricted(table) => Ok(table),
+            Self::View(_) => Err(ApiError::new(
+                ErrorKind::NotShared,
+                "It is a view, which has no history, change data feed or streaming.",
+            )),
+        }
+    }
+
+    /// The table, or each table that the view reads.
+    pub fn sources(&self) -> &[Arc<SourceTable>] {
+        match self {
+            Self::Whole(WholeTable(table)) | Self::Restricted(table) => std::slice::from_ref(&table.source),
+            Self::View(content) => &content.sources,
+        }
+    }
+
+    /// Looks for slips in the stored policy, for a request that has not read its tables' schemas. What the worker prepared
+    /// earlier proves nothing: it may have been prepared under the slip.
+    ///
+    /// `latest` has the latest commit of each source, if the caller has listed them.
+    pub async fn check_for_slips(&self, cache: &ConfigurationCache, latest: &[LogFile]) -> Result<()> {
+        match self {
+            Self::Whole(WholeTable(table)) | Self::Restricted(table) if table.policy.needs_schema() => {
+                table.policy.check_for_slips(&*cache.latest(&table.source, latest.first()).await?)
+            }
+            Self::Whole(_) | Self::Restricted(_) => Ok(()),
+            Self::View(content) => {
+                let reads =
+                    content.sources.iter().enumerate().map(|(index, source)| cache.latest(source, latest.get(index)));
+                content.view.check_for_slips(&try_join_all(Vec::from_iter(reads)).await?)
+            }
+        }
+    }
+}
+
+async fn functions_called_by(catalog: &Catalog, tables: &[Table]) -> Result<Vec<Function>> {
+    let names = tables.iter().flat_map(|table| table.policy.applied()).map(|applied| &applied.function);
+    Ok(catalog.functions_named(names.collect()).await?)
+}

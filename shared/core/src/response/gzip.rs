@@ -1,0 +1,46 @@
+//! One gzip member, made of stretches that are compressed apart and so on several cores.
+
+use std::io::Write;
+
+use flate2::write::DeflateEncoder;
+use flate2::{Compression, Crc};
+use headgate_model::{ApiError, Result};
+
+pub const START: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+const EMPTY_LAST_BLOCK: [u8; 2] = [3, 0];
+
+/// Deflate blocks that end on a byte and refer to nothing before them, and the sum of the text.
+pub fn stretch(text: &[u8]) -> Result<(Vec<u8>, Crc)> {
+    let mut sum = Crc::new();
+    sum.update(text);
+    // On AWS a byte on the wire costs more time than a lower level would save.
+    let mut encoder = DeflateEncoder::new(Vec::with_capacity(text.len() / 8), Compression::new(6));
+    encoder.write_all(text).and_then(|()| encoder.flush()).map_err(ApiError::internal)?;
+    Ok((std::mem::take(encoder.get_mut()), sum))
+}
+
+pub fn end(sum: &Crc) -> Vec<u8> {
+    [&EMPTY_LAST_BLOCK[..], &sum.sum().to_le_bytes(), &sum.amount().to_le_bytes()].concat()
+}
+
+pub fn accepts_gzip(accept_encoding: &str) -> bool {
+    accept_encoding.to_ascii_lowercase().split(',').any(|choice| {
+        let (coding, weight) = choice.split_once(';').unwrap_or((choice, ""));
+        let refused = weight.trim().strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0));
+        coding.trim() == "gzip" && !refused
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gzip_only_where_it_is_accepted() {
+        for (header, accepted) in
+            [("gzip, deflate", true), ("br, GZIP;q=0.5", true), ("gzip; q=0", false), ("identity", false)]
+        {
+            assert_eq!(accepts_gzip(header), accepted, "{header}");
+        }
+    }
+}

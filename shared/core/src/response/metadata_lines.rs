@@ -1,0 +1,90 @@
+//! Protocol, metadata and end lines, in either format.
+
+use std::collections::BTreeMap;
+
+use headgate_api::TableAccess;
+use headgate_catalog::Catalog;
+use headgate_model::{ApiError, Result};
+use headgate_protocol::capabilities::Format;
+use headgate_protocol::delta::Metadata;
+use headgate_protocol::json::write_line;
+use headgate_protocol::lines::{EndStream, Line, ParquetMetadata, Provider, TableFacts};
+use headgate_protocol::resources::AccessModes;
+use headgate_table::TableConfiguration;
+
+use crate::actions::MetadataAction;
+
+pub fn write_action(out: &mut Vec<u8>, line: &Line<'_>) -> Result<()> {
+    write_line(out, line).map_err(ApiError::internal)
+}
+
+pub fn write_end(out: &mut Vec<u8>, end: &EndStream) -> Result<()> {
+    write_action(out, &Line::EndStreamAction(end))
+}
+
+/// Writes the protocol and metadata lines of one response.
+pub struct MetadataEncoder {
+    format: Format,
+    access: AccessModes,
+    shares_feed: bool,
+}
+
+impl MetadataEncoder {
+    pub async fn new(catalog: &Catalog, access: &TableAccess, format: Format) -> Result<Self> {
+        let modes = access.access_modes(catalog).await?;
+        Ok(Self { format, access: modes, shares_feed: access.options().change_data_feed })
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>, action: &MetadataAction) -> Result<()> {
+        let line = match (action, self.format) {
+            (MetadataAction::Protocol { .. }, Format::Parquet) => Line::ParquetProtocol { min_reader_version: 1 },
+            (MetadataAction::Protocol { config, version }, Format::Delta) => {
+                Line::DeltaProtocol { delta_protocol: &config.protocol, version: *version }
+            }
+            (MetadataAction::Metadata { config, totals, version }, format) => {
+                let facts =
+                    TableFacts { version: *version, size: totals.bytes, num_files: totals.files, access: &self.access };
+                match format {
+                    Format::Parquet => Line::ParquetMetadata(self.parquet_metadata(config, facts)),
+                    Format::Delta => {
+                        return write_action(
+                            out,
+                            &Line::DeltaMetadata { delta_metadata: &for_clients(&config.metadata), facts },
+                        );
+                    }
+                }
+            }
+        };
+        write_action(out, &line)
+    }
+
+    fn parquet_metadata<'a>(&self, config: &'a TableConfiguration, facts: TableFacts<'a>) -> ParquetMetadata<'a> {
+        let metadata = &config.metadata;
+        let mut configuration = BTreeMap::new();
+        if self.shares_feed && config.records_changes() {
+            // The specification's spelling, and the real key.
+            configuration.extend([("enableChangeDataFeed", "true"), (Metadata::CHANGE_DATA_FEED, "true")]);
+        }
+        ParquetMetadata {
+            id: &metadata.id,
+            name: metadata.name.as_deref(),
+            description: metadata.description.as_deref(),
+            format: Provider { provider: "parquet" },
+            schema_string: &metadata.schema_string,
+            // Parquet format maps no columns, so these are the names as the schema spells them.
+            partition_columns: &config.schema.partition_columns,
+            configuration,
+            facts,
+        }
+    }
+}
+
+/// Clients rebuild a log without `commitInfo`, and fail if the properties promise commit times in it.
+/// They take those from each line's `timestamp`.
+fn for_clients(metadata: &Metadata) -> Metadata {
+    let mut metadata = metadata.clone();
+    metadata
+        .configuration
+        .retain(|key, _| !(key.starts_with("delta.") && key.to_lowercase().contains("incommittimestamp")));
+    metadata
+}

@@ -1,0 +1,166 @@
+//! A body as pieces that are signed, encoded and compressed apart from each other.
+//!
+//! To Python, a body that stops at the end of a line is a smaller table. So every piece but the last
+//! stops inside a line, in case the function dies, and the next one begins with that line's end.
+
+use flate2::Crc;
+use headgate_model::Result;
+use headgate_table::{DataFile, StatsDetail};
+
+use super::file_lines::FileEncoder;
+use super::gzip;
+use super::metadata_lines::MetadataEncoder;
+use crate::actions::MetadataAction;
+use crate::choose::ServedBatch;
+
+/// Each piece pays for its own copy of the session token, which is small beside this.
+const PIECE_BYTES: usize = 1 << 20;
+const LINE_END: &[u8] = b"}\n";
+/// A line's keys, ids and numbers, at most.
+pub const LINE_FRAME_BYTES: usize = 500;
+
+/// The encoders of one response.
+pub struct Encoders {
+    pub metadata: MetadataEncoder,
+    pub files: FileEncoder,
+    pub gzip: bool,
+}
+
+/// A stretch of the body, as it is sent.
+pub struct Piece {
+    pub bytes: Vec<u8>,
+    /// Of the text, if the bytes are compressed.
+    pub sum: Option<Crc>,
+}
+
+impl Piece {
+    fn first(lines: Vec<u8>, gzip: bool) -> Result<Self> {
+        let mut piece = Self::left_open(lines, gzip)?;
+        if gzip {
+            piece.bytes.splice(..0, gzip::START);
+        }
+        Ok(piece)
+    }
+
+    fn left_open(mut lines: Vec<u8>, gzip: bool) -> Result<Self> {
+        lines.truncate(lines.len().saturating_sub(LINE_END.len()));
+        Self::of(lines, gzip)
+    }
+
+    fn of(text: Vec<u8>, gzip: bool) -> Result<Self> {
+        if !gzip {
+            return Ok(Self { bytes: text, sum: None });
+        }
+        gzip::stretch(&text).map(|(bytes, sum)| Self { bytes, sum: Some(sum) })
+    }
+
+    /// `sum` is that of the pieces before, if they were compressed.
+    pub fn last(lines: &[u8], sum: Option<Crc>) -> Result<Vec<u8>> {
+        let mut piece = Self::of([LINE_END, lines].concat(), sum.is_some())?;
+        if let Some((mut whole, own)) = sum.zip(piece.sum) {
+            whole.combine(&own);
+            piece.bytes.extend(gzip::end(&whole));
+        }
+        Ok(piece.bytes)
+    }
+}
+
+impl Encoders {
+    /// The first piece, which has the protocol and the metadata.
+    pub fn opening(&self, metadata_actions: &[MetadataAction; 2]) -> Result<Piece> {
+        let mut lines = Vec::new();
+        metadata_actions.iter().try_for_each(|action| self.metadata.write(&mut lines, action))?;
+        Piece::first(lines, self.gzip)
+    }
+
+    /// As they would be sent.
+    pub fn metadata_bytes<'a>(&self, metadata_actions: impl Iterator<Item = &'a MetadataAction>) -> Result<u64> {
+        let bytes = |action| {
+            let mut line = Vec::new();
+            self.metadata.write(&mut line, action)?;
+            Ok(Piece::of(line, self.gzip)?.bytes.len() as u64)
+        };
+        metadata_actions.map(bytes).sum()
+    }
+
+    /// With no lines to write, the piece is empty.
+    pub fn encode(&self, batches: &[ServedBatch], detail: StatsDetail) -> Result<Piece> {
+        let files = batches.iter().flat_map(|batch| &batch.files);
+        let mut lines = Vec::with_capacity(files.map(|(_, file)| self.line_bytes(file, detail)).sum());
+        lines.extend_from_slice(LINE_END);
+        for batch in batches {
+            batch.metadata_actions.iter().try_for_each(|action| self.metadata.write(&mut lines, action))?;
+            self.files.write(&mut lines, batch, detail)?;
+        }
+        Piece::left_open(lines, self.gzip)
+    }
+
+    /// Roughly, before compression.
+    fn line_bytes(&self, file: &DataFile, detail: StatsDetail) -> usize {
+        let stats = if detail == StatsDetail::Columns { file.stats_bytes * 5 / 4 } else { 0 };
+        LINE_FRAME_BYTES + self.files.signer.fixed_bytes() + file.text_bytes() + stats
+    }
+}
+
+/// Gathers batches into the loads of pieces.
+#[derive(Default)]
+pub struct Loader {
+    load: Vec<ServedBatch>,
+    bytes: usize,
+}
+
+impl Loader {
+    /// Returns the loads that this batch filled.
+    pub fn add(&mut self, mut batch: ServedBatch, encoders: &Encoders, detail: StatsDetail) -> Vec<Vec<ServedBatch>> {
+        let (mut full, files) = (Vec::new(), std::mem::take(&mut batch.files));
+        for action in files {
+            self.bytes += encoders.line_bytes(&action.1, detail);
+            batch.files.push(action);
+            if self.bytes >= PIECE_BYTES {
+                let (metadata_actions, files) =
+                    (std::mem::take(&mut batch.metadata_actions), std::mem::take(&mut batch.files));
+                self.load.push(ServedBatch { metadata_actions, files, ..batch.clone() });
+                full.push(self.rest());
+            }
+        }
+        self.load.push(batch);
+        full
+    }
+
+    pub fn rest(&mut self) -> Vec<ServedBatch> {
+        std::mem::take(self).load
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_body_cut_after_any_piece_ends_inside_a_line() {
+        for gzip in [false, true] {
+            let first = Piece::first(b"{\"a\":{}}\n".to_vec(), gzip).unwrap();
+            let empty = Piece::left_open(LINE_END.to_vec(), gzip).unwrap();
+            let second = Piece::left_open(b"}\n{\"b\":{}}\n".to_vec(), gzip).unwrap();
+            let sum = first.sum.zip(second.sum).map(|(mut whole, second)| {
+                whole.combine(&second);
+                whole
+            });
+
+            let mut decoder = flate2::write::GzDecoder::new(Vec::new());
+            let mut seen = Vec::new();
+            for chunk in [first.bytes, empty.bytes, second.bytes, Piece::last(b"", sum).unwrap()] {
+                if gzip {
+                    decoder.write_all(&chunk).and_then(|()| decoder.flush()).unwrap();
+                } else {
+                    decoder.get_mut().extend(chunk);
+                }
+                seen.push(String::from_utf8(decoder.get_ref().clone()).unwrap());
+            }
+            assert_eq!(seen, ["{\"a\":{}", "{\"a\":{}", "{\"a\":{}}\n{\"b\":{}", "{\"a\":{}}\n{\"b\":{}}\n"]);
+            assert!(!gzip || decoder.finish().is_ok());
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! From a data file as the log describes it to its entry in a manifest.
+
+use arrow_schema::DataType as Arrow;
+use headgate_model::{ApiError, Result};
+use headgate_table::prune::{Bounds, FileFacts, Scalar, parse_value};
+use headgate_table::{
+    Column, DataFile, InspectedFile, Roots, TableConfiguration, binary_partition_value, canonical_partition_value,
+    outside_roots, unreadable,
+};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData};
+
+use super::schema::kind_of;
+use super::stored_partitions::contradicts;
+use crate::{Datum, Entry, Field, Kind, Metrics, Misread, Pitfall, Schema, Stamp, Stored};
+
+const DAYS_BEFORE_1970: i128 = 719_163;
+/// The statistics of a wider decimal may have passed through a double.
+const EXACT_DIGITS: u8 = 15;
+const BOUND_CHARACTERS: usize = 48;
+
+pub enum ConversionFailure {
+    Misread(Misread),
+    Other(ApiError),
+}
+
+impl From<Misread> for ConversionFailure {
+    fn from(reason: Misread) -> Self {
+        Self::Misread(reason)
+    }
+}
+
+impl From<ApiError> for ConversionFailure {
+    fn from(error: ApiError) -> Self {
+        Self::Other(error)
+    }
+}
+
+pub struct DescribedFile {
+    pub entry: Entry,
+    /// The columns that its footer shows, if it is one of the table's own files.
+    pub layout: Option<Stored>,
+    pub pitfalls: Vec<Pitfall>,
+}
+
+pub struct EntryBuilder<'a> {
+    roots: &'a Roots,
+    schema: &'a Schema,
+    partition: Vec<(&'a Field, &'a Column)>,
+    measured: Vec<(&'a Field, &'a Column)>,
+    /// Where copies are allowed, they are also made of files that only PyIceberg gets wrong.
+    may_copy: bool,
+}
+
+impl<'a> EntryBuilder<'a> {
+    pub fn new(roots: &'a Roots, config: &'a TableConfiguration, schema: &'a Schema, may_copy: bool) -> Self {
+        let with_column =
+            |field: &'a Field| Some((field, config.schema.columns.get(config.schema.find(&[&field.name])?)?));
+        Self {
+            roots,
+            schema,
+            may_copy,
+            partition: schema.partition_fields().filter_map(|(field, _)| with_column(field)).collect(),
+            measured: schema.fields.iter().filter_map(with_column).filter(|(_, column)| !column.is_partition).collect(),
+        }
+    }
+
+    /// Whether the footer of a copy can show a pitfall, which it can only in a collection of structs.
+    pub fn needs_footers_of_copies(&self) -> bool {
+        self.schema.all_fields().any(Field::is_collection_of_structs)
+    }
+
+    /// Describes a file that Headgate wrote, whose statistics and columns are known.
+    pub fn describe_copy(
+        &self,
+        file: &DataFile,
+        footer: Option<&ParquetMetaData>,
+        added_in: Stamp,
+    ) -> Result<DescribedFile> {
+        let pitfalls = footer.map(|footer| Pitfall::all_in(footer, self.schema)).unwrap_or_default();
+        Ok(DescribedFile { entry: self.entry(file, added_in)?, layout: None, pitfalls })
+    }
+
+    fn entry(&self, file: &DataFile, added_in: Stamp) -> Result<Entry> {
+        let path = self.roots.resolve(&file.path, &mut Vec::new()).ok_or_else(outside_roots)?.uri();
+        let facts = FileFacts::new(file);
+        let value = |(field, column): &(&Field, &Column)| {
+            let Some(text) = column.physical_path.first().and_then(|name| file.partition_value(name)) else {
+                return Ok(None);
+            };
+            let value = partition_value(field.kind, &column.kind, text);
+            value.map(Some).ok_or_else(|| unreadable("a partition value does not fit its column"))
+        };
+        Ok(Entry {
+            path,
+
+            bytes: file.size,
+            records: file.records().unwrap_or_default(),
+            partition: self.partition.iter().map(value).collect::<Result<_>>()?,
+            metrics: self.measured.iter().filter_map(|(field, column)| metrics(field, column, &facts, file)).collect(),
+            deletes: None,
+            added_in,
+        })
+    }
+
+    /// Describes one of the table's own files, or says how readers would misread it.
+    pub fn describe_own_file(
+        &self,
+        file: &DataFile,
+        inspected: &InspectedFile,
+        added_in: Stamp,
+    ) -> std::result::Result<DescribedFile, ConversionFailure> {
+        let InspectedFile { size, footer, has_far_int96_time } = inspected;
+        let mut entry = self.entry(file, added_in)?;
+        if entry.path.contains(['?', '#']) {
+            return Err(Misread("a file's name has a ? or a #, where readers take it to end".to_owned()).into());
+        }
+        let is_rounded =
+            |value: &Datum| matches!(*value, Datum::Double(own) if !own.is_nan() && f64::from(own as f32) != own);
+        if entry.partition.iter().flatten().any(is_rounded) {
+            return Err(Misread("a partition value has more digits than PyIceberg reads of a double".to_owned()).into());
+        }
+        let stored = Stored::of(footer.file_metadata().schema());
+        if *has_far_int96_time {
+            return Err(Misread("it has INT96 times outside the years 1678 to 2261".to_owned()).into());
+        }
+        if self.may_copy && has_view_type(footer.file_metadata()) {
+            return Err(Misread("a file asks for Arrow's view types, on which PyIceberg fails".to_owned()).into());
+        }
+        if self.may_copy && !stored.holds_partition_columns(self.schema) {
+            return Err(
+                Misread("a file lacks a partition column, on which PyIceberg's filters can fail".to_owned()).into()
+            );
+        }
+        if self
+            .partition
+            .iter()
+            .zip(&entry.partition)
+            .any(|((field, _), value)| contradicts(footer, &field.stored_as, field.kind, value.as_ref()))
+        {
+            return Err(Misread("a file may hold other values for a partition column than the log".to_owned()).into());
+        }
+        // A log can have statistics of a column that the file lacks, and whose values are all null.
+        entry
+            .metrics
+            .retain(|own| self.measured.iter().any(|(field, _)| field.id == own.field_id && stored.holds(field)));
+        let entry = Entry { bytes: *size, records: footer.file_metadata().num_rows().cast_unsigned(), ..entry };
+        Ok(DescribedFile { entry, layout: Some(stored), pitfalls: Pitfall::all_in(footer, self.schema) })
+    }
+}
+
+fn has_view_type(footer: &FileMetaData) -> bool {
+    parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata()).is_ok_and(|schema| {
+        schema.flattened_fields().iter().any(|field| matches!(field.data_type(), Arrow::Utf8View | Arrow::BinaryView))
+    })
+}
+
+/// Whether the file stores this partition column too, and may hold other values in it than the log gives.
+pub fn contradicts_partition_value(
+    config: &TableConfiguration,
+    field: &headgate_table::Field,
+    file: &DataFile,
+    footer: &ParquetMetaData,
+) -> bool {
+    let stored_as = field.physical_name(config.metadata.maps_columns());
+    let (Ok(kind), Some(type_name)) = (kind_of(&field.data_type, &field.name), field.data_type.primitive()) else {
+        return false;
+    };
+    let value = file
+        .partition_value(stored_as)
+        .and_then(|text| partition_value(kind, &headgate_table::Kind::named(type_name), text));
+    contradicts(footer, stored_as, kind, value.as_ref())
+}
+
+/// A time without a zone counts as UTC.
+fn partition_value(kind: Kind, own: &headgate_table::Kind, text: &str) -> Option<Datum> {
+    if kind == Kind::Binary {
+        return Some(Datum::Bytes(binary_partition_value(text)));
+    }
+    let text = &*canonical_partition_value(own, text);
+    match kind {
+        Kind::Float => text.parse().ok().map(Datum::Float),
+        Kind::Double => text.parse().ok().map(Datum::Double),
+        Kind::String => Some(Datum::Text(text.to_owned())),
+        _ => {
+            let Bounds { min, max, .. } = parse_value(own, text)?;
+            whole(kind, &min.filter(|min| Some(min) == max.as_ref())?)
+        }
+    }
+}
+
+fn whole(kind: Kind, scalar: &Scalar) -> Option<Datum> {
+    let Scalar::Whole(value) = *scalar else { return None };
+    match kind {
+        Kind::Boolean => Some(Datum::Boolean(value != 0)),
+        Kind::Int => value.try_into().ok().map(Datum::Int),
+        Kind::Date => (value - DAYS_BEFORE_1970).try_into().ok().map(Datum::Int),
+        Kind::Long | Kind::Timestamp | Kind::TimestampTz => value.try_into().ok().map(Datum::Long),
+        Kind::Decimal { precision, .. } => {
+            (value.unsigned_abs() < 10_u128.saturating_pow(precision.into())).then_some(Datum::Decimal(value))
+        }
+        _ => None,
+    }
+}
+
+fn metrics(field: &Field, column: &Column, facts: &FileFacts<'_>, file: &DataFile) -> Option<Metrics> {
+    let known = facts.bounds(column);
+    // Beside a vector, Delta's counts may leave out the deleted rows, and Iceberg's never do.
+    let nulls = facts.null_count(column).filter(|_| file.vector.is_none());
+    let bounds = known.min.zip(known.max).and_then(|bounds| match (field.kind, bounds) {
+        (Kind::String, (Scalar::Text(min), Scalar::Text(max))) => {
+            let start =
+                |bytes: &[u8]| Some(str::from_utf8(bytes).ok()?.chars().take(BOUND_CHARACTERS).collect::<String>());
+            Some((Datum::Text(start(&min)?), Datum::above_all_starting_with(&start(max.strip_suffix(&[0xff])?)?)?))
+        }
+        (Kind::Decimal { precision, .. }, _) if precision > EXACT_DIGITS => None,
+        (Kind::TimestampTz, _) if known.wall_clock => None,
+        (kind, (min, max)) => whole(kind, &min).zip(whole(kind, &max)),
+    });
+    (nulls.is_some() || bounds.is_some()).then_some(Metrics { field_id: field.id, nulls, bounds })
+}

@@ -1,0 +1,122 @@
+//! Field ids: a mapped table's own, and otherwise those that the catalog keeps for it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use headgate_model::{Digest, Result};
+use headgate_protocol::delta::Metadata;
+use headgate_table::{DataType, Field, TableConfiguration, past_limit};
+
+use super::schema::kind_of;
+use crate::schema::Kind;
+
+/// Written for UniForm.
+const NESTED_IDS: &str = "delta.columnMapping.nested.ids";
+/// Out of the way of the ids that a mapped table has or will have.
+const FIRST_BESIDE_OWN: i32 = 1_000_000;
+/// The keys of a table's fields are one item in the catalog, which holds 400 KB.
+const MOST_NUMBERED_FIELDS: usize = 10_000;
+
+/// The fields and members of a schema, in the order in which they are numbered.
+pub struct FieldSlots {
+    fields: Vec<Field>,
+    slots: Vec<Slot>,
+    /// Whether the ids of the table's own column mapping are kept.
+    pub uses_own: bool,
+}
+
+struct Slot {
+    /// Stays the same through a rename, and changes with the type unless Iceberg can promote it.
+    key: String,
+    own: Option<i32>,
+}
+
+impl FieldSlots {
+    /// `shown` hides the columns that are to get no id. Its ids have no gaps that would tell of them.
+    pub fn of(source: &TableConfiguration, shown: Option<&TableConfiguration>) -> Result<Self> {
+        let mut fields = source.schema.fields.clone();
+        fields.retain(|field| shown.is_none_or(|shown| shown.field(&field.name).is_some()));
+        let mut slots = Vec::new();
+        collect(&fields, "", source.metadata.maps_columns(), &mut slots, &mut HashSet::new())?;
+        let uses_own = shown.is_none()
+            && source.metadata.maps_columns()
+            && slots.iter().filter_map(|slot| slot.own).all(|id| (1..FIRST_BESIDE_OWN).contains(&id));
+        slots.iter_mut().for_each(|slot| slot.own = slot.own.filter(|_| uses_own));
+        if slots.iter().filter(|slot| slot.own.is_none()).count() > MOST_NUMBERED_FIELDS {
+            return Err(past_limit(&format!(
+                "as Iceberg, it can have {MOST_NUMBERED_FIELDS} fields, nested ones included"
+            )));
+        }
+        Ok(Self { fields, slots, uses_own })
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        self.slots.iter().filter(|slot| slot.own.is_none()).map(|slot| slot.key.clone()).collect()
+    }
+
+    /// `source`, with ids on these fields. `numbers` count from 0, one for each of the keys.
+    pub fn numbered(
+        mut self,
+        source: &TableConfiguration,
+        numbers: impl IntoIterator<Item = i32>,
+    ) -> Result<Arc<TableConfiguration>> {
+        let (first, mut numbers) = (if self.uses_own { FIRST_BESIDE_OWN } else { 1 }, numbers.into_iter());
+        let mut ids = self.slots.iter().filter_map(|slot| slot.own.or_else(|| Some(first + numbers.next()?)));
+        for field in &mut self.fields {
+            field.visit(&mut |field| {
+                let own = ids.by_ref().take(1 + members(&field.data_type, "").len());
+                field.metadata.insert(Field::ICEBERG_IDS.to_owned(), own.collect());
+            });
+        }
+        let numbered = |field: &Field| self.fields.iter().find(|own| own.name == field.name).unwrap_or(field).clone();
+        let schema_string = Field::schema_text(source.schema.fields.iter().map(numbered).collect())?;
+        TableConfiguration::new(source.protocol.clone(), Metadata { schema_string, ..source.metadata.clone() })
+            .map(Arc::new)
+    }
+}
+
+/// The members of lists and maps down to the next struct, depth first.
+fn members<'a>(data_type: &'a DataType, path: &str) -> Vec<(String, &'a DataType)> {
+    let with_own = |(name, member): (&str, &'a DataType)| {
+        let path = format!("{path}.{name}");
+        std::iter::once((path.clone(), member)).chain(members(member, &path))
+    };
+    data_type.members().into_iter().flat_map(with_own).collect()
+}
+
+/// In the order of [`Field::visit`].
+fn collect(
+    fields: &[Field],
+    parent: &str,
+    mapped: bool,
+    slots: &mut Vec<Slot>,
+    taken: &mut HashSet<String>,
+) -> Result<()> {
+    for field in fields {
+        let name = field.physical_name(mapped);
+        let inside = members(&field.data_type, name);
+        let own_of = |path: &str| field.metadata.get(NESTED_IDS)?.get(path)?.as_i64()?.try_into().ok();
+        let all = std::iter::once((name.to_owned(), &field.data_type, field.mapping_id()))
+            .chain(inside.iter().map(|(path, member)| (path.clone(), *member, own_of(path))));
+        let mut structs = Vec::new();
+        for (path, data_type, own) in all {
+            let family = match kind_of(data_type, &field.name)? {
+                Kind::Int => Kind::Long,
+                Kind::Float => Kind::Double,
+                Kind::Decimal { scale, .. } => Kind::Decimal { precision: 38, scale },
+                same => same,
+            };
+            let mut key = Digest::of(&(parent, path.to_lowercase(), family.to_string()))?.to_string();
+            // A column named `a.element` has the same path as the element of the list `a`.
+            while !taken.insert(key.clone()) {
+                key = Digest::of(&key)?.to_string();
+            }
+            if let DataType::Struct { fields } = data_type {
+                structs.push((key.clone(), fields));
+            }
+            slots.push(Slot { key, own });
+        }
+        structs.into_iter().try_for_each(|(key, fields)| collect(fields, &key, mapped, slots, taken))?;
+    }
+    Ok(())
+}

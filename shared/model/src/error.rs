@@ -1,0 +1,138 @@
+//! Every way a request can fail, and the one place where that becomes a status.
+
+use serde::{Deserialize, Serialize};
+
+/// The result of a request, a job or any step of one.
+pub type Result<T> = std::result::Result<T, ApiError>;
+
+/// The kind of a failure, by what the caller can do about it. Clients retry 5xx, so a permanent fault must be 4xx.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    /// Get a new token.
+    Unauthenticated,
+    /// Missing or not granted; the recipient cannot tell which.
+    NotFound,
+    /// Change the request.
+    InvalidRequest,
+    /// Ask the provider to share the history or the change feed.
+    NotShared,
+    /// Ask the provider for directory access, to allow this address, or to mend a policy.
+    Forbidden,
+    /// Use another format or client.
+    Unsupported,
+    /// The provider must mend the table, or Headgate's access to it.
+    TableUnreadable,
+    /// Wait for the next minute.
+    RateLimited,
+    /// Try again.
+    Unavailable,
+    /// The operator must mend the deployment: a permission, a setting or a stored item.
+    Misconfigured,
+    /// A fault of Headgate's own.
+    Internal,
+}
+
+impl ErrorKind {
+    pub fn status_and_code(self) -> (u16, &'static str) {
+        match self {
+            Self::Unauthenticated => (401, "UNAUTHENTICATED"),
+            Self::NotFound => (404, "RESOURCE_DOES_NOT_EXIST"),
+            Self::InvalidRequest => (400, "INVALID_PARAMETER_VALUE"),
+            Self::NotShared => (400, "NOT_SHARED"),
+            Self::Forbidden => (403, "PERMISSION_DENIED"),
+            Self::Unsupported => (400, "UNSUPPORTED_TABLE_FEATURE"),
+            Self::TableUnreadable => (400, "TABLE_UNREADABLE"),
+            Self::RateLimited => (429, "REQUEST_LIMIT_EXCEEDED"),
+            Self::Unavailable => (503, "TEMPORARILY_UNAVAILABLE"),
+            Self::Misconfigured => (424, "SERVER_MISCONFIGURED"),
+            Self::Internal => (500, "INTERNAL_ERROR"),
+        }
+    }
+
+    /// It lies neither with the request nor with the table.
+    pub fn is_servers_fault(self) -> bool {
+        matches!(self, Self::Unavailable | Self::Misconfigured | Self::Internal)
+    }
+
+    /// Whether the recipient may not have the table: it is not granted, not shared in this way, or its policy refuses.
+    pub fn is_withheld(self) -> bool {
+        matches!(self, Self::NotFound | Self::Forbidden | Self::NotShared)
+    }
+
+    /// Whether the audit trail counts it as denied, and not as failed.
+    pub fn is_denial(self) -> bool {
+        matches!(self, Self::Unauthenticated | Self::NotFound | Self::NotShared | Self::Forbidden | Self::RateLimited)
+    }
+}
+
+/// The error with which a request or a job ends. A job's record stores it as JSON.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}{}", cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default())]
+pub struct ApiError {
+    pub kind: ErrorKind,
+    /// For the recipient.
+    pub message: String,
+    /// For the log and the audit record only.
+    pub cause: Option<String>,
+    /// Whether storage refused the server access, which a changed permission can mend at any moment.
+    #[serde(skip)]
+    is_storage_denial: bool,
+}
+
+impl ApiError {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), cause: None, is_storage_denial: false }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidRequest, message)
+    }
+
+    pub fn unavailable(cause: impl ToString) -> Self {
+        Self::new(ErrorKind::Unavailable, "The server's storage did not answer. Try again.").because(cause)
+    }
+
+    pub fn misconfigured(cause: impl ToString) -> Self {
+        let message = "The server needs its provider's attention. Give the request id to the provider.";
+        Self::new(ErrorKind::Misconfigured, message).because(cause)
+    }
+
+    pub fn internal(cause: impl ToString) -> Self {
+        Self::new(ErrorKind::Internal, "The server failed. Give the request id to the provider.").because(cause)
+    }
+
+    pub fn because(self, cause: impl ToString) -> Self {
+        Self { cause: Some(cause.to_string()), ..self }
+    }
+
+    /// Marks the error as storage's refusal of the server's own access.
+    pub fn denied_by_storage(self) -> Self {
+        Self { is_storage_denial: true, ..self }
+    }
+
+    /// Whether the same work on the same table versions and policy would fail again.
+    pub fn is_permanent(&self) -> bool {
+        !self.kind.is_servers_fault() && !self.is_storage_denial
+    }
+
+    pub fn status(&self) -> u16 {
+        self.kind.status_and_code().0
+    }
+}
+
+/// A value that breaks one of the catalog's rules. The text names the rule.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct RuleViolation(pub String);
+
+#[test]
+fn only_a_failure_that_follows_from_the_inputs_is_permanent() {
+    let of_kind = |kind| ApiError::new(kind, "a message");
+    for kind in [ErrorKind::Forbidden, ErrorKind::Unsupported, ErrorKind::TableUnreadable] {
+        assert!(of_kind(kind).is_permanent(), "{kind:?}");
+    }
+    for kind in [ErrorKind::Unavailable, ErrorKind::Misconfigured, ErrorKind::Internal] {
+        assert!(!of_kind(kind).is_permanent(), "{kind:?}");
+    }
+    assert!(!of_kind(ErrorKind::TableUnreadable).denied_by_storage().because("AccessDenied").is_permanent());
+}

@@ -1,0 +1,30 @@
+//! The values that every other crate shares: names, locations, catalog records, errors and settings.
+//! Nothing here reaches the network or reads the environment.
+
+mod audit;
+mod digest;
+mod error;
+mod location;
+mod memory;
+pub mod metrics;
+mod name;
+mod options;
+mod policy;
+mod recipient;
+pub mod records;
+mod settings;
+mod tasks;
+mod token;
+
+pub use audit::{AuditRecord, Offered, Outcome, TimeRange};
+pub use digest::Digest;
+pub use error::{ApiError, ErrorKind, Result, RuleViolation};
+pub use location::{InvalidLocation, Location, Prefix, Scheme};
+pub use memory::Memory;
+pub use name::{InvalidName, Name, SharedName, TableName};
+pub use options::{OptionChange, SharingOptions};
+pub use policy::{AppliedFunction, ColumnRef, Parameter, Restriction, TablePolicy};
+pub use recipient::{Authentication, IpFilter, LONGEST_TOKEN_LIFETIME, RecipientSettings, Setting, check_lifetime};
+pub use settings::{JobLimits, Required, ResponseLimits, Settings, SigningKey, StorageSettings};
+pub use tasks::{compute, cores, detach};
+pub use token::{BearerToken, TokenHash, random_text};

@@ -1,0 +1,80 @@
+//! Metrics, as log lines in CloudWatch's embedded format. They cost no call and nothing when idle.
+
+use std::io::Write;
+use std::sync::OnceLock;
+
+use serde_json::{Value, json};
+
+/// Not set in the `headgate` command, whose output is its user's.
+static DEPLOYMENT: OnceLock<String> = OnceLock::new();
+
+#[derive(Clone, Copy, Debug)]
+pub enum Metric {
+    Requests,
+    /// To the first byte.
+    Latency,
+    Denials,
+    UnauthenticatedRequests,
+    RateLimitedRequests,
+    ServerErrors,
+    /// A panic or another fault of Headgate's own, in a request or in a job.
+    InternalErrors,
+    /// A 400 for the client, and the provider's to mend.
+    UnreadableTables,
+    /// A 424, which the gateway does not count as a server error.
+    DeploymentFaults,
+    Files,
+    /// The size of the files offered.
+    DataBytes,
+    /// Of streamed responses, as sent.
+    ResponseBytes,
+    AbortedStreams,
+    CacheHits,
+    CacheAdvances,
+    CacheBuilds,
+    JobAge,
+    FailedJobs,
+}
+
+impl Metric {
+    fn unit(self) -> &'static str {
+        match self {
+            Self::Latency => "Milliseconds",
+            Self::JobAge => "Seconds",
+            Self::DataBytes | Self::ResponseBytes => "Bytes",
+            _ => "Count",
+        }
+    }
+
+    pub fn record(self, value: f64) {
+        record(&[(self, value)]);
+    }
+
+    pub fn count(self) {
+        self.record(1.0);
+    }
+}
+
+/// Starts writing metrics, with the deployment's name as their dimension.
+pub fn switch_on(deployment: &str) {
+    DEPLOYMENT.get_or_init(|| deployment.to_owned());
+}
+
+/// One dimension only, since CloudWatch bills each combination.
+pub fn record(values: &[(Metric, f64)]) {
+    let Some(deployment) = DEPLOYMENT.get() else { return };
+    let declared = values.iter().map(|(metric, _)| json!({"Name": format!("{metric:?}"), "Unit": metric.unit()}));
+    let directive =
+        json!({"Namespace": "Headgate", "Dimensions": [["Deployment"]], "Metrics": Value::from_iter(declared)});
+    let envelope = [
+        (
+            "_aws".to_owned(),
+            json!({"Timestamp": chrono::Utc::now().timestamp_millis(), "CloudWatchMetrics": [directive]}),
+        ),
+        ("Deployment".to_owned(), json!(deployment)),
+    ];
+    let values = values.iter().map(|(metric, value)| (format!("{metric:?}"), json!(value)));
+    // In one write, so that no other thread's line lands inside it.
+    let line = format!("{}\n", Value::from_iter(envelope.into_iter().chain(values)));
+    drop(std::io::stdout().write_all(line.as_bytes()));
+}

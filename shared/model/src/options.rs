@@ -1,0 +1,80 @@
+//! What a share offers of a table beyond its latest version.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::RuleViolation;
+use crate::records::Table;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SharingOptions {
+    /// The first version that may be asked for; `None` offers the latest version only.
+    pub history_from: Option<u64>,
+    pub change_data_feed: bool,
+    pub directory_access: bool,
+    /// Whether a client that cannot read the table's own files gets rewritten ones.
+    #[serde(default)]
+    pub compatible_copies: bool,
+    #[serde(default)]
+    pub iceberg: bool,
+}
+
+/// The clauses of one statement. Those left out keep their setting.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OptionChange {
+    pub history_from: Option<Option<u64>>,
+    pub change_data_feed: Option<bool>,
+    pub directory_access: Option<bool>,
+    pub compatible_copies: Option<bool>,
+    pub iceberg: Option<bool>,
+    /// The id that recipients know the table by, where another server gave it one.
+    pub public_id: Option<String>,
+}
+
+impl SharingOptions {
+    /// Whether a recipient may ask for every version that the table has had.
+    pub fn shares_everything(&self) -> bool {
+        self.history_from == Some(0)
+    }
+
+    /// `is_restricted` is for a partition or column list. `table` is `None` for a view.
+    pub fn iceberg_obstacle(&self, is_restricted: bool, table: Option<&Table>) -> Option<&'static str> {
+        if !self.iceberg {
+            return Some("it was not added WITH ICEBERG");
+        }
+        let is_copied = |table: &&Table| self.compatible_copies || is_restricted || !table.policy.is_empty();
+        let table = table.filter(|table| !is_copied(table))?;
+        if !self.shares_everything() {
+            return Some(
+                "Iceberg clients get credentials, which reach every version of a table's own files. Add it WITH HISTORY \
+                 and no FROM VERSION, or WITH COMPATIBLE COPIES to serve a second copy of its rows",
+            );
+        }
+        (!table.auxiliary_locations.is_empty()).then_some(
+            "Iceberg clients get credentials, which would reach all that lies in the table's auxiliary locations. Add it \
+             WITH COMPATIBLE COPIES to serve a second copy of its rows",
+        )
+    }
+
+    pub fn changed(&self, change: &OptionChange) -> Result<Self, RuleViolation> {
+        let change_data_feed = change.change_data_feed.unwrap_or(self.change_data_feed);
+        let implied_history = self.history_from.or(change_data_feed.then_some(0));
+        let changed = Self {
+            history_from: change.history_from.unwrap_or(implied_history),
+            change_data_feed,
+            directory_access: change.directory_access.unwrap_or(self.directory_access),
+            compatible_copies: change.compatible_copies.unwrap_or(self.compatible_copies),
+            iceberg: change.iceberg.unwrap_or(self.iceberg),
+        };
+        if changed.directory_access && !changed.shares_everything() {
+            return Err(RuleViolation(
+                "directory access reaches every version of a table, so it needs the whole history: \
+                 use WITH HISTORY and no FROM VERSION, or add WITHOUT DIRECTORY ACCESS"
+                    .into(),
+            ));
+        }
+        if changed.change_data_feed && changed.history_from.is_none() {
+            return Err(RuleViolation("the change data feed needs history: add WITHOUT CHANGE DATA FEED".into()));
+        }
+        Ok(changed)
+    }
+}

@@ -1,0 +1,245 @@
+//! The records of the catalog. docs/storage.md describes this format.
+//!
+//! Items are keyed by name, so that a request's path finds them at once, and refer to each other
+//! by id, so that a dropped and recreated object inherits nothing.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::location::{Location, Prefix};
+use crate::name::{Name, SharedName, TableName};
+use crate::options::SharingOptions;
+use crate::policy::{Parameter, Restriction, TablePolicy};
+use crate::recipient::{Authentication, RecipientSettings};
+use crate::token::TokenHash;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Share {
+    pub id: Uuid,
+    pub name: Name,
+    pub comment: Option<String>,
+    pub created_at: DateTime<Utc>,
+    pub staging: Option<Staging>,
+}
+
+/// Tables that are being added together, and that nobody sees yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Staging {
+    pub batch: Uuid,
+    pub until: DateTime<Utc>,
+    pub abandoned: bool,
+}
+
+impl Share {
+    pub fn holds(&self, shared: &SharedTable) -> bool {
+        shared.share_id == self.id && self.staging.as_ref().is_none_or(|staging| shared.batch != Some(staging.batch))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recipient {
+    pub id: Uuid,
+    pub name: Name,
+    pub settings: RecipientSettings,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+/// A registered table. Its locations never change under one id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Table {
+    pub id: Uuid,
+    pub name: TableName,
+    pub location: Location,
+    pub auxiliary_locations: Vec<Location>,
+    #[serde(default)]
+    pub policy: TablePolicy,
+    pub created_at: DateTime<Utc>,
+}
+
+impl Table {
+    pub fn new(name: TableName, location: Location, auxiliary_locations: Vec<Location>) -> Self {
+        Self {
+            id: Uuid::new_v4(),
+            name,
+            location,
+            auxiliary_locations,
+            policy: TablePolicy::default(),
+            created_at: Utc::now(),
+        }
+    }
+
+    /// The root first.
+    pub fn locations(&self) -> impl Iterator<Item = &Location> {
+        std::iter::once(&self.location).chain(&self.auxiliary_locations)
+    }
+}
+
+/// A table's place in a share. It repeats the table's prefixes, so that a listing is one query.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SharedTable {
+    pub id: Uuid,
+    /// Shown in place of `id`, for a table that came from another server.
+    pub public_id: Option<String>,
+    pub share: Name,
+    pub share_id: Uuid,
+    pub name: SharedName,
+    pub table: TableName,
+    pub table_id: Uuid,
+    /// `None` for a view.
+    pub root: Option<Prefix>,
+    pub auxiliary: Vec<Prefix>,
+    pub options: SharingOptions,
+    #[serde(default)]
+    pub restriction: Restriction,
+    pub added_at: DateTime<Utc>,
+    pub batch: Option<Uuid>,
+}
+
+impl SharedTable {
+    pub fn is_view(&self) -> bool {
+        self.root.is_none()
+    }
+
+    /// The table's own policy can ask for them too.
+    pub fn asks_for_copies(&self) -> bool {
+        self.is_view() || self.options.compatible_copies || self.options.iceberg || !self.restriction.is_empty()
+    }
+
+    /// Whether the recipient may see every row and column that `table` has ever held.
+    pub fn shares_everything_of(&self, table: &Table) -> bool {
+        self.table_id == table.id
+            && self.options.shares_everything()
+            && self.restriction.is_empty()
+            && table.policy.is_empty()
+    }
+
+    /// Why it cannot be served to Iceberg clients as it is shared. `table` is `None` for a view.
+    pub fn iceberg_obstacle(&self, table: Option<&Table>) -> Option<&'static str> {
+        self.options.iceberg_obstacle(!self.restriction.is_empty(), table)
+    }
+
+    pub fn shown_id(&self) -> String {
+        self.public_id.clone().unwrap_or_else(|| self.id.to_string())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grant {
+    pub recipient: Name,
+    pub recipient_id: Uuid,
+    pub share: Name,
+    pub share_id: Uuid,
+    pub granted_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Token {
+    pub hash: TokenHash,
+    pub recipient: Name,
+    pub recipient_id: Uuid,
+    pub authentication: Authentication,
+    /// Issued by another server, whose configuration still sets its expiry.
+    pub imported: bool,
+    pub created_at: DateTime<Utc>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+impl Token {
+    pub fn is_live(&self) -> bool {
+        self.expires_at.is_none_or(|expiry| expiry > Utc::now())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Activation {
+    pub nonce: String,
+    /// For the profile. The operator knew it; a function would have to take it from a header.
+    pub endpoint: String,
+    /// The end of the link. An operator can redeem the activation later too.
+    pub expires_at: DateTime<Utc>,
+}
+
+/// Outlives an imported token, so that importing the same file again cannot bring it back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Import {
+    pub hash: TokenHash,
+    pub recipient: Name,
+    pub recipient_id: Uuid,
+}
+
+/// Policies find it by name, so that they hold again when it is dropped and created anew.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    pub name: TableName,
+    pub parameters: Vec<Parameter>,
+    pub returns: Option<String>,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {
+    /// Outlives a change of the query.
+    pub id: Uuid,
+    pub name: TableName,
+    pub query: String,
+    /// As they were at its declaration, so that `*` takes in no column that a source gains later.
+    pub columns: Vec<String>,
+    pub sources: Vec<TableName>,
+    /// A table that is registered anew has lost its policy, and is not read until the view is replaced.
+    pub source_ids: Vec<Uuid>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// What a share can hold. Tables and views have one set of names.
+#[derive(Clone, Debug)]
+pub enum Relation {
+    Table(Table),
+    View(View),
+}
+
+impl Relation {
+    pub fn id(&self) -> Uuid {
+        match self {
+            Self::Table(table) => table.id,
+            Self::View(view) => view.id,
+        }
+    }
+
+    pub fn name(&self) -> &TableName {
+        match self {
+            Self::Table(table) => &table.name,
+            Self::View(view) => &view.name,
+        }
+    }
+
+    pub fn as_table(&self) -> Option<&Table> {
+        match self {
+            Self::Table(table) => Some(table),
+            Self::View(_) => None,
+        }
+    }
+}
+
+/// A shared table whose Iceberg files a recipient reads by IAM.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Export {
+    pub id: Uuid,
+    pub recipient: Name,
+    pub recipient_id: Uuid,
+    pub share: Name,
+    pub name: SharedName,
+    pub folder: Location,
+    /// The table's root, if its own files are read.
+    pub source: Option<Prefix>,
+    /// Whom the bucket policy names.
+    pub principal: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+impl Export {
+    pub fn pointer_key(&self) -> String {
+        format!("{}{}.metadata.json", self.folder.prefix.path(), self.id.simple())
+    }
+}

@@ -1,0 +1,206 @@
+//! A deployment's settings. Each `main` reads them once from its environment, and passes them down.
+
+use std::env::VarError;
+use std::str::FromStr;
+use std::time::Duration;
+
+use chrono::TimeDelta;
+
+use crate::error::{ApiError, Result};
+
+/// The most bytes of a view's sources together, and again of its result. Both lie on the worker's disk.
+const LARGEST_VIEW: u64 = 2 << 30;
+
+/// Everything that a process takes from its environment, apart from what the AWS SDK reads itself.
+#[derive(Clone)]
+pub struct Settings {
+    pub process: ProcessSettings,
+    pub catalog_table: Required,
+    pub tokens_table: Required,
+    pub audit_table: Required,
+    pub jobs_table: Required,
+    pub cache_table: Required,
+    pub work_bucket: Required,
+    pub audit_bucket: Required,
+    /// With 0, audit records are kept for ever.
+    pub audit_retention_days: Required,
+    /// The folders for Iceberg files beside the tables, as `bucket/folder` separated by commas.
+    pub iceberg_prefixes: Option<String>,
+    pub signing_key: SigningKey,
+    pub signing_role: Required,
+    pub url_lifetime: TimeDelta,
+    pub storage: StorageSettings,
+    pub response: ResponseLimits,
+    /// The number of files in a segment of the snapshot cache.
+    pub segment_files: usize,
+    /// The name of the function that runs jobs.
+    pub worker_function: Option<String>,
+    pub jobs: JobLimits,
+}
+
+/// What a process knows about itself.
+#[derive(Clone)]
+pub struct ProcessSettings {
+    pub log_level: tracing::Level,
+    /// The deployment's name in metrics.
+    pub deployment: String,
+    pub function_name: Option<String>,
+    pub memory_megabytes: Option<u64>,
+    pub is_on_lambda: bool,
+}
+
+/// Where the key that signs tokens comes from.
+#[derive(Clone)]
+pub enum SigningKey {
+    /// The name or ARN of a secret in Secrets Manager.
+    InSecret(String),
+    /// The key itself, as on the local stack.
+    Given(Required),
+}
+
+/// How tables and work files are reached.
+#[derive(Clone, Default)]
+pub struct StorageSettings {
+    /// The address of an S3-compatible store that takes the place of S3 and STS.
+    pub store_endpoint: Option<String>,
+    /// The secret that holds that store's access key.
+    pub store_secret: Option<String>,
+    /// The address that the AWS SDK is told to use for S3, as on the local stack.
+    pub sdk_endpoint: Option<String>,
+    /// Whether URLs name the hosts that IPv6 reaches.
+    pub dual_stack: bool,
+}
+
+/// The limits of one response.
+#[derive(Clone, Copy)]
+pub struct ResponseLimits {
+    /// The size at which the platform would cut a response, less room for its last lines.
+    pub bytes: u64,
+    /// Whether the gateway passes gzip on.
+    pub gzip: bool,
+    pub time: Duration,
+    /// How long a request waits for the worker.
+    pub wait: Duration,
+}
+
+/// The limits of one job.
+#[derive(Clone, Copy)]
+pub struct JobLimits {
+    /// The most files that one worker rewrites under one lease.
+    pub part_files: usize,
+    /// The most workers that one job takes, the first included.
+    pub workers: usize,
+    pub view_bytes: u64,
+}
+
+/// A setting without a default. Only the processes that use it need to have it.
+#[derive(Clone)]
+pub struct Required {
+    name: &'static str,
+    value: Option<String>,
+}
+
+impl Required {
+    pub fn get(&self) -> Result<&str> {
+        self.value.as_deref().ok_or_else(|| ApiError::misconfigured(format!("{} is not set", self.name)))
+    }
+}
+
+type Lookup = fn(&'static str) -> std::result::Result<String, VarError>;
+
+/// An environment, in which an empty variable counts as not set.
+struct Variables(Lookup);
+
+impl Variables {
+    fn optional(&self, name: &'static str) -> Option<String> {
+        self.0(name).ok().filter(|value| !value.is_empty())
+    }
+
+    fn required(&self, name: &'static str) -> Required {
+        Required { name, value: self.optional(name) }
+    }
+
+    fn number<T: FromStr>(&self, name: &'static str, default: T) -> Result<T> {
+        let Some(text) = self.optional(name) else { return Ok(default) };
+        text.parse().map_err(|_| ApiError::misconfigured(format!("{name} is not a number")))
+    }
+
+    fn seconds(&self, name: &'static str, default: u16) -> Result<Duration> {
+        Ok(Duration::from_secs(self.number(name, default)?.into()))
+    }
+}
+
+impl Settings {
+    /// Reads the settings with `lookup`, which outside tests is the standard library's reader of the environment.
+    pub fn read(lookup: Lookup) -> Result<Self> {
+        let variables = Variables(lookup);
+        let url_minutes: u8 = variables.number("HEADGATE_URL_LIFETIME_MINUTES", 60)?;
+        let url_seconds = variables.number("HEADGATE_URL_LIFETIME_SECONDS", 60 * u16::from(url_minutes))?;
+        Ok(Self {
+            process: ProcessSettings {
+                log_level: variables
+                    .optional("HEADGATE_LOG")
+                    .and_then(|level| level.parse().ok())
+                    .unwrap_or(tracing::Level::INFO),
+                deployment: variables.optional("HEADGATE_DEPLOYMENT").unwrap_or_else(|| "headgate".to_owned()),
+                function_name: variables.optional("AWS_LAMBDA_FUNCTION_NAME"),
+                memory_megabytes: variables
+                    .optional("AWS_LAMBDA_FUNCTION_MEMORY_SIZE")
+                    .and_then(|size| size.parse().ok()),
+                is_on_lambda: variables.optional("LAMBDA_TASK_ROOT").is_some(),
+            },
+            catalog_table: variables.required("HEADGATE_CATALOG_TABLE"),
+            tokens_table: variables.required("HEADGATE_TOKENS_TABLE"),
+            audit_table: variables.required("HEADGATE_AUDIT_TABLE"),
+            jobs_table: variables.required("HEADGATE_JOBS_TABLE"),
+            cache_table: variables.required("HEADGATE_CACHE_TABLE"),
+            work_bucket: variables.required("HEADGATE_WORK_BUCKET"),
+            audit_bucket: variables.required("HEADGATE_AUDIT_BUCKET"),
+            audit_retention_days: variables.required("HEADGATE_AUDIT_RETENTION_DAYS"),
+            iceberg_prefixes: variables.optional("HEADGATE_ICEBERG_PREFIXES"),
+            signing_key: match variables.optional("HEADGATE_SIGNING_KEY_ARN") {
+                Some(secret) => SigningKey::InSecret(secret),
+                None => SigningKey::Given(variables.required("HEADGATE_SIGNING_KEY")),
+            },
+            signing_role: variables.required("HEADGATE_SIGNING_ROLE_ARN"),
+            url_lifetime: TimeDelta::seconds(url_seconds.into()),
+            storage: StorageSettings {
+                store_endpoint: variables.optional("HEADGATE_S3_ENDPOINT"),
+                store_secret: variables.optional("HEADGATE_S3_SECRET"),
+                sdk_endpoint: variables.optional("AWS_ENDPOINT_URL_S3"),
+                dual_stack: variables.optional("HEADGATE_DUAL_STACK").is_some_and(|setting| setting == "true"),
+            },
+            response: ResponseLimits {
+                bytes: variables.number("HEADGATE_RESPONSE_BYTES", u64::MAX)?,
+                gzip: variables.optional("HEADGATE_GZIP").is_none_or(|setting| setting != "false"),
+                time: variables.seconds("HEADGATE_RESPONSE_SECONDS", 900)?,
+                wait: variables.seconds("HEADGATE_WAIT_SECONDS", 120)?,
+            },
+            segment_files: variables.number("HEADGATE_SEGMENT_FILES", 1024)?.max(1),
+            worker_function: variables.optional("HEADGATE_WORKER_FUNCTION"),
+            jobs: JobLimits {
+                part_files: variables.number("HEADGATE_PART_FILES", 256)?.max(1),
+                workers: variables.number("HEADGATE_JOB_WORKERS", 1)?,
+                view_bytes: variables.number("HEADGATE_VIEW_BYTES", LARGEST_VIEW)?,
+            },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_variable_has_its_default_or_is_named_where_it_is_needed() {
+        let settings = Settings::read(|_| Ok(String::new())).unwrap();
+        assert_eq!(settings.url_lifetime, TimeDelta::hours(1));
+        assert_eq!(settings.work_bucket.get().unwrap_err().cause.unwrap(), "HEADGATE_WORK_BUCKET is not set");
+    }
+
+    #[test]
+    fn a_malformed_number_is_refused_by_name() {
+        let lookup: Lookup = |name| Ok(if name == "HEADGATE_PART_FILES" { "many" } else { "" }.to_owned());
+        assert_eq!(Settings::read(lookup).err().unwrap().cause.unwrap(), "HEADGATE_PART_FILES is not a number");
+    }
+}

@@ -1,0 +1,53 @@
+//! What goes into a rewrite and what comes out of it. All files are on the local disk.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use headgate_table::policy::PolicyPlan;
+use headgate_table::{DataFile, Field};
+use roaring::RoaringTreemap;
+
+/// A source file on the local disk, and the rows of it that are meant.
+pub struct StagedFile {
+    pub path: PathBuf,
+    pub file: DataFile,
+    pub rows: RowSelection<RoaringTreemap>,
+}
+
+/// Which rows of a file are meant. `D` stands for the ones that are deleted.
+///
+/// The names of the variants and their fields are hashed into the names of copies, and so into file ids.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub enum RowSelection<D> {
+    Live(D),
+    /// Those of a change file, each with its `_change_type`.
+    Recorded,
+    /// Those that a commit inserted or deleted. `None` where the file is not in the table.
+    Changed {
+        before: Option<D>,
+        after: Option<D>,
+    },
+}
+
+/// What a rewrite made of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RewriteOutcome {
+    Nothing,
+    /// The file has nothing to hide.
+    Original,
+    Written {
+        rows: u64,
+    },
+}
+
+/// A view's source, with its files on the local disk.
+pub struct StagedSource {
+    pub policy_plan: Arc<PolicyPlan>,
+    pub inputs: Vec<StagedFile>,
+}
+
+/// A view's result, as Parquet files on the local disk.
+pub struct ViewRows {
+    pub fields: Vec<Field>,
+    pub files: Vec<PathBuf>,
+}

@@ -1,0 +1,144 @@
+//! Making a snapshot: from the log alone, or from an earlier snapshot and the commits since.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use headgate_model::{Memory, Result, compute};
+use headgate_table::{DataFile, LogFile, Order, Roots, Sorted, TableConfiguration, Totals};
+use uuid::Uuid;
+
+use super::file_list::{FileList, Patch, write_segments};
+use super::segment_store::{Blob, SegmentStore};
+use super::snapshot::Snapshot;
+use super::update::FileChanges;
+use crate::log::{Operation, ReplayedSnapshot};
+use crate::source::SourceTable;
+
+/// Past this, a checkpoint is the shorter way.
+const LONGEST_TAIL: usize = 256;
+/// A tail is applied in memory. A replay sorts on disk.
+const LARGEST_TAIL: usize = 48 << 20;
+
+pub async fn from_log(store: &SegmentStore, source: &SourceTable, commit: LogFile) -> Result<Snapshot> {
+    let ReplayedSnapshot { config, committed_at, files } = source.log.replay(&commit).await?;
+    Snapshot::of_files(store, Arc::new(config), commit, committed_at, &source.roots, files).await
+}
+
+impl Snapshot {
+    pub async fn of_files(
+        store: &SegmentStore,
+        config: Arc<TableConfiguration>,
+        commit: LogFile,
+        committed_at: i64,
+        roots: &Roots,
+        files: Sorted,
+    ) -> Result<Self> {
+        let mut totals = Totals::default();
+        let mut empty_files = Totals::default();
+        let count = |file: &DataFile| {
+            totals.add(file, roots);
+            if file.is_empty() {
+                empty_files.add(file, roots);
+            }
+        };
+        let file_list = list_of(store, &config, files, count).await?;
+        Ok(Self { config, commit, committed_at, totals, empty_files, file_list, build: Uuid::new_v4() })
+    }
+
+    pub async fn changed(mut self, store: &SegmentStore, roots: &Roots, changes: FileChanges) -> Result<Self> {
+        for file in changes.values().flatten() {
+            self.totals.add(file, roots);
+            if file.is_empty() {
+                self.empty_files.add(file, roots);
+            }
+        }
+        let mut list = FileList::clone(&*store.load(&self.file_list).await?);
+        for file in list.apply(store, &Order::of(&self.config.schema), changes).await? {
+            self.totals.subtract(&file, roots);
+            if file.is_empty() {
+                self.empty_files.subtract(&file, roots);
+            }
+        }
+        self.file_list = list.folded(store, &self.config).await?.keep(store).await?;
+        Ok(self)
+    }
+}
+
+/// Holds a few segments in memory, never the list. `count` is shown each file.
+async fn list_of(
+    store: &SegmentStore,
+    config: &Arc<TableConfiguration>,
+    files: Sorted,
+    mut count: impl FnMut(&DataFile) + Send,
+) -> Result<Blob> {
+    let segment_files = store.segment_files;
+    let next_batch = move |mut files: Sorted| {
+        compute(move || {
+            let batch: Vec<DataFile> = files.by_ref().take(segment_files).collect::<Result<_>>()?;
+            Ok((!batch.is_empty()).then_some((batch, files)))
+        })
+    };
+    let batches = stream::try_unfold(files, next_batch);
+    let mut batches = batches.inspect_ok(|batch| batch.iter().for_each(&mut count)).fuse().boxed();
+    let (first, second) = (batches.try_next().await?.unwrap_or_default(), batches.try_next().await?);
+    let list = match second {
+        None => {
+            drop(batches);
+            let whole = Patch { added: first, ..Patch::default() };
+            FileList::new(store, Vec::new(), BTreeMap::from([(0, Arc::new(whole))])).await?
+        }
+        Some(second) => {
+            let segments = write_segments(store, config, stream::iter([Ok(first), Ok(second)]).chain(batches)).await?;
+            FileList::new(store, segments, BTreeMap::new()).await?
+        }
+    };
+    list.keep(store).await
+}
+
+/// What some commits did.
+pub struct LogTail {
+    pub changes: FileChanges,
+    /// The last of them, with its in-commit timestamp.
+    last: Option<(LogFile, Option<i64>)>,
+}
+
+impl LogTail {
+    /// `None` where the kernel must judge: a long tail, a new protocol or schema, or a file named twice in a commit.
+    pub async fn read(source: &SourceTable, commits: Vec<LogFile>) -> Result<Option<Self>> {
+        let bytes: u64 = commits.iter().map(|commit| commit.size).sum();
+        if commits.len() > LONGEST_TAIL || bytes > Memory::of_process().buffer(LARGEST_TAIL) as u64 {
+            return Ok(None);
+        }
+        let mut tail = Self { changes: FileChanges::new(), last: None };
+        let mut commits = std::pin::pin!(source.log.read_commits(commits, usize::MAX));
+        while let Some((log_file, commit)) = commits.try_next().await? {
+            if commit.changes_configuration() {
+                return Ok(None);
+            }
+            let mut of_commit = FileChanges::new();
+            for action in commit.files.into_iter().filter(|action| action.operation != Operation::Change) {
+                let key = action.file.key();
+                if of_commit.insert(key, (action.operation == Operation::Add).then_some(action.file)).is_some() {
+                    return Ok(None);
+                }
+            }
+            tail.changes.extend(of_commit);
+            tail.last = Some((log_file, commit.in_commit_timestamp));
+        }
+        Ok(Some(tail))
+    }
+}
+
+pub async fn from_commits(
+    store: &SegmentStore,
+    source: &SourceTable,
+    base: &Snapshot,
+    commits: Vec<LogFile>,
+) -> Result<Option<Snapshot>> {
+    let Some(LogTail { changes, last: Some((commit, stamp)) }) = LogTail::read(source, commits).await? else {
+        return Ok(None);
+    };
+    let committed_at = stamp.filter(|_| base.config.stamps_commits()).unwrap_or(commit.modified);
+    Snapshot { commit, committed_at, ..base.clone() }.changed(store, &source.roots, changes).await.map(Some)
+}

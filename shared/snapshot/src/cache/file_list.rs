@@ -1,0 +1,127 @@
+//! A snapshot's files in order: immutable segments, each with the changes since it was cut.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures::{Stream, TryStreamExt};
+use headgate_model::{ApiError, Result, cores, detach};
+use headgate_table::{DataFile, Order, StatsDetail, TableConfiguration};
+use serde::{Deserialize, Serialize};
+
+use super::segment::{Segment, ShortKeys};
+use super::segment_store::{Blob, SegmentStore};
+
+/// Every request of a new process reads the cache item, so what is longer goes to the bucket.
+const LARGEST_INLINE_LIST: usize = 128 << 10;
+const LARGEST_INLINE_INDEX: usize = 16 << 10;
+
+/// A commit rewrites this, and not what it points to.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FileList {
+    /// Each [`Segment`].
+    pub segments: Blob,
+    /// The [`ShortKeys`] of each segment. Only a commit reads them.
+    pub keys: Blob,
+    /// By the index of their segment. The one past the last has all files of a small table.
+    pub patches: BTreeMap<usize, Arc<Patch>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Patch {
+    /// The segment's rows that were removed or replaced.
+    pub hidden: BTreeSet<usize>,
+    /// In order; none comes after the segment's last file.
+    pub added: Vec<DataFile>,
+}
+
+impl Patch {
+    pub fn size(&self) -> usize {
+        self.hidden.len() + self.added.len()
+    }
+}
+
+impl FileList {
+    pub async fn new(
+        store: &SegmentStore,
+        segments: Vec<(Segment, ShortKeys)>,
+        patches: BTreeMap<usize, Arc<Patch>>,
+    ) -> Result<Self> {
+        let (segments, keys): (Vec<_>, Vec<_>) = segments.into_iter().unzip();
+        let (segments, keys) =
+            futures::try_join!(store.keep(&segments, LARGEST_INLINE_INDEX), store.keep(&keys, LARGEST_INLINE_INDEX))?;
+        Ok(Self { segments, keys, patches })
+    }
+
+    pub async fn keep(&self, store: &SegmentStore) -> Result<Blob> {
+        store.keep(self, LARGEST_INLINE_LIST).await
+    }
+
+    pub async fn parts(&self, store: &SegmentStore) -> Result<Vec<Part>> {
+        let segments: Arc<Vec<Segment>> = store.load(&self.segments).await?;
+        let mut start: u32 = 0;
+        let part = |index| {
+            let patch = self.patches.get(&index).cloned();
+            let (hidden, added) = patch.as_ref().map_or((0, 0), |patch| (patch.hidden.len(), patch.added.len()));
+            let files =
+                (segments.get(index).map_or(0, |segment| segment.files as usize) + added).checked_sub(hidden)?;
+            let numbers = start..start.checked_add(files.try_into().ok()?)?;
+            start = numbers.end;
+            Some(Part { segments: Arc::clone(&segments), index, patch, numbers })
+        };
+        let parts: Option<_> = (0..=segments.len()).map(part).collect();
+        parts.ok_or_else(|| ApiError::internal("the parts of a cached file list do not add up"))
+    }
+}
+
+/// Writes one segment for each batch, several at a time.
+pub async fn write_segments(
+    store: &SegmentStore,
+    config: &Arc<TableConfiguration>,
+    batches: impl Stream<Item = Result<Vec<DataFile>>>,
+) -> Result<Vec<(Segment, ShortKeys)>> {
+    let write = |files| {
+        let store = store.clone();
+        let config = Arc::clone(config);
+        detach(async move { Segment::write(&store, config, files).await })
+    };
+    batches.map_ok(write).try_buffered(cores() + 4).try_collect().await
+}
+
+/// A segment and its patch, either of which may be absent.
+#[derive(Clone)]
+pub struct Part {
+    segments: Arc<Vec<Segment>>,
+    pub index: usize,
+    pub patch: Option<Arc<Patch>>,
+    /// Its files' positions in the snapshot, counted from 0.
+    pub numbers: Range<u32>,
+}
+
+impl Part {
+    pub fn segment(&self) -> Option<&Segment> {
+        self.segments.get(self.index)
+    }
+
+    pub fn added(&self) -> &[DataFile] {
+        self.patch.as_ref().map_or(&[], |patch| &patch.added)
+    }
+
+    /// Added files keep their statistics whatever the detail.
+    pub async fn read(&self, store: &SegmentStore, order: &Order, detail: StatsDetail) -> Result<Vec<DataFile>> {
+        let Some(segment) = self.segment() else { return Ok(self.added().to_vec()) };
+        let mut files = segment.read(store, detail).await?;
+        if let Some(patch) = &self.patch {
+            let mut rows = 0..;
+            files.retain(|_| rows.next().is_some_and(|row| !patch.hidden.contains(&row)));
+            if !patch.added.is_empty() {
+                files.extend_from_slice(&patch.added);
+                files.sort_by_cached_key(|file| order.sort_key(file));
+            }
+        }
+        if files.len() != self.numbers.len() {
+            return Err(ApiError::internal("a cache segment does not fit its patch"));
+        }
+        Ok(files)
+    }
+}

@@ -1,0 +1,153 @@
+//! Packed values: inside the value that refers to them, or in the work bucket. Those in use stay in memory.
+
+use std::any::Any;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use bytestring::ByteString;
+use headgate_model::{ApiError, Memory, Result};
+use headgate_storage::{Bucket, Precondition};
+use headgate_table::{pack, unpack};
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+/// Part of every cache key. Change it with any type that is cached, and with what a snapshot or a window holds.
+pub const LAYOUT: &str = "v3";
+const PACKED_BYTES: usize = 80 << 20;
+const UNPACKED_BYTES: usize = 48 << 20;
+
+type Name = [u8; 32];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Blob {
+    Inline(Bytes),
+    /// An immutable object, named by its SHA-256.
+    Stored(Name),
+}
+
+impl Blob {
+    pub fn inline_bytes(&self) -> usize {
+        match self {
+            Self::Inline(bytes) => bytes.len(),
+            Self::Stored(_) => 0,
+        }
+    }
+}
+
+#[derive(Clone)]
+struct AsStated;
+
+impl<V> Weighter<Name, (V, usize)> for AsStated {
+    fn weight(&self, _: &Name, (_, bytes): &(V, usize)) -> u64 {
+        *bytes as u64 + 128
+    }
+}
+
+type BlobCache<V> = Cache<Name, (V, usize), AsStated>;
+
+/// A cache in memory of at most this many bytes. It has one shard, since a value must fit a shard to be kept.
+pub fn weighted_cache<K: Eq + Hash, V: Clone, W: Weighter<K, V> + Clone>(
+    bytes: usize,
+    weighter: W,
+) -> Result<Cache<K, V, W>> {
+    let bytes = Memory::of_process().buffer(bytes) as u64;
+    let options = OptionsBuilder::new().shards(1).estimated_items_capacity(2048).weight_capacity(bytes).build();
+    let options = options.map_err(ApiError::internal)?;
+    Ok(Cache::with_options(options, weighter, DefaultHashBuilder::default(), DefaultLifecycle::default()))
+}
+
+pub struct Blobs {
+    bucket: Bucket,
+    packed: BlobCache<Bytes>,
+    unpacked: BlobCache<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Blobs {
+    pub fn new(bucket: Bucket) -> Result<Self> {
+        Ok(Self {
+            bucket,
+            packed: weighted_cache(PACKED_BYTES, AsStated)?,
+            unpacked: weighted_cache(UNPACKED_BYTES, AsStated)?,
+        })
+    }
+}
+
+/// Where the blobs of one table's file lists are kept.
+#[derive(Clone)]
+pub struct SegmentStore {
+    pub(super) blobs: Arc<Blobs>,
+    pub(super) table: Uuid,
+    pub(super) segment_files: usize,
+    /// Whether statistics stay in memory. Those of a long listing would push everything else out.
+    pub(super) keeps_stats: bool,
+}
+
+impl SegmentStore {
+    /// Inline if it packs into `most_inline` bytes.
+    pub async fn keep(&self, value: &impl Serialize, most_inline: usize) -> Result<Blob> {
+        let packed = pack(value)?;
+        Ok(if packed.len() <= most_inline { Blob::Inline(packed) } else { self.store(packed).await })
+    }
+
+    /// Bytes that the bucket does not take stay inline.
+    pub async fn store(&self, packed: Bytes) -> Blob {
+        let blobs = &self.blobs;
+        let name = Sha256::digest(&packed).into();
+        if let Err(error) = blobs.bucket.put(&self.key(&name), packed.clone(), Precondition::None).await {
+            tracing::warn!(%error, "a cache segment was not written");
+            return Blob::Inline(packed);
+        }
+        blobs.packed.insert(name, (packed.clone(), packed.len()));
+        Blob::Stored(name)
+    }
+
+    pub async fn load<T: DeserializeOwned + Send + Sync + 'static>(&self, blob: &Blob) -> Result<Arc<T>> {
+        self.unpacked(blob, true).await
+    }
+
+    pub async fn load_stats(&self, blob: &Blob) -> Result<Arc<ByteString>> {
+        self.unpacked(blob, self.keeps_stats).await
+    }
+
+    async fn unpacked<T: DeserializeOwned + Send + Sync + 'static>(&self, blob: &Blob, keeps: bool) -> Result<Arc<T>> {
+        let name = match blob {
+            Blob::Inline(packed) => Sha256::digest(packed).into(),
+            Blob::Stored(name) => *name,
+        };
+        if let Some(value) = self.blobs.unpacked.get(&name).and_then(|(value, _)| value.downcast().ok()) {
+            return Ok(value);
+        }
+        let (value, length) = match blob {
+            Blob::Inline(packed) => unpack(packed)?,
+            Blob::Stored(_) => unpack(&self.fetch(&name).await?)?,
+        };
+        let value = Arc::new(value);
+        if keeps {
+            // Numbers and short texts take more room in memory than packed.
+            self.blobs.unpacked.insert(name, (Arc::<T>::clone(&value), 2 * length));
+        }
+        Ok(value)
+    }
+
+    async fn fetch(&self, name: &Name) -> Result<Bytes> {
+        if let Some((packed, _)) = self.blobs.packed.get(name) {
+            return Ok(packed);
+        }
+        let fetched = self.blobs.bucket.get(&self.key(name), None).await.map_err(ApiError::unavailable)?;
+        let packed = fetched.ok_or_else(|| ApiError::unavailable("a cache segment is gone"))?.bytes;
+        if Name::from(Sha256::digest(&packed)) != *name {
+            return Err(ApiError::internal("a cache segment does not match its name"));
+        }
+        self.blobs.packed.insert(*name, (packed.clone(), packed.len()));
+        Ok(packed)
+    }
+
+    fn key(&self, name: &Name) -> String {
+        format!("snapshots/{LAYOUT}/{}/{}", self.table, const_hex::encode(name))
+    }
+}

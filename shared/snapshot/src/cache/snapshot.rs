@@ -1,0 +1,82 @@
+//! A snapshot, and its packed form.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use headgate_model::{ApiError, Result};
+use headgate_table::{LogFile, TableConfiguration, Totals, pack, unpack};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::segment_store::Blob;
+
+/// One version of a table: its protocol, metadata and totals, and the way to its file list.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub config: Arc<TableConfiguration>,
+    /// The log file of its version.
+    pub commit: LogFile,
+    pub committed_at: i64,
+    pub totals: Totals,
+    /// The totals of the files without rows, which `totals` include.
+    pub empty_files: Totals,
+    pub(super) file_list: Blob,
+    /// A random id, which tells a list that was built anew from the damaged one.
+    pub build: Uuid,
+}
+
+impl Snapshot {
+    pub fn version(&self) -> u64 {
+        self.commit.version
+    }
+
+    /// The totals of its files, with or without those that have no rows.
+    pub fn listed_totals(&self, with_empty_files: bool) -> Totals {
+        if with_empty_files { self.totals } else { self.totals.without(&self.empty_files) }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct PackedSnapshot {
+    table: Uuid,
+    config: String,
+    commit: LogFile,
+    committed_at: i64,
+    totals: Totals,
+    empty_files: Totals,
+    file_list: Blob,
+    build: Uuid,
+}
+
+impl Snapshot {
+    pub fn pack(&self, table: Uuid) -> Result<Bytes> {
+        let Self { config, commit, committed_at, totals, empty_files, file_list, build } = self.clone();
+        pack(&PackedSnapshot {
+            table,
+            config: config.to_text()?,
+            commit,
+            committed_at,
+            totals,
+            empty_files,
+            file_list,
+            build,
+        })
+    }
+
+    pub fn unpack(table: Uuid, packed: &[u8]) -> Result<Self> {
+        let (PackedSnapshot { table: own, config, commit, committed_at, totals, empty_files, file_list, build }, _) =
+            unpack(packed)?;
+        if own != table {
+            return Err(ApiError::internal("it is another table's"));
+        }
+        Ok(Self {
+            config: Arc::new(TableConfiguration::from_text(&config)?),
+            commit,
+            committed_at,
+            totals,
+            empty_files,
+            file_list,
+            build,
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! Finding the nearest cached snapshot, and moving it forward or building a new one.
+
+use std::sync::{Arc, OnceLock};
+
+use futures::FutureExt;
+use headgate_catalog::BuildLock;
+use headgate_model::metrics::Metric;
+use headgate_model::{ApiError, ErrorKind, Result};
+use headgate_storage::Bucket;
+use headgate_table::{LogFile, cleaned_up};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use uuid::Uuid;
+
+use super::build;
+use super::items::{Slot, SnapshotItems};
+use super::listing::FileListing;
+use super::segment_store::{Blobs, SegmentStore, weighted_cache};
+use super::snapshot::Snapshot;
+use crate::source::SourceTable;
+
+const MEMORY_BYTES: usize = 32 << 20;
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<(Uuid, Slot), Arc<Snapshot>> for BySize {
+    fn weight(&self, _: &(Uuid, Slot), snapshot: &Arc<Snapshot>) -> u64 {
+        // The schema is held as text and, parsed, at about three times that.
+        (1024 + 4 * snapshot.config.metadata.schema_string.len() + snapshot.file_list.inline_bytes()) as u64
+    }
+}
+
+/// A cached snapshot, and the commits that lead from it to the version wanted.
+struct Base {
+    snapshot: Arc<Snapshot>,
+    commits: Vec<LogFile>,
+}
+
+/// The snapshots that this process holds, and its way to those in DynamoDB and the work bucket.
+pub struct SnapshotCache {
+    memory: Cache<(Uuid, Slot), Arc<Snapshot>, BySize>,
+    latest_versions: Cache<Uuid, u64>,
+    items: SnapshotItems,
+    build_lock: BuildLock,
+    blobs: Arc<Blobs>,
+    segment_files: usize,
+}
+
+impl SnapshotCache {
+    pub fn new(
+        dynamodb: &aws_sdk_dynamodb::Client,
+        cache_table: &str,
+        work_bucket: Bucket,
+        segment_files: usize,
+    ) -> Result<Self> {
+        Ok(Self {
+            memory: weighted_cache(MEMORY_BYTES, BySize)?,
+            latest_versions: Cache::new(4096),
+            items: SnapshotItems { client: dynamodb.clone(), table_name: cache_table.to_owned() },
+            build_lock: BuildLock::new(dynamodb.clone(), cache_table.to_owned()),
+            blobs: Arc::new(Blobs::new(work_bucket)?),
+            segment_files,
+        })
+    }
+
+    /// The table's latest commit, from the log's listing alone.
+    pub async fn latest_version(&self, source: &SourceTable) -> Result<LogFile> {
+        let latest = source.log.latest(self.latest_versions.get(&source.id)).await?;
+        self.latest_versions.insert(source.id, latest.version);
+        Ok(latest)
+    }
+
+    /// The table at `version`, or else as it is now.
+    pub async fn get(&self, source: &SourceTable, version: Option<u64>) -> Result<Arc<Snapshot>> {
+        let slot = Slot::of(version);
+        let stuck = OnceLock::new();
+        let (cache, snapshot) = match self.cached(source, version, &stuck).await? {
+            Some(found) => found,
+            None => {
+                let name = format!("{}#{}", source.id, version.map_or("latest".into(), |version| version.to_string()));
+                let build = async {
+                    let snapshot = self.read_cold(source, version).await?;
+                    self.items.save(source.id, slot, &snapshot).await;
+                    Ok(("cold", Arc::new(snapshot)))
+                };
+                self.build_lock
+                    .build_once(&name, || self.cached(source, version, &stuck).boxed(), build.boxed())
+                    .await?
+            }
+        };
+        tracing::info!(cache, version = snapshot.version(), "snapshot");
+        match cache {
+            "cold" => Metric::CacheBuilds.count(),
+            "advanced" => Metric::CacheAdvances.count(),
+            _ => Metric::CacheHits.count(),
+        }
+        self.memory.insert((source.id, slot), Arc::clone(&snapshot));
+        Ok(snapshot)
+    }
+
+    /// A snapshot that takes no replay, with the word for where it came from. `stuck` is a snapshot that could not be moved forward.
+    async fn cached(
+        &self,
+        source: &SourceTable,
+        version: Option<u64>,
+        stuck: &OnceLock<(Uuid, u64)>,
+    ) -> Result<Option<(&'static str, Arc<Snapshot>)>> {
+        let candidates: &[_] = if version.is_some() { &[Slot::Latest, Slot::Pinned] } else { &[Slot::Latest] };
+        let remembered: Vec<_> = candidates.iter().filter_map(|slot| self.memory.get(&(source.id, *slot))).collect();
+        let mut base = nearer_base(source, version, None, remembered).await?;
+        let mut found_in = "memory";
+        if base.as_ref().is_none_or(|base| !base.commits.is_empty()) {
+            let stored =
+                futures::future::join_all(candidates.iter().map(|slot| self.items.load(source.id, *slot, version)));
+            base = nearer_base(source, version, base, stored.await.into_iter().flatten().collect()).await?;
+            found_in = "stored";
+        }
+        let Some(base) = base else { return Ok(None) };
+        if base.commits.is_empty() {
+            return Ok(Some((found_in, base.snapshot)));
+        }
+        let name = (base.snapshot.build, base.snapshot.version());
+        let moved = if stuck.get() == Some(&name) { None } else { self.moved_forward(source, base).await };
+        let Some(snapshot) = moved else {
+            stuck.get_or_init(|| name);
+            return Ok(None);
+        };
+        self.items.save(source.id, Slot::of(version), &snapshot).await;
+        Ok(Some(("advanced", Arc::new(snapshot))))
+    }
+
+    async fn moved_forward(&self, source: &SourceTable, Base { snapshot, commits }: Base) -> Option<Snapshot> {
+        let moved = build::from_commits(&self.segment_store(source.id), source, &snapshot, commits).await;
+        moved.inspect_err(|error| tracing::warn!(%error, "a cached snapshot was not moved forward")).ok()?
+    }
+
+    async fn read_cold(&self, source: &SourceTable, version: Option<u64>) -> Result<Snapshot> {
+        let store = &self.segment_store(source.id);
+        let Some(version) = version else {
+            return build::from_log(store, source, self.latest_version(source).await?).await;
+        };
+        let failure = match source.log.versions(version, Some(version)).await?.pop() {
+            Some(commit) => match build::from_log(store, source, commit).await {
+                Err(error) if error.kind == ErrorKind::TableUnreadable => error,
+                built => return built,
+            },
+            None => ApiError::invalid(format!("The table has no version {version}.")),
+        };
+        match source.log.earliest().await {
+            Ok(earliest) if version < earliest => Err(cleaned_up(version, earliest)),
+            Err(error) if error.kind == ErrorKind::Unavailable => Err(error),
+            _ => Err(failure),
+        }
+    }
+
+    /// A snapshot's files, with the log as the fallback for any part of the cache.
+    pub fn listing(self: &Arc<Self>, source: &Arc<SourceTable>, snapshot: Arc<Snapshot>) -> Arc<FileListing> {
+        let store = self.segment_store(source.id);
+        let cache = Arc::clone(self);
+        let source = Arc::clone(source);
+        let rebuild = move |broken: Arc<Snapshot>| {
+            let cache = Arc::clone(&cache);
+            let source = Arc::clone(&source);
+            async move { cache.rebuild(&source, &broken).await }.boxed()
+        };
+        FileListing::new(store, snapshot, Box::new(rebuild))
+    }
+
+    async fn rebuild(&self, source: &SourceTable, broken: &Snapshot) -> Result<Arc<Snapshot>> {
+        let holds_it =
+            |slot: &Slot| self.memory.get(&(source.id, *slot)).is_some_and(|held| held.commit == broken.commit);
+        let slots = Vec::from_iter([Slot::Latest, Slot::Pinned].into_iter().filter(holds_it));
+        let slot = slots.first().copied().unwrap_or(Slot::Pinned);
+        let find = || async move {
+            let stored = self.items.load(source.id, slot, Some(broken.version())).await;
+            Ok(stored.filter(|stored| stored.commit == broken.commit && stored.build != broken.build))
+        };
+        let build = async {
+            let snapshot = build::from_log(&self.segment_store(source.id), source, broken.commit.clone()).await?;
+            self.items.save(source.id, slot, &snapshot).await;
+            Ok(Arc::new(snapshot))
+        };
+        let name = format!("{}#{}", source.id, broken.version());
+        let snapshot = self.build_lock.build_once(&name, || find().boxed(), build.boxed()).await?;
+        slots.into_iter().for_each(|slot| self.memory.insert((source.id, slot), Arc::clone(&snapshot)));
+        Ok(snapshot)
+    }
+
+    /// The store of the segments of one table, or of one folder of copies.
+    pub fn segment_store(&self, table: Uuid) -> SegmentStore {
+        SegmentStore { blobs: Arc::clone(&self.blobs), table, segment_files: self.segment_files, keeps_stats: true }
+    }
+}
+
+/// The newest candidate that the log confirms, if it is newer than `base`.
+async fn nearer_base(
+    source: &SourceTable,
+    version: Option<u64>,
+    base: Option<Base>,
+    mut candidates: Vec<Arc<Snapshot>>,
+) -> Result<Option<Base>> {
+    candidates.retain(|snapshot| {
+        version.is_none_or(|version| snapshot.version() <= version)
+            && base.as_ref().is_none_or(|base| snapshot.version() > base.snapshot.version())
+    });
+    candidates.sort_by_key(|snapshot| snapshot.version());
+    while let Some(snapshot) = candidates.pop() {
+        if let Some(commits) = source.log.commits_after(&snapshot.commit, version).await? {
+            return Ok(Some(Base { snapshot, commits }));
+        }
+    }
+    Ok(base)
+}

@@ -1,0 +1,38 @@
+//! The latest protocol and metadata of tables, for requests that need no file list.
+
+use std::sync::Arc;
+
+use headgate_model::Result;
+use headgate_table::{LogFile, TableConfiguration};
+use quick_cache::sync::Cache;
+use uuid::Uuid;
+
+use crate::source::SourceTable;
+
+const TABLES: usize = 128;
+
+/// The configuration that this process last read of each table, with its commit.
+pub struct ConfigurationCache(Cache<Uuid, (LogFile, Arc<TableConfiguration>)>);
+
+impl Default for ConfigurationCache {
+    fn default() -> Self {
+        Self(Cache::new(TABLES))
+    }
+}
+
+impl ConfigurationCache {
+    /// The table's configuration at its latest commit, which is `listed` if the caller has just listed the log.
+    pub async fn latest(&self, source: &SourceTable, listed: Option<&LogFile>) -> Result<Arc<TableConfiguration>> {
+        let known = self.0.get(&source.id);
+        let latest = match listed {
+            Some(commit) => commit.clone(),
+            None => source.log.latest(known.as_ref().map(|(commit, _)| commit.version)).await?,
+        };
+        if let Some((_, config)) = known.filter(|(commit, _)| *commit == latest) {
+            return Ok(config);
+        }
+        let config = Arc::new(source.log.configuration(latest.version).await?);
+        self.0.insert(source.id, (latest, Arc::clone(&config)));
+        Ok(config)
+    }
+}

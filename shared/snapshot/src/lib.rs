@@ -1,0 +1,24 @@
+//! Reading a table's Delta log, and the cache of its snapshots.
+
+mod cache;
+mod configurations;
+mod log;
+mod source;
+
+pub use cache::FileChanges;
+pub use cache::FileListing;
+pub use cache::LAYOUT;
+pub use cache::ListedFile;
+pub use cache::LogTail;
+pub use cache::Scan;
+pub use cache::SegmentStore;
+pub use cache::Snapshot;
+pub use cache::SnapshotCache;
+#[cfg(fuzzing)]
+pub use cache::fuzz;
+pub use configurations::ConfigurationCache;
+pub use log::Commit;
+pub use log::FileAction;
+pub use log::Operation;
+pub use log::Search;
+pub use source::SourceTable;

@@ -1,0 +1,20 @@
+//! SQL as text and as trees: Spark's dialect, in which policies and views are written, and the sharing statements.
+//! Nothing here runs an expression or does I/O.
+
+mod dialect;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+mod nesting;
+pub mod parse_budget;
+mod policy_text;
+mod slips;
+mod statements;
+pub mod syntax;
+
+pub use dialect::{excerpt, parse, type_text};
+pub use policy_text::{parse_policy, partition_condition};
+pub use slips::{ends_in_folded_comment, folds_into_comment};
+pub use statements::{
+    CatalogObject, Change, Limits, Located, Rule, Show, Statement, check_expression, check_partition, check_query,
+    format_duration, format_parameter, nearest, parse_duration, parse_parameter, parse_script, quoted,
+};

@@ -1,0 +1,200 @@
+//! The grammar of one statement. docs/statements.md describes it.
+
+use chrono::TimeDelta;
+use headgate_model::{Name, Prefix};
+use sqlparser::tokenizer::{Span, Token};
+
+use super::statement::{CatalogObject, Change, Limits, Show, Statement};
+use super::tokens::{Parsed, SyntaxError, Tokens};
+use super::{clauses, parse_duration, policies};
+
+const OBJECTS: [&str; 5] = ["TABLE", "SHARE", "RECIPIENT", "VIEW", "FUNCTION"];
+const WRITES: [&str; 8] = ["INSERT", "UPDATE", "DELETE", "MERGE", "OPTIMIZE", "VACUUM", "RESTORE", "TRUNCATE"];
+const WHERE_TO_WRITE: &str = "Headgate never writes to a table. Run this in the engine that does, such as Spark; \
+                              recipients see the result on their next request";
+
+pub fn statement(tokens: &mut Tokens) -> Parsed<Statement> {
+    let start = tokens.next_span();
+    if *tokens.peek() == Token::LParen || tokens.is_at("SELECT") || tokens.is_at("WITH") {
+        return tokens.query().map(Statement::Select);
+    }
+    if tokens.take_phrase("MSCK REPAIR") || tokens.take_phrase("REPAIR TABLE") || tokens.take_phrase("REFRESH TABLE") {
+        tokens.skip_statement();
+        return Ok(Statement::NotNeeded(
+            "Headgate reads the table's log on every request, so there is nothing to repair or sync.",
+        ));
+    }
+    if tokens.take_phrase("REORG") {
+        return writes_to_table(
+            tokens.span_since(start),
+            ". Clients that read delta format need no purge of deletion vectors",
+        );
+    }
+    if WRITES.iter().any(|verb| tokens.take_phrase(verb)) {
+        return writes_to_table(tokens.span_since(start), "");
+    }
+    if tokens.take_phrase("ALTER TABLE") {
+        let verb = tokens.span_since(start);
+        if let Some(change) = policies::alter_table(tokens)? {
+            return Ok(Statement::Change(change));
+        }
+        return writes_to_table(verb, ". A change data feed is then shared by adding the table WITH CHANGE DATA FEED");
+    }
+    if tokens.take_phrase("DESC") {
+        return describe(tokens);
+    }
+    match tokens.one_of(&["CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "SHOW", "DESCRIBE", "SELECT"])? {
+        "CREATE" => create(tokens),
+        "ALTER" if tokens.one_of(&["SHARE", "RECIPIENT"])? == "SHARE" => alter_share(tokens),
+        "ALTER" => alter_recipient(tokens).map(Statement::Change),
+        "DROP" => {
+            let kind = tokens.one_of(&OBJECTS)?;
+            Ok(condition(tokens, "IF EXISTS")?(Change::Drop(object(tokens, kind)?)))
+        }
+        "GRANT" => {
+            privilege(tokens, "TO").map(|(share, recipient)| Statement::Change(Change::Grant { share, recipient }))
+        }
+        "REVOKE" => {
+            privilege(tokens, "FROM").map(|(share, recipient)| Statement::Change(Change::Revoke { share, recipient }))
+        }
+        "SHOW" => show(tokens).map(Statement::Show),
+        _ => describe(tokens),
+    }
+}
+
+fn writes_to_table(span: Span, advice: &str) -> Parsed<Statement> {
+    Err(SyntaxError { message: format!("{WHERE_TO_WRITE}{advice}."), span })
+}
+
+fn condition(tokens: &mut Tokens, phrase: &str) -> Parsed<fn(Change) -> Statement> {
+    if tokens.is_at("IF") {
+        tokens.phrase(phrase).map(|()| Statement::ChangeIfNeeded as _)
+    } else {
+        Ok(Statement::Change)
+    }
+}
+
+fn object(tokens: &mut Tokens, kind: &str) -> Parsed<CatalogObject> {
+    match kind {
+        "TABLE" => tokens.table_name().map(CatalogObject::Table),
+        "VIEW" => tokens.table_name().map(CatalogObject::View),
+        "FUNCTION" => tokens.table_name().map(CatalogObject::Function),
+        "SHARE" => tokens.name().map(CatalogObject::Share),
+        _ => tokens.name().map(CatalogObject::Recipient),
+    }
+}
+
+fn create(tokens: &mut Tokens) -> Parsed<Statement> {
+    let replace = tokens.take_phrase("OR REPLACE");
+    let kind = tokens.one_of(if replace { &["VIEW", "FUNCTION"] } else { &OBJECTS })?;
+    let statement = if replace { Statement::Change } else { condition(tokens, "IF NOT EXISTS")? };
+    Ok(statement(match object(tokens, kind)? {
+        CatalogObject::Function(name) => {
+            Change::CreateFunction { function: policies::function(tokens, name)?, replace }
+        }
+        CatalogObject::View(name) => {
+            tokens.phrase("AS")?;
+            Change::CreateView { name, query: tokens.rest_as_written(policies::check_query)?, replace }
+        }
+        CatalogObject::Table(name) => {
+            if tokens.take_phrase("USING") {
+                tokens.phrase("DELTA")?;
+            }
+            tokens.phrase("LOCATION")?;
+            let location = tokens.text_as(Prefix::parse)?;
+            let mut auxiliary = Vec::new();
+            if tokens.take_phrase("AUXILIARY") {
+                tokens.phrase("LOCATIONS")?;
+                auxiliary = tokens.list(|tokens| tokens.text_as(Prefix::parse))?;
+            }
+            Change::CreateTable { name, location, auxiliary }
+        }
+        CatalogObject::Share(name) => {
+            let comment = tokens.take_phrase("COMMENT").then(|| clauses::comment(tokens)).transpose()?;
+            Change::CreateShare { name, comment: comment.flatten() }
+        }
+        CatalogObject::Recipient(name) => {
+            Change::CreateRecipient { name, settings: clauses::recipient_settings(tokens, false)? }
+        }
+    }))
+}
+
+fn alter_share(tokens: &mut Tokens) -> Parsed<Statement> {
+    let share = tokens.name()?;
+    Ok(Statement::Change(match tokens.one_of(&["ADD", "REMOVE", "SET"])? {
+        "ADD" => add(tokens, share)?,
+        "REMOVE" => {
+            tokens.one_of(&["TABLE", "VIEW"])?;
+            return Ok(condition(tokens, "IF EXISTS")?(Change::RemoveTable { share, name: tokens.shared_name()? }));
+        }
+        _ => {
+            tokens.phrase("COMMENT")?;
+            Change::CommentShare { name: share, comment: clauses::comment(tokens)? }
+        }
+    }))
+}
+
+fn add(tokens: &mut Tokens, share: Name) -> Parsed<Change> {
+    let kind = tokens.one_of(&["TABLE", "SCHEMA", "VIEW"])?;
+    if kind == "SCHEMA" {
+        let [catalog, schema] = tokens.dotted("catalog.schema")?;
+        return Ok(Change::AddSchema { share, catalog, schema, options: clauses::sharing_options(tokens)? });
+    }
+    let (table, mut limits) = (tokens.table_name()?, Limits::default());
+    let mut take_limits =
+        |tokens: &mut Tokens| if kind == "TABLE" { policies::limits(tokens, &mut limits) } else { Ok(()) };
+    take_limits(tokens)?;
+    let is_named = tokens.take_phrase("AS");
+    let name = if is_named { tokens.shared_name()? } else { table.last_two_parts() };
+    take_limits(tokens)?;
+    let mut options = clauses::sharing_options(tokens)?;
+    take_limits(tokens)?;
+    options.public_id = tokens.take_phrase("ID").then(|| tokens.text()).transpose()?;
+    Ok(match kind {
+        "TABLE" => Change::AddTable { share, table, name, is_named, options, limits },
+        _ => Change::AddView { share, view: table, name, options },
+    })
+}
+
+fn alter_recipient(tokens: &mut Tokens) -> Parsed<Change> {
+    let name = tokens.name()?;
+    if tokens.is_at("SET") || tokens.is_at("UNSET") {
+        return Ok(Change::AlterRecipient { name, settings: clauses::recipient_settings(tokens, true)? });
+    }
+    tokens.one_of(&["SET", "UNSET", "ROTATE"])?;
+    tokens.phrase("TOKEN")?;
+    let mut overlap = TimeDelta::zero();
+    if tokens.take_phrase("EXPIRE") {
+        tokens.phrase("OLD IN")?;
+        overlap = tokens.text_as(parse_duration)?;
+    }
+    Ok(Change::RotateToken { recipient: name, overlap })
+}
+
+fn privilege(tokens: &mut Tokens, preposition: &str) -> Parsed<(Name, Name)> {
+    tokens.phrase("SELECT ON SHARE")?;
+    let share = tokens.name()?;
+    tokens.phrase(preposition)?;
+    tokens.phrase("RECIPIENT")?;
+    Ok((share, tokens.name()?))
+}
+
+fn show(tokens: &mut Tokens) -> Parsed<Show> {
+    match tokens.one_of(&["SHARES", "RECIPIENTS", "TABLES", "VIEWS", "FUNCTIONS", "ALL", "GRANTS"])? {
+        "SHARES" => Ok(Show::Shares),
+        "RECIPIENTS" => Ok(Show::Recipients),
+        "TABLES" => Ok(Show::Tables),
+        "VIEWS" => Ok(Show::Views),
+        "FUNCTIONS" => Ok(Show::Functions),
+        "ALL" => tokens.phrase("IN SHARE").and_then(|()| tokens.name()).map(Show::AllInShare),
+        _ if tokens.one_of(&["TO", "ON"])? == "TO" => {
+            tokens.phrase("RECIPIENT").and_then(|()| tokens.name()).map(Show::GrantsTo)
+        }
+        _ => tokens.phrase("SHARE").and_then(|()| tokens.name()).map(Show::GrantsOn),
+    }
+}
+
+fn describe(tokens: &mut Tokens) -> Parsed<Statement> {
+    let kind = tokens.one_of(&OBJECTS)?;
+    Ok(Statement::Show(Show::Describe(object(tokens, kind)?)))
+}

@@ -1,0 +1,162 @@
+//! These tests give scripts to the parser, and check what it reads, what it refuses and where it points.
+
+use super::tokens::SyntaxError;
+use crate::{Change, Statement, parse_script};
+
+fn refusal(script: &str) -> SyntaxError {
+    parse_script(script).err().unwrap_or_else(|| panic!("this was accepted: {script:.200}"))
+}
+
+#[track_caller]
+fn assert_refused(script: &str, words: &str) {
+    let message = refusal(script).message;
+    assert!(message.contains(words), "{script:.200}: {message:.500}");
+}
+
+/// Returns the line and column of an error, and the text that it marks. An empty span marks one character.
+fn place_of(error: &SyntaxError, script: &str) -> (usize, usize, String) {
+    let line = error.span.start.line as usize;
+    let column = error.span.start.column as usize;
+    let width = (error.span.end.column as usize - column).max(1);
+    let marked = script.lines().nth(line - 1).unwrap().chars().skip(column - 1).take(width);
+    (line, column, marked.collect())
+}
+
+#[test]
+fn a_mistake_is_pointed_at_with_advice() {
+    for (statement, place, advice) in [
+        ("SHWO SHARES", "SHWO", "Did you mean SHOW?"),
+        ("CREATE RECIPEINT r", "RECIPEINT", "Did you mean RECIPIENT?"),
+        ("CREATE RECIPIENT `é` COMMENT 'ü' PROPERTES ()", "PROPERTES", "Did you mean PROPERTIES?"),
+        ("CREATE SHARE my-share", "-", "backquotes"),
+        ("CREATE SHARE `two words`", "`two words`", "cannot be a name"),
+        ("CREATE SHARE s COMMENT \u{2018}x\u{2019}", "\u{2018}", "typographic quote"),
+        ("CREATE SHARE s COMMENT 'open", "'", "unterminated"),
+        ("SHOW TABLES DESCRIBE SHARE s", "DESCRIBE", "semicolon"),
+        ("DESCRIBE TABLE sales.orders", "sales.orders", "catalog.schema.table"),
+        ("CREATE TABLE a.b.c LOCATION 'gs://x/y'", "'gs://x/y'", "s3://"),
+        ("CREATE RECIPIENT r IP FILTER ('192.0.2.0/24', '192.0.2.300')", "'192.0.2.300'", "not an address"),
+        ("ALTER RECIPIENT r ROTATE TOKEN EXPIRE OLD IN '24'", "'24'", "not a duration"),
+        ("CREATE RECIPIENT r COMMENT 'a' comment 'b'", "comment 'b'", "twice"),
+    ] {
+        let script = format!("CREATE SHARE first;\n-- a comment\n\t{statement}");
+        let error = refusal(&script);
+        // Columns count characters from 1, and a tab comes before the statement.
+        let column = statement.split_once(place).unwrap().0.chars().count() + 2;
+        assert_eq!(place_of(&error, &script), (3, column, place.to_owned()), "{statement}");
+        assert!(error.message.contains(advice), "{statement}: {}", error.message);
+    }
+}
+
+#[test]
+fn a_malformed_name_or_text_is_refused_with_its_cause() {
+    for (script, cause) in [
+        ("CREATE SHARE `a.b`", "cannot address"),
+        ("CREATE SHARE `50%`", "cannot address"),
+        ("CREATE SHARE a COMMENT 'open", "unterminated"),
+        ("CREATE TABLE orders USING DELTA LOCATION 's3://lake/a'", "catalog.schema.table"),
+    ] {
+        assert_refused(script, cause);
+    }
+}
+
+#[test]
+fn a_statement_that_writes_to_a_table_is_told_where_to_run() {
+    for statement in [
+        "ALTER TABLE lake.sales.orders SET TBLPROPERTIES (delta.enableChangeDataFeed = true)",
+        "reorg table lake.sales.orders APPLY (PURGE)",
+        "OPTIMIZE lake.sales.orders",
+        "DELETE FROM lake.sales.orders",
+    ] {
+        let script = format!("CREATE SHARE first; {statement}");
+        assert_refused(&script, "never writes to a table");
+        assert_refused(&script, "Spark");
+    }
+}
+
+#[test]
+fn a_quote_in_text_is_doubled_or_follows_a_backslash() {
+    for text in ["'it''s'", r#""it's""#, r"'it\'s'"] {
+        let script = format!("CREATE SHARE s COMMENT {text}; SHOW SHARES");
+        let statements = parse_script(&script).unwrap_or_else(|error| panic!("{text}: {}", error.message));
+        let Statement::Change(Change::CreateShare { comment, .. }) = &statements[0].value else { panic!("{text}") };
+        assert_eq!(comment.as_deref(), Some("it's"), "{text}");
+    }
+}
+
+#[test]
+fn a_name_that_no_client_can_address_is_refused() {
+    for name in ["a.b", "a%b", "a?b", "a#b", "a/b", "a b"] {
+        for statement in [
+            format!("CREATE SHARE `{name}`"),
+            format!("ALTER SHARE s ADD TABLE lake.sales.orders AS `{name}`.orders"),
+            format!("ALTER SHARE s ADD TABLE lake.sales.orders AS sales.`{name}`"),
+        ] {
+            assert_refused(&statement, &format!("\"{name}\""));
+        }
+    }
+}
+
+#[test]
+fn a_rate_limit_that_means_nothing_is_refused() {
+    for clause in ["0 PER MINUTE", "-1 PER MINUTE", "1.5 PER MINUTE", "5 PER SECOND", "5"] {
+        let error = refusal(&format!("ALTER RECIPIENT r SET RATE LIMIT {clause}"));
+        assert_eq!(error.span.start.line, 1, "{clause}");
+    }
+}
+
+#[test]
+fn a_doubtful_network_is_refused_with_advice() {
+    for (network, advice) in
+        [("203.0.113.9/24", "203.0.113.0/24"), ("203.0.113.0/33", "not an address"), ("::ffff:203.0.113.9", "as IPv4")]
+    {
+        assert_refused(&format!("CREATE RECIPIENT r IP FILTER ('{network}')"), advice);
+    }
+}
+
+#[test]
+fn a_date_without_quotes_is_refused_in_every_statement() {
+    let function = "CREATE FUNCTION a.b.rule(id BIGINT, region STRING, day DATE, code BIGINT) RETURN";
+    let view = "CREATE VIEW a.b.report AS SELECT id FROM a.b.orders";
+    for condition in ["day >= 2024-01-01", "code >= 2024/1/1"] {
+        for statement in [
+            format!("ALTER SHARE s ADD TABLE a.b.orders PARTITION (region = 'EU'), ({condition})"),
+            format!("{function} {condition}"),
+            format!("{function} CASE WHEN is_member('all') OR {condition} THEN id END"),
+            format!("{view} WHERE {condition}"),
+            format!("{view} GROUP BY id, region, day, code HAVING {condition}"),
+            format!("{view} JOIN (SELECT 1 AS one) ON id = one OR {condition}"),
+            format!("{view} WHERE id IN (SELECT id FROM a.b.orders WHERE {condition})"),
+        ] {
+            assert_refused(&statement, "without quotes");
+            assert_refused(&statement, "write '2024-01-01'");
+        }
+    }
+}
+
+/// Returns a condition that has this many operators, one after another.
+fn chain(operators: usize) -> String {
+    format!("n{} > {operators}", " + 1".repeat(operators - 1))
+}
+
+#[test]
+fn sql_past_a_limit_is_refused_in_words() {
+    let function = |body: String| format!("CREATE FUNCTION a.b.c(n BIGINT) RETURN {body}");
+    let view = |query: String| format!("CREATE VIEW a.b.c AS {query}");
+    let select = "SELECT id FROM a.b.orders";
+    for (statement, words) in [
+        (function(chain(101)), "100 operators"),
+        (function(chain(8000)), "100 operators"),
+        (function(chain(200_000)), "32768 bytes"),
+        (function(format!("{}n{}", "(".repeat(5000), ")".repeat(5000))), "nested too deep"),
+        (view([select; 101].join(" UNION ALL ")), "100 SELECTs"),
+        (view(format!("{select}{}", " UNION VALUES(1)".repeat(2000))), "more than 100"),
+        (format!("SELECT {}1", "1 + ".repeat(8000)), "100 operators"),
+        (format!("CREATE FUNCTION a.b.c(n {}", "ARRAY<".repeat(5000)), "nested too deep"),
+        (function("INTERVAL ".repeat(5000)), "nested too deep"),
+        (function(format!("{}n", "CAST(".repeat(40))), "error inside many levels"),
+        (format!("SELECT {}", "CASE + ".repeat(40)), "nested too deep"),
+    ] {
+        assert_refused(&statement, words);
+    }
+}

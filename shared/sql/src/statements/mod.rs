@@ -1,0 +1,17 @@
+//! The sharing statements, from text to values and back.
+
+mod clauses;
+mod grammar;
+#[cfg(test)]
+mod grammar_tests;
+mod policies;
+mod script;
+mod spelling;
+mod statement;
+mod tokens;
+mod words;
+
+pub use policies::{check_expression, check_partition, check_query, parse_parameter};
+pub use script::{Located, parse_script};
+pub use statement::{CatalogObject, Change, Limits, Rule, Show, Statement};
+pub use words::{format_duration, format_parameter, nearest, parse_duration, quoted};

@@ -1,0 +1,112 @@
+//! The grammar of functions, views, filters, masks and restrictions.
+
+use headgate_model::records::Function;
+use headgate_model::{Parameter, TableName};
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::statement::{Change, Limits, Rule};
+use super::tokens::{Parsed, SyntaxError, Tokens};
+use crate::dialect::excerpt;
+use crate::policy_text::{parse_policy, partition_condition};
+
+/// Every request for the table reads and parses it.
+const LONGEST_SQL: usize = 32 << 10;
+
+pub fn check_expression(text: &str) -> Result<(), String> {
+    check_length(text).and_then(|()| parse_policy(text, Parser::parse_expr)).map(drop)
+}
+
+pub fn check_query(text: &str) -> Result<(), String> {
+    check_length(text).and_then(|()| parse_policy(text, Parser::parse_query)).map(drop)
+}
+
+pub fn check_partition(text: &str) -> Result<(), String> {
+    check_length(text).and_then(|()| partition_condition(&[text.to_owned()])).map(drop)
+}
+
+fn check_length(text: &str) -> Result<(), String> {
+    if text.len() > LONGEST_SQL { Err(format!("it is longer than {LONGEST_SQL} bytes")) } else { Ok(()) }
+}
+
+/// After its name.
+pub fn function(tokens: &mut Tokens, name: TableName) -> Parsed<Function> {
+    let parameters = tokens.list(parameter)?;
+    let returns = tokens.take_phrase("RETURNS").then(|| tokens.data_type()).transpose()?;
+    while tokens.take_phrase("LANGUAGE SQL") || tokens.take_phrase("DETERMINISTIC") {}
+    tokens.phrase("RETURN")?;
+    Ok(Function { name, parameters, returns, body: tokens.rest_as_written(check_expression)? })
+}
+
+pub fn parameter(tokens: &mut Tokens) -> Parsed<Parameter> {
+    Ok(Parameter { name: tokens.column()?, data_type: tokens.data_type()? })
+}
+
+/// After `ALTER TABLE`. `None` for a change to the table itself.
+pub fn alter_table(tokens: &mut Tokens) -> Parsed<Option<Change>> {
+    let table = tokens.table_name();
+    if tokens.take_phrase("SET ROW") {
+        tokens.phrase("FILTER")?;
+        let (table, function) = (table?, tokens.table_name()?);
+        tokens.phrase("ON")?;
+        return Ok(Some(Change::SetRule {
+            table,
+            rule: Rule { function, masks: None, columns: tokens.list(Tokens::column)? },
+        }));
+    }
+    if tokens.take_phrase("DROP ROW") {
+        tokens.phrase("FILTER")?;
+        return Ok(Some(Change::DropRule { table: table?, masks: None }));
+    }
+    if !(tokens.take_phrase("ALTER COLUMN") || tokens.take_phrase("ALTER")) {
+        return Ok(None);
+    }
+    let masks = Some(tokens.column()?);
+    if *tokens.peek() == Token::Period {
+        return tokens.expected("a whole column: a mask cannot be set on a field inside one");
+    }
+    if tokens.take_phrase("DROP MASK") {
+        return Ok(Some(Change::DropRule { table: table?, masks }));
+    }
+    if !tokens.take_phrase("SET MASK") {
+        return Ok(None);
+    }
+    let (table, function) = (table?, tokens.table_name()?);
+    let columns =
+        tokens.take_phrase("USING").then(|| tokens.phrase("COLUMNS").and_then(|()| tokens.list(Tokens::column)));
+    Ok(Some(Change::SetRule {
+        table,
+        rule: Rule { function, masks, columns: columns.transpose()?.unwrap_or_default() },
+    }))
+}
+
+/// Takes a column list and `PARTITION`, if they come next and have not come yet.
+pub fn limits(tokens: &mut Tokens, limits: &mut Limits) -> Parsed<()> {
+    loop {
+        let start = tokens.next_span();
+        if limits.columns.is_empty() && *tokens.peek() == Token::LParen {
+            limits.columns = tokens.list(Tokens::column)?;
+            if limits.columns.is_empty() {
+                return Err(SyntaxError {
+                    message: "a column list needs a column".into(),
+                    span: tokens.span_since(start),
+                });
+            }
+        } else if limits.partitions.is_empty() && tokens.take_phrase("PARTITION") {
+            while limits.partitions.is_empty() || tokens.take(&Token::Comma) {
+                limits.partitions.push(tokens.bracketed_as_written(check_partition)?);
+            }
+        } else {
+            return Ok(());
+        }
+    }
+}
+
+pub fn parse_parameter(text: &str) -> Result<Parameter, String> {
+    let parsed = Tokens::new(text).and_then(|mut tokens| {
+        let parsed = parameter(&mut tokens)?;
+        if tokens.skip_statement().is_empty() { Ok(parsed) } else { tokens.expected("a name and a type alone") }
+    });
+    parsed
+        .map_err(|error| format!("{:?} is not a parameter such as \"region STRING\": {}", excerpt(text), error.message))
+}

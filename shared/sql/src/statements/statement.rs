@@ -1,0 +1,188 @@
+//! Statements as values.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use headgate_model::records::{Function, Table};
+use headgate_model::{
+    AppliedFunction, Name, OptionChange, Prefix, Restriction, Setting, SharedName, TableName, TablePolicy, TokenHash,
+};
+
+pub enum Statement {
+    Change(Change),
+    /// With `IF EXISTS` or `IF NOT EXISTS`.
+    ChangeIfNeeded(Change),
+    Show(Show),
+    Select(Box<sqlparser::ast::Query>),
+    /// A statement that Databricks needs and Headgate does not, with the reason.
+    NotNeeded(&'static str),
+}
+
+pub enum CatalogObject {
+    Table(TableName),
+    View(TableName),
+    Function(TableName),
+    Share(Name),
+    Recipient(Name),
+}
+
+pub enum Show {
+    Shares,
+    Recipients,
+    Tables,
+    Views,
+    Functions,
+    AllInShare(Name),
+    GrantsTo(Name),
+    GrantsOn(Name),
+    Describe(CatalogObject),
+}
+
+pub enum Change {
+    CreateTable {
+        name: TableName,
+        location: Prefix,
+        auxiliary: Vec<Prefix>,
+    },
+    /// The same for a table that has been inspected already.
+    RegisterTable(Table),
+    CreateShare {
+        name: Name,
+        comment: Option<String>,
+    },
+    CommentShare {
+        name: Name,
+        comment: Option<String>,
+    },
+    AddTable {
+        /// Whether its name in the share was stated, and is not just the default.
+        is_named: bool,
+        share: Name,
+        table: TableName,
+        name: SharedName,
+        options: OptionChange,
+        limits: Limits,
+    },
+    AddView {
+        share: Name,
+        view: TableName,
+        name: SharedName,
+        options: OptionChange,
+    },
+    CreateFunction {
+        function: Function,
+        replace: bool,
+    },
+    CreateView {
+        name: TableName,
+        query: String,
+        replace: bool,
+    },
+    SetRule {
+        table: TableName,
+        rule: Rule,
+    },
+    DropRule {
+        table: TableName,
+        masks: Option<String>,
+    },
+    AddSchema {
+        share: Name,
+        catalog: Name,
+        schema: Name,
+        options: OptionChange,
+    },
+    RemoveTable {
+        share: Name,
+        name: SharedName,
+    },
+    CreateRecipient {
+        name: Name,
+        settings: Vec<Setting>,
+    },
+    AlterRecipient {
+        name: Name,
+        settings: Vec<Setting>,
+    },
+    RotateToken {
+        recipient: Name,
+        overlap: TimeDelta,
+    },
+    /// Only `apply` makes one.
+    ImportToken {
+        recipient: Name,
+        hash: TokenHash,
+        expires_at: Option<DateTime<Utc>>,
+    },
+    Grant {
+        share: Name,
+        recipient: Name,
+    },
+    Revoke {
+        share: Name,
+        recipient: Name,
+    },
+    Drop(CatalogObject),
+}
+
+/// A row filter or a mask.
+#[derive(Clone)]
+pub struct Rule {
+    pub function: TableName,
+    /// The column, which is the function's first argument. `None` for a row filter.
+    pub masks: Option<String>,
+    pub columns: Vec<String>,
+}
+
+/// The partitions and columns that a statement lists.
+#[derive(Clone, Default, PartialEq)]
+pub struct Limits {
+    pub partitions: Vec<String>,
+    pub columns: Vec<String>,
+}
+
+impl Rule {
+    pub fn all_of(policy: &TablePolicy) -> impl Iterator<Item = Self> {
+        let rule = |applied: &AppliedFunction, is_mask: bool| {
+            let mut names = applied.columns.iter().map(|column| column.name.clone());
+            Self {
+                function: applied.function.clone(),
+                masks: is_mask.then(|| names.next()).flatten(),
+                columns: names.collect(),
+            }
+        };
+        policy
+            .row_filter
+            .iter()
+            .map(move |filter| rule(filter, false))
+            .chain(policy.masks.iter().map(move |mask| rule(mask, true)))
+    }
+
+    /// A table has one rule in each place.
+    pub fn place(&self) -> String {
+        self.masks.as_ref().map_or(String::new(), |column| format!("of {}", column.to_lowercase()))
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.function == other.function && self.place() == other.place() && same_columns(&self.columns, &other.columns)
+    }
+}
+
+impl Limits {
+    pub fn of(restriction: &Restriction) -> Self {
+        Self {
+            partitions: restriction.partitions.clone(),
+            columns: restriction.columns.iter().map(|column| column.name.clone()).collect(),
+        }
+    }
+
+    /// The clauses that say something else than `before`.
+    pub fn beyond(&self, before: &Self) -> Self {
+        Self {
+            partitions: if self.partitions == before.partitions { Vec::new() } else { self.partitions.clone() },
+            columns: if same_columns(&self.columns, &before.columns) { Vec::new() } else { self.columns.clone() },
+        }
+    }
+}
+
+fn same_columns(some: &[String], others: &[String]) -> bool {
+    some.iter().map(|name| name.to_lowercase()).eq(others.iter().map(|name| name.to_lowercase()))
+}

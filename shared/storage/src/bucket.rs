@@ -1,0 +1,286 @@
+//! Whole objects and parts of them, in one bucket. The SDK's futures are boxed, since they are too deep for the compiler
+//! to lay out inside their callers'.
+
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::Duration;
+
+use aws_config::timeout::TimeoutConfig;
+use aws_sdk_s3::Client;
+use aws_sdk_s3::primitives::{ByteStream, ByteStreamError};
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use futures::stream::BoxStream;
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
+use headgate_model::{ApiError, Result};
+use headgate_table::parquet_validation::{Defect, decode_footer, footer_length};
+use headgate_table::{damaged_file, unreadable};
+use parquet::file::metadata::ParquetMetaData;
+
+use crate::s3_errors::{failure, read_failure, status};
+
+const RANGE_BYTES: u64 = 16 << 20;
+const LARGEST_RESERVED: usize = 1 << 30;
+/// The first read of a Parquet footer takes this many bytes, which mostly hold all of it.
+const TAIL_BYTES: usize = 32 << 10;
+const RANGES_IN_FLIGHT: usize = 4;
+const LONGEST_UPLOAD: Duration = Duration::from_secs(600);
+
+/// One bucket, with a client for its region.
+#[derive(Clone)]
+pub struct Bucket {
+    pub(crate) client: Client,
+    pub(crate) name: String,
+}
+
+/// An object as a listing describes it.
+pub struct ListedObject {
+    /// Its name inside the folder that was listed.
+    pub name: String,
+    pub etag: String,
+    /// When it was written, in milliseconds.
+    pub modified: i64,
+    pub size: u64,
+}
+
+/// An object, or a range of it, whose bytes are still to come.
+pub struct ObjectStream {
+    pub body: BoxStream<'static, Result<Bytes>>,
+    /// Where the body lies in the object.
+    pub range: Range<u64>,
+    /// The size of the whole object.
+    pub size: u64,
+    pub etag: Option<String>,
+    pub modified: DateTime<Utc>,
+}
+
+/// An object, or a range of it, in memory.
+pub struct Fetched {
+    pub bytes: Bytes,
+    pub etag: String,
+    /// The size of the whole object.
+    pub size: u64,
+}
+
+/// What must hold of a key for a write to it to take effect.
+#[derive(Clone, Copy)]
+pub enum Precondition<'a> {
+    None,
+    Absent,
+    Unchanged(&'a str),
+}
+
+impl Bucket {
+    pub(crate) fn new(client: Client, name: &str) -> Self {
+        Self { client, name: name.to_owned() }
+    }
+
+    /// `None` if there is no such object.
+    pub async fn get(&self, key: &str, range: Option<String>) -> Result<Option<Fetched>> {
+        // The SDK tries again only until the headers have come.
+        match self.get_once(key, range.clone()).await? {
+            Ok(fetched) => Ok(fetched),
+            Err(_) => self.get_once(key, range).await?.map_err(ApiError::unavailable),
+        }
+    }
+
+    async fn get_once(
+        &self,
+        key: &str,
+        range: Option<String>,
+    ) -> Result<std::result::Result<Option<Fetched>, ByteStreamError>> {
+        let reply = match self.client.get_object().bucket(&self.name).key(key).set_range(range).send().boxed().await {
+            Ok(reply) => reply,
+            Err(error) if status(&error) == Some(404) => return Ok(Ok(None)),
+            Err(error) if status(&error) == Some(416) => {
+                return Ok(Ok(Some(Fetched { bytes: Bytes::new(), etag: String::new(), size: 0 })));
+            }
+            Err(error) => return Err(read_failure(&error)),
+        };
+        let whole_size = reply.content_range.as_deref().and_then(start_and_size).map(|(_, size)| size);
+        Ok(read_whole(reply.body, reply.content_length).await.map(|bytes| {
+            Some(Fetched {
+                size: whole_size.unwrap_or(bytes.len() as u64),
+                bytes,
+                etag: reply.e_tag.unwrap_or_default(),
+            })
+        }))
+    }
+
+    /// Starts reading an object, or an HTTP range of it. With `etag`, an object that has changed is a transient error.
+    /// `None` if there is no such object or range.
+    pub async fn open(&self, key: &str, range: Option<String>, etag: Option<String>) -> Result<Option<ObjectStream>> {
+        let reply = match self
+            .client
+            .get_object()
+            .bucket(&self.name)
+            .key(key)
+            .set_range(range)
+            .set_if_match(etag)
+            .send()
+            .boxed()
+            .await
+        {
+            Ok(reply) => reply,
+            Err(error) if matches!(status(&error), Some(404 | 416)) => return Ok(None),
+            Err(error) => return Err(read_failure(&error)),
+        };
+        let length = reply.content_length.and_then(|length| u64::try_from(length).ok()).unwrap_or_default();
+        let (start, size) = reply.content_range.as_deref().and_then(start_and_size).unwrap_or((0, length));
+        let modified = reply.last_modified.and_then(|time| DateTime::from_timestamp(time.secs(), 0));
+        // The Delta kernel polls a body again after its end, on which `unfold` alone would panic.
+        let body = stream::unfold(reply.body, |mut body| async { Some((body.next().await?, body)) }).fuse();
+        Ok(Some(ObjectStream {
+            body: body.map_err(ApiError::unavailable).boxed(),
+            range: start..start + length,
+            size,
+            etag: reply.e_tag,
+            modified: modified.unwrap_or_default(),
+        }))
+    }
+
+    /// The last bytes of an object, where a Parquet file has its footer. `None` if there is no such object.
+    pub async fn tail(&self, key: &str) -> Result<Option<Fetched>> {
+        self.get(key, Some(format!("bytes=-{TAIL_BYTES}"))).await
+    }
+
+    /// Checks and decodes a Parquet file's footer. It lengthens `tail` if that does not hold all of the footer.
+    pub async fn footer(&self, key: &str, tail: &mut Fetched) -> Result<ParquetMetaData> {
+        let refusal = |defect: Defect| defect.into_error(|cause| damaged_file(key, cause));
+        let length = footer_length(&tail.bytes, tail.size).map_err(refusal)?;
+        if length > tail.bytes.len() {
+            let longer = self.get(key, Some(format!("bytes=-{length}"))).await?;
+            *tail = longer.ok_or_else(|| ApiError::unavailable("a file was deleted while it was read"))?;
+        }
+        decode_footer(&tail.bytes, tail.size).map_err(refusal)
+    }
+
+    /// Writes an object to the local disk. False if there is no such object.
+    pub async fn download(&self, key: &str, to: &Path) -> Result<bool> {
+        let range = |start: u64| Some(format!("bytes={start}-{}", start + RANGE_BYTES - 1));
+        let Some(Fetched { bytes, etag, size }) = self.get(key, range(0)).await? else { return Ok(false) };
+        let file = std::fs::File::create(to).map_err(no_disk)?;
+        file.write_all_at(&bytes, 0).map_err(no_disk)?;
+        let file = &file;
+        let etag = &etag;
+        let fetch = |start: u64| async move {
+            let part = self.get(key, range(start)).await?;
+            let part =
+                part.filter(|part| part.etag == *etag && part.bytes.len() as u64 == RANGE_BYTES.min(size - start));
+            let part = part.ok_or_else(|| ApiError::unavailable("a data file changed while it was read"))?;
+            file.write_all_at(&part.bytes, start).map_err(no_disk)
+        };
+        let starts = stream::iter((1..size.div_ceil(RANGE_BYTES)).map(|number| Ok(number * RANGE_BYTES)));
+        starts.try_for_each_concurrent(RANGES_IN_FLIGHT, fetch).await.map(|()| true)
+    }
+
+    /// Writes an object. False if the precondition did not hold.
+    pub async fn put(&self, key: &str, bytes: impl Into<Bytes>, precondition: Precondition<'_>) -> Result<bool> {
+        self.put_body(key, ByteStream::from(bytes.into()), precondition).await
+    }
+
+    async fn put_body(&self, key: &str, body: ByteStream, precondition: Precondition<'_>) -> Result<bool> {
+        let is_large = body.size_hint().0 > RANGE_BYTES;
+        let request = self.client.put_object().bucket(&self.name).key(key).body(body);
+        let mut request = match precondition {
+            Precondition::None => request,
+            Precondition::Absent => request.if_none_match("*"),
+            Precondition::Unchanged(etag) => request.if_match(etag),
+        }
+        .customize();
+        if is_large {
+            // The time to the reply's first byte includes the upload.
+            let timeouts = TimeoutConfig::builder().read_timeout(LONGEST_UPLOAD).build();
+            request = request.config_override(aws_sdk_s3::Config::builder().timeout_config(timeouts));
+        }
+        match request.send().boxed().await {
+            Ok(_) => Ok(true),
+            Err(error) if matches!(status(&error), Some(409 | 412)) => Ok(false),
+            Err(error) => Err(failure("S3", &error, unreadable("the server is not able to write its files"))),
+        }
+    }
+
+    /// Writes a local file as a new object. False if the key is taken.
+    pub async fn upload(&self, key: &str, from: &Path) -> Result<bool> {
+        let body = ByteStream::read_from().path(from).buffer_size(1 << 20).build().await;
+        self.put_body(key, body.map_err(ApiError::internal)?, Precondition::Absent).await
+    }
+
+    pub async fn delete(&self, key: String) -> Result<()> {
+        let deleted = self.client.delete_object().bucket(&self.name).key(key).send().await;
+        deleted
+            .map(drop)
+            .map_err(|error| failure("S3", &error, unreadable("the server is not able to delete its files")))
+    }
+
+    /// Each key under the prefix, and when it was written.
+    pub fn list(&self, prefix: &str) -> impl Stream<Item = Result<(String, DateTime<Utc>)>> + use<> {
+        let pages = self.client.list_objects_v2().bucket(&self.name).prefix(prefix).into_paginator().send();
+        let pages = stream::unfold(pages, |mut pages| async { Some((pages.next().await?, pages)) }).fuse();
+        let objects =
+            pages.map_err(|error| read_failure(&error)).map_ok(|page| {
+                let objects = page.contents.into_iter().flatten();
+                stream::iter(objects.filter_map(|object| {
+                    Some((object.key?, DateTime::from_timestamp(object.last_modified?.secs(), 0)?))
+                }))
+                .map(Ok)
+            });
+        objects.try_flatten()
+    }
+
+    /// The objects directly in a folder whose names sort after `after`. Pages are fetched as they are needed.
+    pub fn objects_in(&self, folder: &str, after: &str) -> impl Stream<Item = Result<ListedObject>> + use<> {
+        let request = self.client.list_objects_v2().bucket(&self.name).prefix(folder).delimiter("/");
+        let pages = request.start_after(format!("{folder}{after}")).into_paginator().send();
+        let folder = folder.to_owned();
+        let describe = move |object: aws_sdk_s3::types::Object| {
+            Some(ListedObject {
+                name: object.key?.strip_prefix(&folder)?.to_owned(),
+                etag: object.e_tag.unwrap_or_default(),
+                modified: object.last_modified.and_then(|time| time.to_millis().ok()).unwrap_or_default(),
+                size: object.size.and_then(|size| size.try_into().ok()).unwrap_or_default(),
+            })
+        };
+        stream::unfold(pages, |mut pages| async { Some((pages.next().await?, pages)) })
+            .fuse()
+            .map_err(|error| read_failure(&error))
+            .map_ok(move |page| {
+                let objects: Vec<_> = page.contents.into_iter().flatten().filter_map(&describe).collect();
+                stream::iter(objects).map(Ok)
+            })
+            .try_flatten()
+    }
+
+    /// The folders directly under the prefix, each with its slash.
+    pub async fn folders(&self, prefix: &str) -> Result<Vec<String>> {
+        let request = self.client.list_objects_v2().bucket(&self.name).prefix(prefix).delimiter("/");
+        let pages = request.into_paginator().send().try_collect().await.map_err(|error| read_failure(&error))?;
+        Ok(pages
+            .into_iter()
+            .flat_map(|page| page.common_prefixes)
+            .flatten()
+            .filter_map(|folder| folder.prefix)
+            .collect())
+    }
+}
+
+/// The SDK's `collect` would hold the body twice.
+async fn read_whole(mut body: ByteStream, length: Option<i64>) -> std::result::Result<Bytes, ByteStreamError> {
+    let length = length.and_then(|length| usize::try_from(length).ok()).unwrap_or_default();
+    let mut bytes = Vec::with_capacity(length.min(LARGEST_RESERVED));
+    while let Some(part) = body.try_next().await? {
+        bytes.extend_from_slice(&part);
+    }
+    Ok(bytes.into())
+}
+
+pub fn no_disk(error: std::io::Error) -> ApiError {
+    ApiError::internal(format!("the temporary folder: {error}"))
+}
+
+/// The first byte and the size, from `bytes <first>-<last>/<size>`.
+fn start_and_size(content_range: &str) -> Option<(u64, u64)> {
+    let (range, size) = content_range.strip_prefix("bytes ")?.split_once('/')?;
+    Some((range.split_once('-')?.0.parse().ok()?, size.parse().ok()?))
+}

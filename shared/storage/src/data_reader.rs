@@ -1,0 +1,104 @@
+//! Reading a table's data files and deletion vectors, from its own locations only.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use deltalake::parquet::file::metadata::ParquetMetaData;
+use headgate_model::{ApiError, Memory, Result};
+use headgate_table::{DataFile, DeletionVector, Roots, damaged_vector, outside_roots, unreadable};
+use roaring::RoaringTreemap;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::bucket::Bucket;
+use crate::storage::Storage;
+
+/// The most of a file that its download holds in memory: a few ranges at a time.
+const DOWNLOAD_BYTES: u64 = 64 << 20;
+/// What all reads of data files may hold together.
+const READ_MEGABYTES: usize = 1024;
+
+/// Waits until this many bytes of a data file fit into memory. They count as taken until the permit is dropped.
+pub async fn reserve_memory(bytes: u64) -> Result<SemaphorePermit<'static>> {
+    static FREE: LazyLock<Semaphore> =
+        LazyLock::new(|| Semaphore::new(Memory::of_process().working_set(READ_MEGABYTES)));
+    let megabytes = bytes.div_ceil(1 << 20).min(Memory::of_process().working_set(READ_MEGABYTES) as u64);
+    FREE.acquire_many(megabytes as u32).await.map_err(ApiError::internal)
+}
+
+/// Reads the files that a table's log names, and refuses any that lies outside the table's locations.
+#[derive(Clone, Copy)]
+pub struct DataReader<'a> {
+    pub storage: &'a Storage,
+    pub roots: &'a Roots,
+}
+
+impl DataReader<'_> {
+    fn locate(self, log_path: &str) -> Result<(Bucket, String)> {
+        let mut key = Vec::new();
+        let object = self.roots.resolve(log_path, &mut key).ok_or_else(outside_roots)?;
+        Ok((self.storage.bucket(object.location()), object.key().to_owned()))
+    }
+
+    pub async fn download(self, file: &DataFile, to: &Path) -> Result<()> {
+        let (bucket, key) = self.locate(&file.path)?;
+        let _room = reserve_memory(file.size.min(DOWNLOAD_BYTES)).await?;
+        bucket.download(&key, to).await?.then_some(()).ok_or_else(|| missing(&key))
+    }
+
+    pub async fn part(self, log_path: &str, start: u64, length: u64) -> Result<Bytes> {
+        let (bucket, key) = self.locate(log_path)?;
+        let fetched = bucket.get(&key, Some(format!("bytes={start}-{}", start + length - 1))).await?;
+        Ok(fetched.ok_or_else(|| missing(&key))?.bytes)
+    }
+
+    /// A file's size and its Parquet footer.
+    pub async fn footer(self, log_path: &str) -> Result<(u64, ParquetMetaData)> {
+        let (bucket, key) = self.locate(log_path)?;
+        let mut tail = bucket.tail(&key).await?.ok_or_else(|| missing(&key))?;
+        Ok((tail.size, bucket.footer(&key, &mut tail).await?))
+    }
+
+    /// The positions of the rows that a file's vector deletes, which are none without one.
+    pub async fn deleted_rows(self, vector: Option<&DeletionVector>) -> Result<RoaringTreemap> {
+        match vector {
+            Some(vector) => vector.deleted_rows(&self.vector_bytes(vector).await?),
+            None => Ok(RoaringTreemap::new()),
+        }
+    }
+
+    /// The same vector with its bytes inline. Its file also holds the vectors of other data files, which must stay hidden.
+    pub async fn inlined(self, vector: &DeletionVector) -> Result<DeletionVector> {
+        let mut bytes = self.vector_bytes(vector).await?;
+        bytes.resize(bytes.len().next_multiple_of(4), 0);
+        Ok(DeletionVector {
+            storage_type: "i".to_owned(),
+            path_or_inline_dv: z85::encode(bytes),
+            offset: None,
+            ..vector.clone()
+        })
+    }
+
+    async fn vector_bytes(self, vector: &DeletionVector) -> Result<Vec<u8>> {
+        let length = usize::try_from(vector.size_in_bytes).map_err(|_| damaged_vector())?;
+        if vector.is_inline() {
+            let padded = z85::decode(&vector.path_or_inline_dv).map_err(|_| damaged_vector())?;
+            return padded.get(..length).map(<[u8]>::to_vec).ok_or_else(damaged_vector);
+        }
+        let (bucket, key) = self.locate(&vector.path().ok_or_else(outside_roots)?)?;
+        // In its file a vector stands between its length and its checksum.
+        let start = usize::try_from(vector.offset.unwrap_or(1)).map_err(|_| damaged_vector())?;
+        let fetched = bucket.get(&key, Some(format!("bytes={start}-{}", start + length + 7))).await?;
+        let framed = fetched.ok_or_else(|| missing(&key))?.bytes;
+        let (bytes, stated) = framed.get(4..).and_then(<[u8]>::split_last_chunk).ok_or_else(damaged_vector)?;
+        let mut sum = flate2::Crc::new();
+        sum.update(bytes);
+        (bytes.len() == length && sum.sum() == u32::from_be_bytes(*stated))
+            .then(|| bytes.to_vec())
+            .ok_or_else(damaged_vector)
+    }
+}
+
+fn missing(key: &str) -> ApiError {
+    unreadable("one of its data files is missing").because(key)
+}

@@ -1,0 +1,59 @@
+//! What an operator's commands ask of storage before a table is registered.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use headgate_model::records::Table;
+use headgate_model::{ApiError, ErrorKind, IpFilter, Location, Prefix, Result, Scheme};
+
+use crate::s3_errors::status;
+use crate::sign::CredentialScope;
+use crate::storage::Storage;
+
+const LISTINGS_IN_FLIGHT: usize = 16;
+
+impl Storage {
+    /// The URIs of the folders under `prefix` that have a Delta log. None is looked for inside another.
+    pub async fn discover_tables(&self, prefix: Prefix) -> Result<Vec<String>> {
+        let location = self.locate(prefix).await?;
+        let bucket = &self.bucket(&location);
+        let list = |path: String| async move { bucket.folders(&path).await.map(|folders| (path, folders)) };
+        let mut level = vec![location.prefix.path().to_owned()];
+        let mut tables = Vec::new();
+        while !level.is_empty() {
+            let mut listed = stream::iter(std::mem::take(&mut level)).map(list).buffer_unordered(LISTINGS_IN_FLIGHT);
+            while let Some((path, folders)) = listed.try_next().await? {
+                if folders.contains(&format!("{path}_delta_log/")) {
+                    tables.push(location.prefix.uri_of(&path));
+                } else {
+                    level.extend(folders);
+                }
+            }
+        }
+        tables.sort();
+        Ok(tables)
+    }
+
+    /// Refuses an object that is encrypted with SSE-C. S3 answers 400 to a HEAD without such an object's key.
+    pub async fn refuse_customer_keys(&self, location: &Location, key: &str) -> Result<()> {
+        let bucket = self.bucket(location);
+        match bucket.client.head_object().bucket(&bucket.name).key(key).send().await {
+            Err(error) if status(&error) == Some(400) => Err(ApiError::new(
+                ErrorKind::Unsupported,
+                "Its files are encrypted with a customer-provided key (SSE-C), which clients cannot send. \
+                 Rewrite it with SSE-S3 or SSE-KMS.",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Refuses a table whose locations would not fit a session policy, now or with any later IP filter.
+pub fn check_session_policies(table: &Table) -> Result<()> {
+    let longest_copies = Scheme::S3.uri(&"b".repeat(63), &format!("copies/{}", "f".repeat(32)));
+    let copies =
+        Location { prefix: Prefix::parse(&longest_copies).map_err(ApiError::internal)?, region: String::new() };
+    let directories = table.locations().map(|location| CredentialScope::Directory(location.prefix.clone()));
+    for scope in directories.chain([CredentialScope::files(table.locations().chain([&copies]))]) {
+        scope.policy("aws-us-gov", true, &["x".repeat(IpFilter::POLICY_CHARACTERS)])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! Spark's INT96 times. Some readers hold one in 64 bits of nanoseconds, and wrap it without a word.
+
+use std::io::Cursor;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use deltalake::parquet::basic::Type;
+use deltalake::parquet::column::reader::ColumnReaderImpl;
+use deltalake::parquet::data_type::Int96Type;
+use deltalake::parquet::errors::ParquetError;
+use deltalake::parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use deltalake::parquet::file::serialized_reader::SerializedPageReader;
+use headgate_model::{Memory, Result, compute};
+use headgate_table::parquet_validation::Chunk;
+use headgate_table::prune::{Bounds, FileFacts, Scalar};
+use headgate_table::{DataFile, InspectedFile, TableConfiguration, damaged_file};
+
+use crate::data_reader::{DataReader, reserve_memory};
+
+const FURTHEST_MICROS: u128 = i64::MAX as u128 / 1000;
+const LARGEST_CHUNK: usize = 256 << 20;
+const ROWS_AT_ONCE: usize = 8192;
+
+impl DataReader<'_> {
+    /// Reads what it takes to judge how clients will read one of the table's own files.
+    pub async fn inspect(self, config: &TableConfiguration, file: &DataFile) -> Result<InspectedFile> {
+        let (size, footer) = self.footer(&file.path).await?;
+        let has_far_int96_time = has_far_time(self, config, file, &footer).await?;
+        Ok(InspectedFile { size, footer, has_far_int96_time })
+    }
+}
+
+/// Whether the file has an INT96 time past that range. It reads only the columns whose statistics do not tell.
+async fn has_far_time(
+    data: DataReader<'_>,
+    config: &TableConfiguration,
+    file: &DataFile,
+    footer: &ParquetMetaData,
+) -> Result<bool> {
+    let is_near = |bound: &Option<Scalar>| matches!(bound, Some(Scalar::Whole(micros)) if micros.unsigned_abs() <= FURTHEST_MICROS);
+    let mut in_doubt = Vec::new();
+    {
+        let facts = FileFacts::new(file);
+        for group in footer.row_groups() {
+            for chunk in group.columns().iter().filter(|chunk| chunk.column_type() == Type::INT96) {
+                let column = config.schema.columns.iter().find(|own| own.physical_path == chunk.column_path().parts());
+                let bounds = column.map_or(Bounds::UNKNOWN, |column| facts.bounds(column));
+                if bounds.may_have_value && !(is_near(&bounds.min) && is_near(&bounds.max)) {
+                    in_doubt.push((chunk.clone(), group.num_rows()));
+                }
+            }
+        }
+    }
+    for (chunk, rows) in in_doubt {
+        let Some(pages) = Chunk::of(&chunk) else { return Ok(true) };
+        let (start, length) = (pages.bytes.start, pages.bytes.end - pages.bytes.start);
+        if length > Memory::of_process().working_set(LARGEST_CHUNK) as u64 {
+            return Ok(true);
+        }
+        if rows == 0 || length == 0 {
+            continue;
+        }
+        let _room = reserve_memory(length).await?;
+        let bytes = data.part(&file.path, start, length).await?;
+        pages.check_pages(&mut Cursor::new(&bytes), start).map_err(|cause| damaged_file(&file.path, cause))?;
+        let path = file.path.clone();
+        let damaged = move |cause: ParquetError| damaged_file(&path, &cause.to_string());
+        if compute(move || holds_far_time(chunk, rows, bytes).map_err(damaged)).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn holds_far_time(chunk: ColumnChunkMetaData, rows: i64, bytes: Bytes) -> std::result::Result<bool, ParquetError> {
+    // The bytes begin with the chunk's first page.
+    let chunk = chunk.into_builder().set_dictionary_page_offset(None).set_data_page_offset(0).build()?;
+    let pages = SerializedPageReader::new(Arc::new(bytes), &chunk, usize::try_from(rows)?, None)?;
+    let mut reader = ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages));
+    loop {
+        let (mut defined, mut repeated, mut times) = (Vec::new(), Vec::new(), Vec::new());
+        let (rows, ..) = reader.read_records(ROWS_AT_ONCE, Some(&mut defined), Some(&mut repeated), &mut times)?;
+        let is_far = times.iter().any(|time| u128::from(time.to_micros().unsigned_abs()) > FURTHEST_MICROS);
+        if is_far || rows == 0 {
+            return Ok(is_far);
+        }
+    }
+}

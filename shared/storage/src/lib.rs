@@ -1,0 +1,18 @@
+//! The stores that hold tables and work files: reading and writing objects, signing URLs, and vending credentials.
+//! No other crate names a store's SDK for table data.
+
+mod bucket;
+mod compatible_store;
+pub mod confinement;
+mod data_reader;
+mod inspection;
+mod int96;
+mod s3_errors;
+mod sign;
+mod storage;
+
+pub use bucket::{Bucket, Fetched, ListedObject, ObjectStream, Precondition, no_disk};
+pub use data_reader::DataReader;
+pub use inspection::check_session_policies;
+pub use sign::{CredentialScope, Presigner, Session, SigningRole, UrlBuffer, UrlSigner};
+pub use storage::Storage;

@@ -1,0 +1,81 @@
+//! Sessions of the signing role. Only `AssumeRole` gives credentials whose expiry is known.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use headgate_model::records::Recipient;
+use headgate_model::{ApiError, Required, Result};
+use headgate_table::unreadable;
+use quick_cache::sync::Cache;
+use uuid::Uuid;
+
+use super::CredentialScope;
+use crate::s3_errors::failure;
+use crate::storage::Storage;
+
+/// The least that STS issues, and the most that one role may ask of another.
+const SHORTEST: TimeDelta = TimeDelta::minutes(15);
+const LONGEST: TimeDelta = TimeDelta::hours(1);
+
+/// The temporary credentials of one session. It has no `Debug`, so that it cannot reach a log.
+pub struct Session {
+    pub access_key_id: String,
+    pub secret_access_key: String,
+    pub token: String,
+    pub expires_at: DateTime<Utc>,
+}
+
+/// The read-only role whose sessions sign URLs or are handed out as credentials.
+pub struct SigningRole {
+    sts: aws_sdk_sts::Client,
+    arn: Required,
+    is_aws: bool,
+    pub(super) url_lifetime: TimeDelta,
+    /// The sessions in use, by recipient, session policy and lifetime.
+    open: Cache<(Uuid, String, TimeDelta), Arc<Session>>,
+}
+
+impl SigningRole {
+    pub fn new(storage: &Storage, arn: Required, url_lifetime: TimeDelta) -> Self {
+        Self { sts: storage.sts(), arn, is_aws: storage.is_aws(), url_lifetime, open: Cache::new(1024) }
+    }
+
+    /// A session for signing URLs. Its secret stays here, so it may outlive the URLs that it signs.
+    pub(super) async fn session_for_urls(&self, recipient: &Recipient, scope: CredentialScope) -> Result<Arc<Session>> {
+        self.open(recipient, scope, LONGEST).await
+    }
+
+    /// A session for the recipient to hold. It lives no longer than a URL would.
+    pub async fn vend(&self, recipient: &Recipient, scope: CredentialScope) -> Result<Arc<Session>> {
+        self.open(recipient, scope, self.url_lifetime.clamp(SHORTEST, LONGEST)).await
+    }
+
+    /// Each recipient has sessions of its own, so that S3's access logs name it.
+    async fn open(&self, recipient: &Recipient, scope: CredentialScope, lifetime: TimeDelta) -> Result<Arc<Session>> {
+        let role = self.arn.get()?;
+        let networks = recipient.settings.ip_filter.for_storage().iter().map(ToString::to_string);
+        let partition = role.split(':').nth(1).unwrap_or("aws");
+        let policy = scope.policy(partition, self.is_aws, &Vec::from_iter(networks))?;
+        let key = (recipient.id, policy, lifetime);
+        // Reused only while it is young: Spark discards URLs with under 15 minutes left.
+        let needed_until = Utc::now() + self.url_lifetime.min(lifetime * 5 / 6);
+        if let Some(session) = self.open.get(&key).filter(|session| session.expires_at >= needed_until) {
+            return Ok(session);
+        }
+        let request = self.sts.assume_role().role_arn(role).role_session_name(format!("headgate-{}", key.0));
+        let seconds = lifetime.num_seconds().try_into().map_err(ApiError::internal)?;
+        let reply = request.policy(&key.1).duration_seconds(seconds).send().await;
+        let reply =
+            reply.map_err(|error| failure("STS", &error, unreadable("the server is not allowed to sign for it")))?;
+        let issued = reply.credentials.ok_or_else(|| ApiError::unavailable("STS gave no credentials"))?;
+        let expires_at = DateTime::from_timestamp(issued.expiration.secs(), 0).filter(|expiry| *expiry > Utc::now());
+        let session = Arc::new(Session {
+            expires_at: expires_at.ok_or_else(|| ApiError::unavailable("STS gave expired credentials"))?,
+            access_key_id: issued.access_key_id,
+            secret_access_key: issued.secret_access_key,
+            token: issued.session_token,
+        });
+        self.open.insert(key, Arc::clone(&session));
+        Ok(session)
+    }
+}

@@ -1,0 +1,66 @@
+//! The protocol, metadata and schema of one version of a table.
+
+use headgate_model::{ApiError, Result};
+use headgate_protocol::delta::{Metadata, Protocol};
+
+use crate::schema::{Field, Kind, Schema, same_name};
+
+/// The protocol and metadata in force at a version.
+#[derive(Debug)]
+pub struct TableConfiguration {
+    pub protocol: Protocol,
+    pub metadata: Metadata,
+    pub schema: Schema,
+}
+
+impl TableConfiguration {
+    pub fn new(protocol: Protocol, metadata: Metadata) -> Result<Self> {
+        Ok(Self { schema: Schema::of(&metadata)?, protocol, metadata })
+    }
+
+    /// As JSON: optional fields need a format that describes itself.
+    pub fn to_text(&self) -> Result<String> {
+        serde_json::to_string(&(&self.protocol, &self.metadata)).map_err(ApiError::internal)
+    }
+
+    pub fn from_text(text: &str) -> Result<Self> {
+        let (protocol, metadata) = serde_json::from_str(text).map_err(ApiError::internal)?;
+        Self::new(protocol, metadata)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.schema.fields.iter().find(|field| same_name(&field.name, name))
+    }
+
+    pub fn is_partition_column(&self, name: &str) -> bool {
+        self.metadata.partition_columns.iter().any(|column| same_name(column, name))
+    }
+
+    pub fn records_changes(&self) -> bool {
+        self.metadata.is_enabled(Metadata::CHANGE_DATA_FEED)
+    }
+
+    pub fn stamps_commits(&self) -> bool {
+        self.metadata.is_enabled("delta.enableInCommitTimestamps")
+    }
+
+    /// With the lowest protocol that the schema allows.
+    pub fn plain(metadata: Metadata) -> Result<Self> {
+        let basic =
+            Protocol { min_reader_version: 1, min_writer_version: 4, reader_features: None, writer_features: None };
+        let mut config = Self::new(basic, metadata)?;
+        let needs = [(Kind::TimestampNtz, "timestampNtz"), (Kind::Variant, "variantType")].into_iter();
+        let needs = needs.filter(|(kind, _)| config.schema.columns.iter().any(|column| column.kind == *kind));
+        let features = Vec::from_iter(needs.map(|(_, feature)| feature.to_owned()));
+        if !features.is_empty() {
+            let for_writers = [&features[..], &["changeDataFeed".to_owned()]].concat();
+            config.protocol = Protocol {
+                min_reader_version: 3,
+                min_writer_version: 7,
+                reader_features: Some(features),
+                writer_features: Some(for_writers),
+            };
+        }
+        Ok(config)
+    }
+}

@@ -1,0 +1,154 @@
+//! Choosing a format in which the client will read the right rows, or saying why there is none.
+
+use std::collections::BTreeSet;
+
+use headgate_model::{ApiError, ErrorKind, Result};
+use headgate_protocol::capabilities::{Capabilities, Format};
+
+use crate::configuration::TableConfiguration;
+use crate::schema::Kind;
+use crate::totals::Totals;
+
+/// The reader features that change what a data file means. The others concern only the log,
+/// which the client never sees, and the kernel has refused any that it does not know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Feature {
+    DeletionVectors,
+    ColumnMapping,
+    TimestampNtz,
+    TypeWidening,
+    Variant,
+    VariantShredding,
+}
+
+impl Feature {
+    const ALL: [Self; 6] = [
+        Self::DeletionVectors,
+        Self::ColumnMapping,
+        Self::TimestampNtz,
+        Self::TypeWidening,
+        Self::Variant,
+        Self::VariantShredding,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::DeletionVectors => "deletionVectors",
+            Self::ColumnMapping => "columnMapping",
+            Self::TimestampNtz => "timestampNtz",
+            Self::TypeWidening => "typeWidening",
+            Self::Variant => "variantType",
+            Self::VariantShredding => "variantShredding",
+        }
+    }
+
+    fn is_among<'a>(self, mut names: impl Iterator<Item = &'a str>) -> bool {
+        names.any(|name| name.strip_suffix("-preview").unwrap_or(name).eq_ignore_ascii_case(self.name()))
+    }
+
+    fn fits_parquet_format(self) -> bool {
+        self == Self::TimestampNtz
+    }
+}
+
+/// The reader features that a table declares and uses, which decide the formats that can represent it.
+#[derive(Default)]
+pub struct TableFeatures {
+    /// In the protocol, so that the next commit may use them.
+    declared: BTreeSet<Feature>,
+    /// In the schema or the files, whatever the table's properties say.
+    used: BTreeSet<Feature>,
+}
+
+impl TableFeatures {
+    pub fn of(config: &TableConfiguration, totals: &Totals) -> Self {
+        let mut features = Self::default();
+        features.note_configuration(config);
+        features.note_vectors(totals.files_with_vectors);
+        features
+    }
+
+    pub fn ablest_client() -> Capabilities {
+        let reader_features = Feature::ALL.iter().map(|feature| feature.name().to_lowercase()).collect();
+        Capabilities { formats: [Format::Delta].into(), reader_features, ..Capabilities::default() }
+    }
+
+    pub fn note_configuration(&mut self, config: &TableConfiguration) {
+        let listed = config.protocol.implied_reader_features();
+        let has = |kind| config.schema.columns.iter().any(|column| column.kind == kind);
+        for feature in Feature::ALL {
+            let declared = feature.is_among(listed.iter().copied());
+            let used = match feature {
+                Feature::DeletionVectors => false,
+                Feature::ColumnMapping => config.metadata.maps_columns(),
+                Feature::TimestampNtz => has(Kind::TimestampNtz),
+                Feature::TypeWidening => config.schema.columns.iter().any(|column| column.widened),
+                Feature::Variant => has(Kind::Variant),
+                Feature::VariantShredding => declared && has(Kind::Variant),
+            };
+            self.declared.extend(declared.then_some(feature));
+            self.used.extend(used.then_some(feature));
+        }
+    }
+
+    pub fn note_vectors(&mut self, files_with_vectors: u64) {
+        self.used.extend((files_with_vectors > 0).then_some(Feature::DeletionVectors));
+    }
+
+    /// For a range of commits, whose files are not known yet.
+    pub fn assume_declared_vectors(&mut self) {
+        self.used.extend(self.declared.get(&Feature::DeletionVectors).copied());
+    }
+
+    /// Why the client can read it in no format.
+    pub fn obstacle(&self, client: &Capabilities) -> Option<String> {
+        self.format_for(client).err()
+    }
+
+    /// Whether the client offers both formats, and both can represent the table.
+    pub fn fits_both_formats(&self, client: &Capabilities) -> bool {
+        let fits = |format| self.format_for(&Capabilities { formats: [format].into(), ..client.clone() }).is_ok();
+        client.formats.len() == 2 && fits(Format::Parquet) && fits(Format::Delta)
+    }
+
+    /// The format by the table's features alone. For a snapshot, a client's known faults may then decide for the other.
+    pub fn choose_format(&self, client: &Capabilities) -> Result<Format> {
+        self.format_for(client).map_err(|problem| {
+            let needed = self.names_of_used(|_| true).join(",").to_lowercase();
+            let message = format!(
+                "{problem} Read it with a client that sends responseformat=delta;readerfeatures={needed}, such as a \
+                 recent Spark connector with the option responseFormat=delta, or ask the provider to add the table WITH \
+                 COMPATIBLE COPIES."
+            );
+            ApiError::new(ErrorKind::Unsupported, message)
+        })
+    }
+
+    fn format_for(&self, client: &Capabilities) -> std::result::Result<Format, String> {
+        let is_read = |feature: &Feature| feature.is_among(client.reader_features.iter().map(String::as_str));
+        let beyond_parquet = self.names_of_used(|feature| !feature.fits_parquet_format());
+        let beyond_client = self.names_of_used(|feature| !is_read(feature));
+        let parquet = client.formats.contains(&Format::Parquet) && beyond_parquet.is_empty();
+        let delta = client.formats.contains(&Format::Delta) && beyond_client.is_empty();
+        // A client keeps its format from /metadata on, so prefer the one that later commits fit too.
+        let is_advanced = !self.used.is_empty() || (!self.declared.is_empty() && self.declared.iter().all(is_read));
+        if delta && (is_advanced || !parquet) {
+            return Ok(Format::Delta);
+        }
+        if parquet {
+            return Ok(Format::Parquet);
+        }
+        Err(if client.formats.contains(&Format::Delta) {
+            format!(
+                "The table uses {}, which this client does not list in readerfeatures.",
+                beyond_client.join(" and ")
+            )
+        } else {
+            format!("The table uses {}, which parquet format cannot represent.", beyond_parquet.join(" and "))
+        })
+    }
+
+    fn names_of_used(&self, keep: impl Fn(&Feature) -> bool) -> Vec<&'static str> {
+        self.used.iter().filter(|feature| keep(feature)).map(|feature| feature.name()).collect()
+    }
+}

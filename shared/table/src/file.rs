@@ -1,0 +1,182 @@
+//! Data files, as the log describes them.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use bytestring::ByteString;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::deletion_vector::DeletionVector;
+use crate::schema::same_name;
+
+const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// By physical name; nulls are left out.
+pub type PartitionValues = Arc<[(String, String)]>;
+
+/// Its texts are shared, so that a file is taken from the cache without allocating.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DataFile {
+    /// As in the log: a percent-encoded URI.
+    pub path: ByteString,
+    pub size: u64,
+    /// When it was written or, for a remove, deleted.
+    pub time: i64,
+    pub partition_values: PartitionValues,
+    /// Also `None` where they were left in the cache.
+    pub stats: Option<ByteString>,
+    pub stats_bytes: usize,
+    pub records: Option<u64>,
+    pub vector: Option<Arc<DeletionVector>>,
+    pub base_row_id: Option<i64>,
+    pub default_row_commit_version: Option<i64>,
+    pub clustering_provider: Option<ByteString>,
+    /// The source file that it stands for in a restricted table.
+    pub origin: Option<FileKey>,
+}
+
+/// What identifies a file in a snapshot: a hash of its path and its vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileKey([u8; 32]);
+
+impl FileKey {
+    /// Enough of the key to say where a file is not.
+    pub fn short(self) -> [u8; 4] {
+        let [a, b, c, d, ..] = self.0;
+        [a, b, c, d]
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// How much of a file's statistics is read or sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StatsDetail {
+    Columns,
+    RowCount,
+}
+
+impl DataFile {
+    pub fn new(path: String, size: u64, time: i64) -> Self {
+        Self { path: path.into(), size, time, ..Self::default() }
+    }
+
+    pub fn with_partition_values(self, values: BTreeMap<String, String>) -> Self {
+        let present = values.into_iter().filter(|(_, value)| !value.is_empty() && value != HIVE_NULL);
+        Self { partition_values: present.collect(), ..self }
+    }
+
+    pub fn with_stats(self, stats: Option<String>) -> Self {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Counted {
+            num_records: u64,
+        }
+        // A checkpoint's empty struct statistics come back as "{}".
+        let stats = stats.filter(|stats| !["", "{}"].contains(&stats.as_str()));
+        let counted = stats.as_deref().and_then(|stats| serde_json::from_str::<Counted>(stats).ok());
+        // A file without rows is left out of answers, so a count of 0 is not believed beside a bound.
+        let is_credible = |records: &u64| *records > 0 || !stats.as_deref().is_some_and(has_bounds);
+        let records = counted.map(|counted| counted.num_records).filter(is_credible);
+        let stats_bytes = stats.as_ref().map_or(0, String::len);
+        Self { stats: stats.map(Into::into), stats_bytes, records, ..self }
+    }
+
+    /// Some writers put an empty struct where there is no vector.
+    pub fn with_vector(self, vector: Option<DeletionVector>) -> Self {
+        Self { vector: vector.filter(|vector| !vector.storage_type.is_empty()).map(Arc::new), ..self }
+    }
+
+    pub fn key(&self) -> FileKey {
+        // No UTF-8 text has this byte.
+        const END: [u8; 1] = [0xff];
+        if let Some(origin) = self.origin {
+            return origin;
+        }
+        let mut hash = Sha256::new_with_prefix(&self.path);
+        if let Some(vector) = &self.vector {
+            for text in [&vector.storage_type, &vector.path_or_inline_dv] {
+                hash.update(END);
+                hash.update(text);
+            }
+            hash.update(END);
+            hash.update(vector.offset.unwrap_or(-1).to_le_bytes());
+        }
+        FileKey(hash.finalize().into())
+    }
+
+    /// A reader needs the count to apply a deletion vector.
+    pub fn write_row_count<'a>(&self, text: &'a mut String) -> Option<&'a str> {
+        text.clear();
+        let bounds = if self.vector.is_some() { r#","tightBounds":false"# } else { "" };
+        write!(text, r#"{{"numRecords":{}{bounds}}}"#, self.records?).ok()?;
+        Some(text)
+    }
+
+    pub fn with_row_count_only(self) -> Self {
+        let stats = self.write_row_count(&mut String::new()).map(str::to_owned);
+        self.with_stats(stats)
+    }
+
+    /// With texts of its own: those of a cached file keep a whole segment in memory.
+    pub fn detached(self) -> Self {
+        let own = |text: &ByteString| ByteString::from(&**text);
+        Self { path: own(&self.path), stats: self.stats.as_ref().map(own), ..self }
+    }
+
+    /// The length of its path, partition values and vector.
+    pub fn text_bytes(&self) -> usize {
+        let values: usize = self.partition_values().map(|(name, value)| name.len() + value.len()).sum();
+        self.path.len() + values + self.vector.as_ref().map_or(0, |vector| vector.path_or_inline_dv.len())
+    }
+
+    pub fn partition_values(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.partition_values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// Writers differ in the letter case of these keys.
+    pub fn partition_value(&self, physical_name: &str) -> Option<&str> {
+        let exact = self.partition_values().find(|(name, _)| *name == physical_name);
+        exact.or_else(|| self.partition_values().find(|(name, _)| same_name(name, physical_name))).map(|found| found.1)
+    }
+
+    pub fn stats(&self) -> Option<&str> {
+        self.stats.as_deref()
+    }
+
+    /// The rows in the Parquet file, deleted ones included.
+    pub fn records(&self) -> Option<u64> {
+        self.records
+    }
+
+    /// Whether the log says that it has no rows, or that its vector deletes them all.
+    pub fn is_empty(&self) -> bool {
+        self.live_rows() == Some(0)
+    }
+
+    pub fn live_rows(&self) -> Option<u64> {
+        self.records?.checked_sub(self.vector.as_ref().map_or(0, |vector| vector.cardinality))
+    }
+}
+
+/// Whether statistics give any column a smallest or largest value, which only a row can have.
+fn has_bounds(stats: &str) -> bool {
+    fn has_value(bounds: &serde_json::Value) -> bool {
+        bounds.as_object().map_or(!bounds.is_null(), |columns| columns.values().any(has_value))
+    }
+    let stats: serde_json::Value = serde_json::from_str(stats).unwrap_or_default();
+    ["minValues", "maxValues"].iter().filter_map(|name| stats.get(name)).any(has_value)
+}
+
+#[test]
+fn a_file_is_empty_only_if_its_statistics_agree_on_that() {
+    let is_empty = |stats: &str| DataFile::new("a".to_owned(), 1, 1).with_stats(Some(stats.to_owned())).is_empty();
+    assert!(is_empty(r#"{"numRecords":0}"#));
+    assert!(is_empty(r#"{"numRecords":0,"minValues":{"a":null,"b":{}},"nullCount":{"a":0}}"#));
+    assert!(!is_empty(r#"{"numRecords":0,"maxValues":{"b":{"c":4}}}"#));
+    assert!(!is_empty(r#"{"numRecords":1}"#) && !is_empty("{}"));
+}

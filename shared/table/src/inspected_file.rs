@@ -1,0 +1,11 @@
+//! What is read of a data file to judge how clients will read it.
+
+use parquet::file::metadata::ParquetMetaData;
+
+/// The size and the footer of one of a table's own files, and what only its pages show.
+pub struct InspectedFile {
+    pub size: u64,
+    pub footer: ParquetMetaData,
+    /// Whether it has an INT96 time that 64 bits of nanoseconds do not hold.
+    pub has_far_int96_time: bool,
+}

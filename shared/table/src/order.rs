@@ -1,0 +1,39 @@
+//! The order of a snapshot's files: by partition, then by the time of writing. Files that one
+//! predicate selects then lie together, whatever their names.
+
+use serde::{Deserialize, Serialize};
+
+use crate::file::DataFile;
+use crate::schema::Schema;
+
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    partition_columns: Vec<String>,
+}
+
+/// Where a file stands in the order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SortKey(Vec<u8>);
+
+impl Order {
+    pub fn of(schema: &Schema) -> Self {
+        Self { partition_columns: schema.partition_columns.clone() }
+    }
+
+    pub fn sort_key(&self, file: &DataFile) -> SortKey {
+        let mut sort_key = Vec::with_capacity(file.text_bytes() + 48);
+        for column in &self.partition_columns {
+            let value = file.partition_value(column).unwrap_or_default();
+            // Whole numbers go by their length first, so that 9 comes before 10.
+            let digits = value.bytes().all(|byte| byte.is_ascii_digit()).then_some(value.len());
+            sort_key.push(digits.and_then(|digits| digits.try_into().ok()).unwrap_or(u8::MAX));
+            sort_key.extend_from_slice(value.as_bytes());
+            sort_key.push(0);
+        }
+        sort_key.extend((file.time.cast_unsigned() ^ (1 << 63)).to_be_bytes());
+        sort_key.extend_from_slice(file.path.as_bytes());
+        sort_key.push(0);
+        sort_key.extend_from_slice(file.key().bytes());
+        SortKey(sort_key)
+    }
+}

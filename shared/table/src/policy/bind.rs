@@ -1,0 +1,143 @@
+//! Putting columns in place of parameters, and a recipient's values in place of the calls that ask
+//! for them. Values go into the tree, never into text, so no property can be read as SQL.
+
+use std::collections::BTreeMap;
+
+use headgate_model::AppliedFunction;
+use headgate_model::records::Function;
+use headgate_sql::syntax::{as_call, as_text, binary, column, enclosed, find, rewrite, text};
+use headgate_sql::{excerpt, parse, parse_policy};
+use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, Ident, Value, Visit, VisitMut};
+use sqlparser::parser::Parser;
+
+use super::fold::folded;
+use super::slips;
+use super::slips::Scope;
+use crate::schema::same_name;
+
+const GROUPS: &str = "groups";
+
+/// Whose values go in.
+#[derive(Clone, Copy)]
+pub enum PolicySubject<'a> {
+    Recipient(&'a BTreeMap<String, String>),
+    /// For a check at declaration: each value is a null of its type, so that no branch falls away.
+    Anyone,
+}
+
+impl PolicySubject<'_> {
+    pub fn bind(self, tree: &mut (impl Visit + VisitMut)) -> Result<(), String> {
+        rewrite(tree, |expression| {
+            Ok::<_, String>(match (self.value_of(expression)?, self) {
+                (None, Self::Recipient(_)) => folded(expression),
+                (value, _) => value,
+            })
+        })?;
+        // A property that is missing counts only where the answer depends on it.
+        match find(tree, |expression| property_asked_for(expression).ok().flatten()) {
+            Some(key) => Err(format!("the recipient has no property {key:?}")),
+            None => Ok(()),
+        }
+    }
+
+    /// For a view, whose columns take their types from all branches of a `CASE`, so that none may fall away.
+    pub fn bind_keeping_branches(self, tree: &mut (impl Visit + VisitMut + Clone)) -> Result<(), String> {
+        self.bind(&mut tree.clone())?;
+        rewrite(tree, |expression| match self.value_of(expression)? {
+            // A property that is missing, in a branch that is never taken.
+            None => Self::Anyone.value_of(expression),
+            value => Ok(value),
+        })
+    }
+
+    fn value_of(self, expression: &Expr) -> Result<Option<Expr>, String> {
+        let null = |data_type| cast(Expr::value(Value::Null), data_type);
+        if let Some(key) = property_asked_for(expression)? {
+            return Ok(match self {
+                Self::Recipient(properties) => properties.get(&key).map(text),
+                Self::Anyone => Some(null(DataType::String(None))),
+            });
+        }
+        let Some((name, arguments)) = as_call(expression) else { return Ok(None) };
+        if !["is_account_group_member", "is_member"].contains(&name.as_str()) {
+            return Ok(None);
+        }
+        let [group] = arguments[..] else { return Err(format!("{name} takes one argument, the name of a group")) };
+        let Self::Recipient(properties) = self else {
+            return Ok(Some(enclosed(binary(group.clone(), BinaryOperator::Eq, null(DataType::String(None))))));
+        };
+        let groups = properties.get(GROUPS).into_iter().flat_map(|groups| groups.split(',')).map(str::trim);
+        let list = Vec::from_iter(groups.filter(|group| !group.is_empty()).map(text));
+        let group = enclosed(group.clone());
+        let member = match list.is_empty() {
+            true => binary(group.clone(), BinaryOperator::NotEq, group),
+            false => Expr::InList { expr: Box::new(group), list, negated: false },
+        };
+        Ok(Some(folded(&member).unwrap_or_else(|| enclosed(member))))
+    }
+}
+
+fn property_asked_for(expression: &Expr) -> Result<Option<String>, String> {
+    let Some((name, arguments)) = as_call(expression) else { return Ok(None) };
+    match (name.as_str(), &arguments[..]) {
+        ("current_user_region", []) => Ok(Some("region".to_owned())),
+        ("current_recipient", [key]) if let Some(key) = as_text(key) => Ok(Some(key.to_owned())),
+        ("current_recipient", _) => Err("current_recipient takes the name of a property, in quotes".to_owned()),
+        ("current_user_region", _) => Err("current_user_region takes no argument".to_owned()),
+        _ => Ok(None),
+    }
+}
+
+fn cast(expression: Expr, data_type: DataType) -> Expr {
+    Expr::Cast { kind: CastKind::Cast, expr: Box::new(expression), data_type, array: false, format: None }
+}
+
+/// Parses a function's body, and refuses the slips that show without a table.
+pub fn body_of(function: &Function) -> Result<Expr, String> {
+    let body = parse_policy(&function.body, Parser::parse_expr)?;
+    slips::check(&body, Scope::of_parameters(&function.parameters)).map(|()| body)
+}
+
+/// The function's body, on the columns that it is applied to. A mask's own column is not cast, so
+/// that a mask which comes down to that column is seen to be none.
+pub fn call(applied: &AppliedFunction, functions: &[Function], is_mask: bool) -> Result<Expr, String> {
+    let name = &applied.function;
+    let function = functions.iter().find(|function| function.name == *name);
+    let function = function.ok_or_else(|| format!("the function {name} does not exist"))?;
+    let (wanted, given) = (function.parameters.len(), applied.columns.len());
+    if wanted != given {
+        return Err(format!("the function {name} takes {wanted} arguments, and is given {given}"));
+    }
+    let argument = |name: &Ident| {
+        let mut pairs = function.parameters.iter().zip(&applied.columns).enumerate();
+        let found = pairs.find(|(_, (parameter, _))| same_name(&parameter.name, &name.value));
+        found.ok_or_else(|| format!("{} is not a parameter of {}", excerpt(&name.value), function.name))
+    };
+    let mut body = body_of(function).map_err(|cause| format!("the function {name}: {cause}"))?;
+    rewrite(&mut body, |expression| match expression {
+        Expr::Identifier(name) => {
+            let (position, (parameter, given)) = argument(name)?;
+            Ok(Some(match parse(&parameter.data_type, Parser::parse_data_type) {
+                Ok(data_type) if !((is_mask && position == 0) || parameter.data_type.contains('<')) => {
+                    cast(column(&given.name), data_type)
+                }
+                _ => column(&given.name),
+            }))
+        }
+        Expr::CompoundIdentifier(path) if let Some((name, fields)) = path.split_first() => {
+            let (_, (_, given)) = argument(name)?;
+            let first = Ident::with_quote('`', given.name.to_lowercase());
+            Ok(Some(Expr::CompoundIdentifier([&[first], fields].concat())))
+        }
+        Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. } => {
+            Err(format!("{} has a subquery; a filter or mask sees one row. Use a view", function.name))
+        }
+        _ => Ok(None),
+    })?;
+    // A cast that changes nothing would hide from the folding what the body comes down to.
+    let plain = if is_mask { function.parameters.first().map_or("", |first| &first.data_type) } else { "BOOLEAN" };
+    match function.returns.as_ref().filter(|returns| !returns.eq_ignore_ascii_case(plain) && !returns.contains('<')) {
+        Some(returns) => Ok(cast(body, parse(returns, Parser::parse_data_type)?)),
+        None => Ok(body),
+    }
+}

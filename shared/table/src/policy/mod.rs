@@ -1,0 +1,16 @@
+//! A table's policies and a share's restrictions, resolved for one recipient. Nothing here runs an
+//! expression, so the functions that answer requests link no query engine.
+
+mod bind;
+mod fold;
+mod plan;
+mod refusal;
+mod resolved;
+mod slips;
+mod view;
+
+pub use bind::{PolicySubject, body_of, call};
+pub use plan::{FileMode, PolicyPlan};
+pub use refusal::refusal;
+pub use resolved::ResolvedPolicy;
+pub use view::{ResolvedView, tables_in};

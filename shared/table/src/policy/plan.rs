@@ -1,0 +1,218 @@
+//! A slice, fitted to one version of its table: the protocol and metadata that the recipient sees,
+//! and whether files must be rewritten for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use headgate_model::{ColumnRef, Digest, Result};
+use headgate_protocol::delta::{FileFormat, Metadata};
+use headgate_sql::syntax::columns_in;
+use serde::{Deserialize, Serialize};
+use sqlparser::ast::Expr;
+
+use super::refusal;
+use super::resolved::ResolvedPolicy;
+use crate::configuration::TableConfiguration;
+use crate::file::DataFile;
+use crate::schema::{Field, Kind, same_name};
+
+/// Others, such as a generation expression or an identity's last value, tell of what is hidden.
+const SHOWN_FIELD_METADATA: [&str; 2] = ["comment", "__CHAR_VARCHAR_TYPE_STRING"];
+/// What a client also needs to read the table's own files.
+const READER_FIELD_METADATA: [&str; 3] = ["delta.columnMapping.", "delta.typeChanges", "__COLLATIONS"];
+const READER_PROPERTIES: [&str; 3] =
+    ["delta.columnMapping.", "delta.enableDeletionVectors", "delta.enableTypeWidening"];
+
+/// Which files stand for a table's rows. Each mode asks less of a reader than the one before.
+///
+/// The variants' names are stored in job records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum FileMode {
+    /// The table's own files, chosen by their partition values.
+    Selected,
+    /// Files that any client reads: no vectors, no column mapping.
+    Plain,
+    /// Copies of all files, with the partition columns inside.
+    Flat,
+}
+
+impl FileMode {
+    /// The mode's name in the keys of the work bucket.
+    pub fn stored_name(self) -> &'static str {
+        match self {
+            Self::Selected => "Selected",
+            Self::Plain => "Plain",
+            Self::Flat => "Flat",
+        }
+    }
+}
+
+/// A resolved policy, fitted to one version of its table.
+#[derive(Debug)]
+pub struct PolicyPlan {
+    pub policy: Arc<ResolvedPolicy>,
+    pub source: Arc<TableConfiguration>,
+    pub shown: Arc<TableConfiguration>,
+    pub mode: FileMode,
+    /// Whether the policy hides nothing inside the files that it allows.
+    pub only_selects: bool,
+}
+
+impl PolicyPlan {
+    /// `least` is the layout that the reader needs even where the policy asks for less.
+    pub fn new(policy: &Arc<ResolvedPolicy>, source: &Arc<TableConfiguration>, least: FileMode) -> Result<Self> {
+        let needed = Self::mode(policy, source, FileMode::Selected)?;
+        let mode = least.max(needed);
+        let shown = Arc::new(shown_configuration(policy, source, mode)?);
+        Ok(Self {
+            policy: Arc::clone(policy),
+            source: Arc::clone(source),
+            shown,
+            mode,
+            only_selects: needed == FileMode::Selected,
+        })
+    }
+
+    /// Refuses a table that the policy no longer fits.
+    pub fn mode(policy: &ResolvedPolicy, source: &TableConfiguration, least: FileMode) -> Result<FileMode> {
+        policy.check_for_slips(source)?;
+        for column in &policy.named_columns {
+            find(source, column)?;
+        }
+        for column in &policy.partition_columns {
+            if !source.is_partition_column(&find(source, column)?.name) {
+                return Err(refusal(format!("the table is not partitioned by {}, which PARTITION names", column.name)));
+            }
+        }
+        let selects = policy.masks.is_empty()
+            && policy.columns.is_none()
+            && policy.conditions.iter().all(|condition| is_decided_by_partition(condition, source));
+        Ok(least.max(if selects { FileMode::Selected } else { FileMode::Plain }))
+    }
+
+    pub fn shows_unmasked(&self, column: &str) -> bool {
+        self.shown.field(column).is_some() && !self.policy.masks.contains_key(&column.to_lowercase())
+    }
+
+    /// The partition values of a file, as the shown header has them.
+    pub fn shown_partition(&self, file: &DataFile) -> BTreeMap<String, String> {
+        let value = |name: &String| {
+            let physical = self.source.field(name)?.physical_name(self.source.metadata.maps_columns());
+            Some((name.clone(), file.partition_value(physical)?.to_owned()))
+        };
+        self.shown.schema.partition_columns.iter().filter_map(value).collect()
+    }
+
+    /// Those that partition values decide, and the others.
+    pub fn conditions(&self) -> (Vec<&Expr>, Vec<&Expr>) {
+        self.policy.conditions.iter().partition(|condition| is_decided_by_partition(condition, &self.source))
+    }
+
+    /// The source's columns that a copy depends on.
+    pub fn inputs(&self) -> Vec<&Field> {
+        let mut names: BTreeSet<_> =
+            self.policy.conditions.iter().chain(self.policy.masks.values()).flat_map(columns_in).collect();
+        names.extend(self.shown.schema.fields.iter().map(|field| field.name.to_lowercase()));
+        self.source.schema.fields.iter().filter(|field| names.contains(&field.name.to_lowercase())).collect()
+    }
+
+    /// The columns inside a copy.
+    pub fn stored(&self) -> Vec<&Field> {
+        let is_stored = |field: &&Field| self.mode == FileMode::Flat || !self.shown.is_partition_column(&field.name);
+        self.shown.schema.fields.iter().filter(is_stored).collect()
+    }
+
+    /// Whether a source file could mean under the shown header what it means under its own, and
+    /// have nothing to hide in its path.
+    pub fn may_show_originals(&self) -> bool {
+        self.mode == FileMode::Plain
+            && !self.source.metadata.maps_columns()
+            && !self.source.schema.columns.iter().any(|column| column.widened || column.kind == Kind::Variant)
+            && self.source.metadata.partition_columns == self.shown.metadata.partition_columns
+    }
+
+    /// All but the source file that the bytes of a copy depend on. A column that was dropped and
+    /// added again has another physical name, and so other copies.
+    pub fn digest(&self) -> Result<Digest> {
+        let mapped = self.source.metadata.maps_columns();
+        let identify = |key: &str| mapped && key == Field::PHYSICAL_NAME;
+        let stored = Vec::from_iter(
+            self.stored().into_iter().map(|field| field.clone().keeping(&|key| key == Field::ICEBERG_IDS)),
+        );
+        // Enabling column mapping gives each column its own name as the physical one.
+        let inputs = Vec::from_iter(self.inputs().into_iter().map(|field| {
+            let mut field = field.clone().keeping(&identify);
+            field.visit(&mut |field| field.metadata.retain(|_, physical| *physical != *field.name));
+            field
+        }));
+        Digest::of(&(&self.source.metadata.id, self.policy.digest()?, inputs, stored, self.may_show_originals()))
+    }
+}
+
+fn is_decided_by_partition(condition: &Expr, source: &TableConfiguration) -> bool {
+    columns_in(condition).iter().all(|name| source.is_partition_column(name))
+}
+
+fn find<'a>(source: &'a TableConfiguration, column: &ColumnRef) -> Result<&'a Field> {
+    let name = &column.name;
+    let field = source.field(name).ok_or_else(|| refusal(format!("the table has no column {name} at this version")))?;
+    if !same_name(field.physical_name(source.metadata.maps_columns()), &column.physical) {
+        return Err(refusal(format!(
+            "the column {name} is not the one that the policy was declared on; declare it again"
+        )));
+    }
+    Ok(field)
+}
+
+fn shown_configuration(
+    policy: &ResolvedPolicy,
+    source: &TableConfiguration,
+    mode: FileMode,
+) -> Result<TableConfiguration> {
+    let for_reader =
+        |keys: [&str; 3], key: &str| mode == FileMode::Selected && keys.iter().any(|own| key.starts_with(own));
+    let is_masked = |name: &str| policy.masks.contains_key(&name.to_lowercase());
+    let visible = match &policy.columns {
+        Some(columns) => columns.iter().map(|column| find(source, column)).collect::<Result<_>>()?,
+        None => Vec::from_iter(&source.schema.fields),
+    };
+    let fields = Vec::from_iter(visible.into_iter().map(|field| {
+        let keeps = |key: &str| {
+            SHOWN_FIELD_METADATA.contains(&key)
+                || (key == Field::ICEBERG_IDS && mode == FileMode::Flat)
+                || for_reader(READER_FIELD_METADATA, key)
+        };
+        let mut field = field.clone().keeping(&keeps);
+        if is_masked(&field.name) {
+            field.nullable = true;
+            field.metadata.retain(|key, _| key == "comment" || key == Field::ICEBERG_IDS);
+        }
+        field
+    }));
+
+    let mut partition_columns = source.metadata.partition_columns.clone();
+    partition_columns.retain(|name| !is_masked(name) && fields.iter().any(|field| same_name(&field.name, name)));
+    // A Parquet file needs a column.
+    if mode != FileMode::Selected && partition_columns.len() == fields.len() {
+        partition_columns.clear();
+    }
+    let mut configuration = source.metadata.configuration.clone();
+    configuration.retain(|key, _| key == Metadata::CHANGE_DATA_FEED || for_reader(READER_PROPERTIES, key));
+    let id = match policy.is_whole() {
+        true => source.metadata.id.clone(),
+        // A stream stops when this changes.
+        false => Digest::of(&(&source.metadata.id, policy.digest()?))?.uuid().to_string(),
+    };
+    let metadata = Metadata {
+        id,
+        format: FileFormat::parquet(),
+        schema_string: Field::schema_text(fields)?,
+        partition_columns,
+        configuration,
+        ..source.metadata.clone()
+    };
+    match mode {
+        FileMode::Selected => TableConfiguration::new(source.protocol.clone(), metadata),
+        _ => TableConfiguration::plain(metadata),
+    }
+}

@@ -1,0 +1,183 @@
+//! A table's row filter, masks, partition list and column list, with one recipient's values put in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use headgate_model::records::Function;
+use headgate_model::{ColumnRef, Digest, Restriction, Result, TablePolicy};
+use headgate_sql::partition_condition;
+use headgate_sql::syntax::{as_truth, bare, column, fingerprint};
+use sqlparser::ast::{BinaryOperator, Expr};
+
+use super::bind::PolicySubject;
+use super::refusal::refusal;
+use super::slips::Scope;
+use super::{bind, slips};
+use crate::configuration::TableConfiguration;
+
+/// The part of a table that one recipient may see.
+#[derive(Clone, Debug, Default)]
+pub struct ResolvedPolicy {
+    /// A row is visible if all are true. They see the values before any mask.
+    pub conditions: Vec<Expr>,
+    /// By column, in lower case.
+    pub masks: BTreeMap<String, Expr>,
+    /// `None` shows all.
+    pub(super) columns: Option<Vec<ColumnRef>>,
+    pub(super) named_columns: Vec<ColumnRef>,
+    pub(super) partition_columns: Vec<ColumnRef>,
+    /// The expressions before a recipient's values went in. A slip can fold away, and leave the table whole.
+    declared: Vec<Expr>,
+}
+
+impl ResolvedPolicy {
+    pub fn resolve(
+        table_policy: &TablePolicy,
+        restriction: &Restriction,
+        functions: &[Function],
+        subject: PolicySubject<'_>,
+    ) -> Result<Self> {
+        let mut declared = Vec::new();
+        let mut bound = |expression: std::result::Result<Expr, String>| {
+            let mut expression = expression.map_err(refusal)?;
+            declared.extend(as_truth(&expression).is_none().then(|| expression.clone()));
+            subject.bind(&mut expression).map_err(refusal)?;
+            Result::Ok(expression)
+        };
+        let mut policy = Self {
+            columns: (!restriction.columns.is_empty()).then(|| restriction.columns.clone()),
+            named_columns: table_policy
+                .applied()
+                .flat_map(|applied| &applied.columns)
+                .chain(&restriction.columns)
+                .cloned()
+                .collect(),
+            partition_columns: restriction.partition_columns.clone(),
+            ..Self::default()
+        };
+        policy.require(&bound(partition_condition(&restriction.partitions))?);
+        if let Some(filter) = &table_policy.row_filter {
+            policy.require(&bound(bind::call(filter, functions, false))?);
+        }
+        for mask in &table_policy.masks {
+            let is_shown =
+                policy.columns.as_ref().is_none_or(|shown| shown.iter().any(|shown| mask.masks(&shown.name)));
+            let Some(masked) = mask.columns.first().filter(|_| is_shown) else { continue };
+            let value = bound(bind::call(mask, functions, true))?;
+            if *bare(&value) != column(&masked.name) {
+                policy.masks.insert(masked.name.to_lowercase(), bare(&value).clone());
+            }
+        }
+        Ok(Self { declared, ..policy })
+    }
+
+    /// Refuses a policy that has a slip which only the table's columns show.
+    pub fn check_for_slips(&self, table: &TableConfiguration) -> Result<()> {
+        if self.declared.is_empty() {
+            return Ok(());
+        }
+        slips::check(&self.declared, Scope::of_table(&table.schema.fields)).map_err(refusal)
+    }
+
+    /// Whether some schema would give the policy a slip that the worker's engine once let pass.
+    pub fn needs_schema(&self) -> bool {
+        slips::check(&self.declared, Scope::of_any_table()).is_err()
+    }
+
+    fn require(&mut self, condition: &Expr) {
+        match bare(condition) {
+            Expr::BinaryOp { left, op: BinaryOperator::And, right } => {
+                self.require(left);
+                self.require(right);
+            }
+            condition if as_truth(condition) == Some(true) => {}
+            condition => self.conditions.push(condition.clone()),
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.conditions.is_empty() && self.masks.is_empty() && self.columns.is_none()
+    }
+
+    /// Equal for recipients who see the same. The ids of copies rest on it, so it must never change.
+    pub fn digest(&self) -> Result<Digest> {
+        let conditions = Vec::from_iter(self.conditions.iter().map(fingerprint));
+        let masks = Vec::from_iter(self.masks.iter().map(|(column, mask)| (column, fingerprint(mask))));
+        let columns = self.columns.as_ref().map(|columns| Vec::from_iter(columns.iter().map(|column| &column.name)));
+        // The same name can come to stand for another column, and then for other data in old versions.
+        let named = self.named_columns.iter().chain(&self.partition_columns).filter(|_| !self.is_whole());
+        let named = BTreeSet::from_iter(named.map(|column| (column.name.to_lowercase(), &column.physical)));
+        Digest::of(&(conditions, masks, columns, named))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use headgate_model::{AppliedFunction, Name, Parameter, TableName};
+
+    use super::*;
+
+    fn resolve(body: &str, is_mask: bool, properties: &[(&str, &str)]) -> Result<ResolvedPolicy> {
+        let part = || Name::new("f").unwrap();
+        let name = TableName { catalog: part(), schema: part(), table: part() };
+        let parameters = vec![Parameter { name: "v".into(), data_type: "STRING".into() }];
+        let function = Function { name: name.clone(), parameters, returns: None, body: body.into() };
+        let applied = AppliedFunction {
+            function: name,
+            columns: vec![ColumnRef { name: "Region".into(), physical: "r".into() }],
+        };
+        let policy = match is_mask {
+            true => TablePolicy { row_filter: None, masks: vec![applied] },
+            false => TablePolicy { row_filter: Some(applied), masks: Vec::new() },
+        };
+        let properties = properties.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        ResolvedPolicy::resolve(&policy, &Restriction::default(), &[function], PolicySubject::Recipient(&properties))
+    }
+
+    #[test]
+    fn recipients_who_see_the_same_have_one_digest() {
+        let body = "is_account_group_member('all') OR v = current_recipient('region')";
+        let digest = |properties| resolve(body, false, properties).unwrap().digest().unwrap();
+        assert_eq!(digest(&[("region", "eu")]), digest(&[("region", "eu"), ("groups", "a, b")]));
+        assert_ne!(digest(&[("region", "a'b")]), digest(&[("region", "a''b")]));
+        assert!(resolve(body, false, &[("groups", "a, all")]).unwrap().is_whole());
+        assert_eq!(resolve(body, false, &[]).unwrap_err().cause.unwrap(), "the recipient has no property \"region\"");
+    }
+
+    #[test]
+    fn a_mask_that_comes_down_to_its_column_is_none() {
+        let body = "CASE WHEN is_account_group_member('all') THEN v ELSE '*' END";
+        assert!(resolve(body, true, &[("groups", "all")]).unwrap().is_whole());
+        assert_eq!(resolve(body, true, &[]).unwrap().masks["region"].to_string(), "'*'");
+    }
+
+    #[test]
+    fn a_slip_in_a_stored_function_is_refused_also_where_it_folds_away() {
+        for (slip, cause) in [
+            ("v >= 2024-01-01", "without quotes"),
+            ("\"V\" <> 'US'", "in double quotes"),
+            ("CAST(v AS DATE) > 20240101", "with a number"),
+            ("v <> '' -- no blanks AND v = 'EU'", "YAML folds"),
+        ] {
+            let refused = resolve(&format!("is_member('all') OR {slip}"), false, &[("groups", "all")]).unwrap_err();
+            assert!(refused.cause.unwrap().contains(cause), "{slip}");
+        }
+    }
+
+    #[test]
+    fn a_schema_is_needed_only_where_it_could_show_a_slip() {
+        let needs_schema = |body| resolve(body, false, &[("region", "eu")]).unwrap().needs_schema();
+        assert!(needs_schema("v > 5") && needs_schema("\"area\" <> 'US'"));
+        assert!(!needs_schema("v IN ('a', current_recipient('region'))") && !ResolvedPolicy::default().needs_schema());
+    }
+
+    /// A new version of the parser must not print a policy differently.
+    #[test]
+    fn the_text_under_a_digest_is_fixed() {
+        let body = "CASE WHEN v LIKE 'a%' THEN left(v, 2) ELSE split(v, '@')[1] END IN ('b', current_user_region())";
+        let policy = resolve(body, false, &[("region", "c")]).unwrap();
+        let v = "CAST(`region` AS STRING)";
+        let expected =
+            format!("CASE WHEN {v} LIKE '6125' THEN left({v}, 2) ELSE split({v}, '40')[1] END IN ('62', '63')");
+        assert_eq!(fingerprint(&policy.conditions[0]), expected);
+    }
+}

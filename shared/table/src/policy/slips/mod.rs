@@ -1,0 +1,11 @@
+//! Slips: SQL that is valid, but shows more than its author meant. They are refused when they are declared, and again
+//! on each request, because the catalog may hold one already and a table's columns can change.
+
+mod expressions;
+mod scope;
+mod sort;
+#[cfg(test)]
+mod tests;
+
+pub use expressions::check;
+pub use scope::Scope;

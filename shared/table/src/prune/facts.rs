@@ -1,0 +1,110 @@
+//! What a file's partition values and statistics prove. Writers round and cut statistics, so
+//! each bound is widened by as much as they may have taken.
+
+use std::cell::OnceCell;
+
+use serde_json::Value;
+
+use super::bounds::{Bounds, Scalar};
+use super::stats::Stats;
+use super::text;
+use crate::file::DataFile;
+use crate::schema::{Column, Kind};
+
+/// Spark cuts strings at this many UTF-16 units; other writers keep more.
+const STRING_PREFIX: usize = 32;
+
+pub struct FileFacts<'a> {
+    file: &'a DataFile,
+    stats: OnceCell<Stats<'a>>,
+}
+
+impl<'a> FileFacts<'a> {
+    pub fn new(file: &'a DataFile) -> Self {
+        Self { file, stats: OnceCell::new() }
+    }
+
+    pub fn bounds(&self, column: &Column) -> Bounds {
+        if !column.is_partition {
+            return self.bounds_in_stats(column);
+        }
+        match column.physical_path.first().and_then(|name| self.file.partition_value(name)) {
+            Some(value) => {
+                let mut bounds = text::parse(&column.kind, value).unwrap_or(Bounds::UNKNOWN);
+                // A timestamp goes out as a time in UTC, so the reader does not take it in a zone of its own.
+                bounds.wall_clock &= column.kind != Kind::Timestamp;
+                bounds
+            }
+            None => Bounds::NULL,
+        }
+    }
+
+    pub fn null_count(&self, column: &Column) -> Option<u64> {
+        self.stats().null_count(&column.physical_path)
+    }
+
+    fn stats(&self) -> &Stats<'a> {
+        self.stats.get_or_init(|| Stats::parse(self.file.stats()))
+    }
+
+    fn bounds_in_stats(&self, column: &Column) -> Bounds {
+        let [min, max] = self.stats().least_and_most(&column.physical_path);
+        let around = |stat: Option<Value>| stat.and_then(|stat| around(&column.kind, &stat)).unwrap_or(Bounds::UNKNOWN);
+        let (low, high) = around(min).on_one_clock(around(max));
+        let nulls = self.null_count(column);
+        if nulls.is_some() && nulls == self.file.records() && low.min.is_none() && high.max.is_none() {
+            return Bounds::NULL;
+        }
+        let known = low.min.is_some() || high.max.is_some();
+        Bounds {
+            min: low.min,
+            max: high.max,
+            may_be_null: nulls != Some(0),
+            may_have_value: true,
+            may_be_nan: !known || matches!(column.kind, Kind::Float | Kind::Double),
+            wall_clock: low.wall_clock,
+        }
+    }
+}
+
+/// The values that a writer may have recorded as this statistic.
+fn around(kind: &Kind, stat: &Value) -> Option<Bounds> {
+    match kind {
+        Kind::Boolean => stat.as_bool().map(text::whole),
+        Kind::Integer | Kind::Long => stat.as_i64().map(text::whole),
+        Kind::Decimal { scale } => around_decimal(stat, *scale),
+        // As wide as a float's last digit: a widened column has a float's statistics.
+        Kind::Float | Kind::Double => {
+            let near = stat.as_f64()? as f32;
+            Some(Bounds::between(Scalar::Float(near.next_down().into()), Scalar::Float(near.next_up().into())))
+        }
+        Kind::String => stat.as_str().map(around_string),
+        Kind::Date => text::parse(kind, stat.as_str()?),
+        Kind::Timestamp => Some(text::parse(kind, stat.as_str()?)?.widened(999)),
+        Kind::TimestampNtz => Some(text::parse(kind, stat.as_str()?.trim_end_matches('Z'))?.widened(999)),
+        Kind::Binary | Kind::Variant | Kind::Other => None,
+    }
+}
+
+/// Some writers pass decimals through a double, or clamp them to 64 bits.
+fn around_decimal(stat: &Value, scale: u32) -> Option<Bounds> {
+    if matches!(stat.as_i64(), Some(i64::MIN | i64::MAX)) {
+        return None;
+    }
+    let scaled = stat.as_f64()? * 10_f64.powi(scale.try_into().ok()?);
+    let error = scaled.abs() * 1e-14;
+    let (min, max) = ((scaled - error).floor() as i128, (scaled + error).ceil() as i128);
+    Some(Bounds::between(Scalar::Whole(min), Scalar::Whole(max)))
+}
+
+/// Any string that starts like this one.
+fn around_string(stat: &str) -> Bounds {
+    let mut prefix = stat.chars();
+    if stat.encode_utf16().count() >= STRING_PREFIX {
+        // The end may be a mark that the writer added, and half of a character before it.
+        prefix.nth_back(1);
+    }
+    let prefix = prefix.as_str().trim_end_matches(['\u{7f}', '\u{fffd}', char::MAX]).as_bytes();
+    // No UTF-8 text has this byte, so it sorts after every continuation.
+    Bounds::between(Scalar::Text(prefix.to_vec()), Scalar::Text([prefix, &[0xff]].concat()))
+}

@@ -1,0 +1,153 @@
+//! Turns the log's paths into objects, and only into objects under a registered location.
+
+use headgate_model::{Location, Scheme};
+use percent_encoding::percent_decode_str;
+
+use crate::file::DataFile;
+
+/// Where a table's files may lie. Relative paths start from the first.
+#[derive(Clone, Debug)]
+pub struct Roots(Vec<Location>);
+
+/// An object that may be signed. Only [`Roots`] makes one.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Object<'a> {
+    index: usize,
+    location: &'a Location,
+    key: &'a str,
+}
+
+impl Object<'_> {
+    /// Of its location, among [`Roots::locations`].
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    pub fn location(&self) -> &Location {
+        self.location
+    }
+
+    pub fn key(&self) -> &str {
+        self.key
+    }
+
+    pub fn uri(&self) -> String {
+        self.location.prefix.uri_of(self.key)
+    }
+}
+
+impl Roots {
+    pub fn new<'a>(locations: impl IntoIterator<Item = &'a Location>) -> Self {
+        Self(locations.into_iter().cloned().collect())
+    }
+
+    pub fn locations(&self) -> &[Location] {
+        &self.0
+    }
+
+    /// Whether the file and its vector can both be signed.
+    pub fn hold(&self, file: &DataFile) -> bool {
+        let in_file = file.vector.as_ref().filter(|vector| !vector.is_inline());
+        let mut holds = {
+            let mut key = Vec::new();
+            move |path: &str| self.resolve(path, &mut key).is_some()
+        };
+        holds(&file.path) && in_file.is_none_or(|vector| vector.path().is_some_and(|path| holds(&path)))
+    }
+
+    /// The object's key is written into `buffer`, which a caller can use for one path after another.
+    pub fn resolve<'a>(&'a self, log_path: &str, buffer: &'a mut Vec<u8>) -> Option<Object<'a>> {
+        let (bucket, folder, encoded) = match split_scheme(log_path) {
+            Some((scheme, rest)) if Scheme::named(scheme).is_some() => {
+                let (bucket, key) = rest.strip_prefix("//")?.split_once('/')?;
+                (bucket, "", key)
+            }
+            Some(_) => return None,
+            // Spark would match it with a remove that names the bucket. The kernel does not, so
+            // such a file may be one that was deleted.
+            None if log_path.starts_with('/') => return None,
+            None => self.0.first().map(|root| (root.prefix.bucket(), root.prefix.path(), log_path))?,
+        };
+        buffer.clear();
+        buffer.extend_from_slice(folder.as_bytes());
+        if encoded.contains('%') {
+            buffer.extend(percent_decode_str(encoded));
+        } else {
+            buffer.extend_from_slice(encoded.as_bytes());
+        }
+        let key = str::from_utf8(buffer).ok()?;
+        // Clients and proxies fold dots and empty parts away. A log file would give away history.
+        if key.split('/').any(|part| matches!(part, "" | "." | ".." | "_delta_log")) {
+            return None;
+        }
+        let (index, location) = self.0.iter().enumerate().find(|(_, location)| location.prefix.covers(bucket, key))?;
+        Some(Object { index, location, key })
+    }
+}
+
+/// A colon alone makes no scheme: partition folders hold times.
+fn split_scheme(path: &str) -> Option<(&str, &str)> {
+    let in_schemes = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
+    path.split_once(':').filter(|(scheme, rest)| rest.starts_with('/') && scheme.chars().all(in_schemes))
+}
+
+#[cfg(test)]
+mod tests {
+    use headgate_model::Prefix;
+    use uuid::Uuid;
+
+    use super::*;
+    use crate::deletion_vector::DeletionVector;
+
+    fn resolve(path: &str) -> Option<(usize, String)> {
+        let location = |prefix| Location { prefix: Prefix::parse(prefix).unwrap(), region: "eu-west-1".into() };
+        let roots = Roots::new(&["s3://lake/orders", "s3://other/source"].map(location));
+        roots.resolve(path, &mut Vec::new()).map(|object| (object.index, object.key.to_owned()))
+    }
+
+    #[test]
+    fn decodes_once() {
+        for (path, location, key) in [
+            ("a=x%20y/b+c%253A.parquet", 0, "orders/a=x y/b+c%3A.parquet"),
+            ("t=10:30/%C3%A9?#.parquet", 0, "orders/t=10:30/é?#.parquet"),
+            ("s3a://lake/orders/f", 0, "orders/f"),
+            ("s3://other/source/f", 1, "source/f"),
+        ] {
+            assert_eq!(resolve(path), Some((location, key.to_owned())), "{path}");
+        }
+    }
+
+    #[test]
+    fn nothing_outside_resolves() {
+        for path in [
+            "../secret/f",
+            "a/%2E%2E/%2e%2e/secret/f",
+            "a%2F..%2F..%2Fsecret",
+            "s3://lake/orders2/f",
+            "s3://lake/orders/../secret/f",
+            "s3://lake2/orders/f",
+            "file:/orders/f",
+            "https://lake/orders/f",
+            "//lake/orders/f",
+            "/orders/f",
+            "_delta_log/00000000000000000000.json",
+            "%FF",
+            "",
+        ] {
+            assert_eq!(resolve(path), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_vector_id_names_its_file() {
+        let id = Uuid::from_u128(0x0123_4567_89ab_cdef_0123_4567_89ab_cdef);
+        let vector = DeletionVector {
+            storage_type: "u".into(),
+            path_or_inline_dv: format!("xy{}", z85::encode(id.as_bytes())),
+            offset: Some(1),
+            size_in_bytes: 1,
+            cardinality: 1,
+        };
+        assert_eq!(vector.path().unwrap(), "xy/deletion_vector_01234567-89ab-cdef-0123-456789abcdef.bin");
+    }
+}

@@ -1,0 +1,96 @@
+//! What a new generation takes over from the one that ends: the newest listings and the newest conversion.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::{FutureExt, TryStreamExt};
+use headgate_core::{Conversion, CopyIndex, Generation, NEWEST_CONVERSION, RECORD_PREFIX};
+use headgate_model::{ApiError, Digest, ErrorKind, Result};
+use headgate_snapshot::{FileListing, Scan, Snapshot, SnapshotCache};
+use headgate_table::policy::FileMode;
+use headgate_table::{StatsDetail, unpack};
+
+use crate::iceberg::{SHARDS, Shard, objects_in};
+
+/// The most calls to storage that a sweep makes at a time.
+pub const CALLS_IN_FLIGHT: usize = 32;
+
+/// Takes the newest listings into the next generation, unless one of their objects is not `present`. Returns the objects
+/// that they name.
+pub async fn carry_over(
+    snapshots: &SnapshotCache,
+    ending: &Generation,
+    next: &Generation,
+    present: &HashSet<Digest>,
+) -> Result<HashSet<Digest>> {
+    let mut kept = carry_conversion(ending, next, present).await?;
+    for mode in [FileMode::Selected, FileMode::Plain, FileMode::Flat] {
+        let Some(snapshot) = ending.snapshot(mode, None).await? else { continue };
+        match copies_in(snapshots, &ending.index, &snapshot).await {
+            Ok(copies) => {
+                if copies.iter().all(|copy| present.contains(copy)) {
+                    next.publish(mode, &snapshot, true).await?;
+                }
+                kept.extend(copies);
+            }
+            // Its segments expire. The next request lists the copies again, so all that it may name stay.
+            Err(error) => {
+                tracing::warn!(%error, "a listing could not be read");
+                match recorded_copies(ending).await {
+                    Ok(copies) => kept.extend(copies),
+                    // A damaged record must not hold the folder in this generation for ever.
+                    Err(error) if error.kind == ErrorKind::Internal => continue,
+                    Err(error) => return Err(error),
+                }
+                next.publish(mode, &snapshot, true).await?;
+            }
+        }
+    }
+    next.record(&Vec::from_iter(kept.iter().copied())).await?;
+    Ok(kept)
+}
+
+async fn carry_conversion(
+    ending: &Generation,
+    next: &Generation,
+    present: &HashSet<Digest>,
+) -> Result<HashSet<Digest>> {
+    let Some(conversion) = ending.read::<Conversion>(NEWEST_CONVERSION).await? else { return Ok(HashSet::new()) };
+    let index = &ending.index;
+    let mut reached = HashSet::from([conversion.name]);
+    for list in conversion.table.snapshots.iter().filter_map(|snapshot| index.name_at(&snapshot.manifest_list)) {
+        reached.insert(list);
+        for shard in index.note::<Vec<Shard>>(list, SHARDS).await? {
+            if reached.insert(shard.name) {
+                reached.extend(objects_in(index, &shard).await?);
+            }
+        }
+    }
+    if reached.is_subset(present) {
+        next.write(NEWEST_CONVERSION, &conversion).await?;
+    }
+    Ok(reached)
+}
+
+async fn copies_in(snapshots: &SnapshotCache, index: &CopyIndex, snapshot: &Snapshot) -> Result<Vec<Digest>> {
+    let no_rebuild = Box::new(|_| async { Err(ApiError::unavailable("its file list is gone")) }.boxed());
+    let listing =
+        FileListing::new(snapshots.segment_store(index.folder.uuid()), Arc::new(snapshot.clone()), no_rebuild);
+    let batches = listing.scan(Scan::starting_at(0, snapshot, StatsDetail::RowCount));
+    batches
+        .map_ok(|batch| Vec::from_iter(batch.iter().filter_map(|listed| index.name_at(&listed.file.path))))
+        .try_concat()
+        .await
+}
+
+/// Every copy that was recorded in a generation, and so may be named by a live URL.
+pub async fn recorded_copies(generation: &Generation) -> Result<Vec<Digest>> {
+    let bucket = &generation.index.index_bucket;
+    let read = |(key, _): (String, _)| async move {
+        let record =
+            bucket.get(&key, None).await?.ok_or_else(|| ApiError::unavailable("a record of copies is gone"))?;
+        Ok(unpack::<Vec<Digest>>(&record.bytes)?.0)
+    };
+    let records = bucket.list(&format!("{}{RECORD_PREFIX}", generation.folder()));
+    records.map_ok(read).try_buffer_unordered(CALLS_IN_FLIGHT).try_concat().await
+}

@@ -1,0 +1,97 @@
+//! Sweeping one folder: beginning a new generation, and deleting what neither it nor the ending one names.
+
+use std::collections::HashSet;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use futures::{StreamExt, TryStreamExt, stream};
+use headgate_core::{CopyIndex, Generation, GenerationPointer};
+use headgate_model::{Digest, Result};
+use headgate_snapshot::SnapshotCache;
+use headgate_storage::Bucket;
+use uuid::Uuid;
+
+use super::carry_over::{CALLS_IN_FLIGHT, carry_over, recorded_copies};
+
+/// The policy's workers wait while its copies are deleted. What is left after this time goes in the next sweep.
+const LONGEST_DELETION: TimeDelta = TimeDelta::seconds(60);
+/// This much is added for the last deletion to end, and for clocks that differ.
+const SLACK: TimeDelta = TimeDelta::seconds(30);
+
+/// An object's key, and when it was written.
+type Object = (String, DateTime<Utc>);
+
+/// Sweeps a folder, unless its generation began after `expired`. The objects named in `kept` stay in any case.
+pub async fn sweep(
+    snapshots: &SnapshotCache,
+    index: &CopyIndex,
+    is_in_force: bool,
+    mut kept: HashSet<Digest>,
+    expired: DateTime<Utc>,
+) -> Result<()> {
+    let stored = index.read_pointer().await?;
+    if stored.pointer.is_some_and(|pointer| pointer.began_at > expired) {
+        return Ok(());
+    }
+    let objects: Vec<Object> = index.bucket.list(index.copies_folder()).try_collect().await?;
+    let ending = stored.pointer.map(|pointer| index.generation(pointer.id));
+    let next = index.generation(Uuid::new_v4());
+    if let Some(ending) = ending.as_ref().filter(|_| is_in_force) {
+        kept.extend(carry_over(snapshots, ending, &next, &served_names(index, &objects)).await?);
+    }
+
+    let stop_at = Utc::now() + LONGEST_DELETION;
+    let pointer = GenerationPointer { id: next.id, began_at: Utc::now(), sweeping_until: stop_at + SLACK };
+    if !index.write_pointer(&pointer, &stored).await? {
+        return Ok(());
+    }
+    let deleted = match &ending {
+        Some(ending) => delete_unused(ending, &objects, kept, expired, stop_at).await,
+        // Without a generation, nothing says which copies were served. They go after the next one.
+        None => Ok(0),
+    };
+    end_sweeping(index, pointer).await?;
+    let deleted = deleted?;
+    tracing::info!(folder = %index.folder, deleted, left = objects.len() - deleted, "copies were collected");
+
+    let mut keys: Vec<_> = index.index_bucket.list(&index.index_folder()).map_ok(|(key, _)| key).try_collect().await?;
+    // The index of a folder that is unused and empty goes whole.
+    if is_in_force || deleted < objects.len() {
+        let spared = [Some(index.pointer_key()), Some(next.folder()), ending.as_ref().map(Generation::folder)];
+        keys.retain(|key| !spared.iter().flatten().any(|prefix| key.starts_with(prefix)));
+    }
+    delete(&index.index_bucket, keys, Utc::now() + LONGEST_DELETION).await.map(drop)
+}
+
+/// The names of the objects that clients read. A note beside one has the same name, and must not stand in for it.
+fn served_names(index: &CopyIndex, objects: &[Object]) -> HashSet<Digest> {
+    let is_served = |key: &&String| [".parquet", ".avro", ".json"].iter().any(|extension| key.ends_with(extension));
+    objects.iter().map(|(key, _)| key).filter(is_served).filter_map(|key| index.name_at(key)).collect()
+}
+
+async fn delete_unused(
+    ending: &Generation,
+    objects: &[Object],
+    mut kept: HashSet<Digest>,
+    expired: DateTime<Utc>,
+    stop_at: DateTime<Utc>,
+) -> Result<usize> {
+    kept.extend(recorded_copies(ending).await?);
+    let is_unused = |key: &str| ending.index.name_at(key).is_none_or(|name| !kept.contains(&name));
+    let unused = objects.iter().filter(|(key, written)| *written <= expired && is_unused(key));
+    delete(&ending.index.bucket, unused.map(|(key, _)| key.clone()).collect(), stop_at).await
+}
+
+/// Lets the folder's workers go on, unless another generation has begun meanwhile.
+async fn end_sweeping(index: &CopyIndex, pointer: GenerationPointer) -> Result<()> {
+    let stored = index.read_pointer().await?;
+    if stored.pointer.is_some_and(|current| current.id == pointer.id) {
+        index.write_pointer(&GenerationPointer { sweeping_until: DateTime::UNIX_EPOCH, ..pointer }, &stored).await?;
+    }
+    Ok(())
+}
+
+/// Returns how many were deleted in time.
+async fn delete(bucket: &Bucket, keys: Vec<String>, stop_at: DateTime<Utc>) -> Result<usize> {
+    let in_time = stream::iter(keys).take_while(|_| std::future::ready(Utc::now() < stop_at));
+    Ok(in_time.map(|key| bucket.delete(key)).buffer_unordered(CALLS_IN_FLIGHT).try_collect::<Vec<()>>().await?.len())
+}

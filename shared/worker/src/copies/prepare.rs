@@ -1,0 +1,43 @@
+//! Preparing a job's target, and running such a job inside the worker that needs its product.
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use headgate_catalog::Wait;
+use headgate_core::{Content, JobRunner, ResolvedTable, Target, Work, WorkRequest};
+use headgate_model::Result;
+
+use super::copier::{Copier, CopyJob};
+use super::snapshot::prepare_snapshot;
+use super::view::prepare_view;
+use super::window::prepare_window;
+
+/// Prepares a snapshot or a window, and publishes it in the table's current generation.
+pub async fn prepare_copies(copier: &Copier, table: &ResolvedTable, target: &Target, wait: &Wait) -> Result<()> {
+    let job = CopyJob { copier, table, generation: table.copies().open_to_write().await?, wait };
+    match target {
+        Target::Snapshot(target) => {
+            let published = job.generation.snapshot(target.mode, Some(target.commit.fingerprint()?)).await?;
+            if published.is_some_and(|snapshot| Some(snapshot.build) != target.broken) {
+                return Ok(());
+            }
+            match table.content() {
+                Content::View(view) => prepare_view(&job, view, &target.sources).await,
+                content => prepare_snapshot(&job, content.table()?, target).await,
+            }
+        }
+        Target::Window(target) => prepare_window(&job, target).await,
+    }
+}
+
+/// A worker makes the copies that it needs itself, since waiting for a second invocation could take the last one free.
+impl JobRunner for Copier {
+    fn run<'a>(
+        &'a self,
+        table: &'a ResolvedTable,
+        request: &'a WorkRequest,
+        wait: &'a Wait,
+    ) -> BoxFuture<'a, Result<()>> {
+        let Work::Prepare { target, .. } = &request.work else { return self.queue.run(table, request, wait) };
+        self.queue.run_or_wait(&request.job, wait, move || prepare_copies(self, table, target, wait).boxed()).boxed()
+    }
+}

@@ -1,0 +1,16 @@
+//! The work that no request does itself: copies of restricted tables, views, conversion to Iceberg, collecting what is no
+//! longer used, warming after a commit, and rolling up the audit trail.
+
+mod audit_rollup;
+mod collect;
+mod copies;
+mod iceberg;
+mod jobs;
+mod scratch;
+mod warm;
+mod worker;
+
+pub use copies::{compute_view, stage};
+pub use iceberg::FOOTERS_IN_FLIGHT;
+pub use scratch::clear_leftovers;
+pub use worker::{Event, Worker};

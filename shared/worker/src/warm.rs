@@ -1,0 +1,102 @@
+//! Filling the cache and making copies when a commit lands, ahead of the next request. No answer depends on this.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use headgate_api::TableAccess;
+use headgate_catalog::Wait;
+use headgate_core::{QueryPlanner, ResolvedTable, Resolver};
+use headgate_model::{Prefix, Result};
+use headgate_protocol::capabilities::Capabilities;
+use headgate_snapshot::{SnapshotCache, SourceTable};
+use headgate_table::TableFeatures;
+use serde::Deserialize;
+
+use crate::copies::worker_wait;
+use crate::iceberg::Converter;
+
+/// The `detail` of S3's "Object Created" event in EventBridge.
+#[derive(Debug, Deserialize)]
+pub struct ObjectCreated {
+    bucket: Bucket,
+    object: Object,
+}
+
+#[derive(Debug, Deserialize)]
+struct Bucket {
+    name: String,
+}
+
+#[derive(Debug, Deserialize)]
+struct Object {
+    key: String,
+}
+
+impl ObjectCreated {
+    /// The key is taken as it stands and as form-encoded, which is how S3's other notifications give it.
+    fn table_roots(&self) -> Vec<Prefix> {
+        let spaced = self.object.key.replace('+', " ");
+        let decoded = percent_encoding::percent_decode_str(&spaced).decode_utf8_lossy();
+        let root = |key: &str| {
+            let (folder, _) = key.rsplit_once("_delta_log/")?;
+            Prefix::parse(&format!("s3://{}/{folder}", self.bucket.name)).ok()
+        };
+        let mut roots = Vec::from_iter([self.object.key.as_str(), &decoded].into_iter().filter_map(root));
+        roots.dedup();
+        roots
+    }
+}
+
+/// Prepares the latest version of a table before a request needs it.
+pub struct Warmer {
+    pub resolver: Resolver,
+    pub snapshots: Arc<SnapshotCache>,
+    pub planner: Arc<QueryPlanner>,
+    pub converter: Arc<Converter>,
+}
+
+impl Warmer {
+    /// Moves the table's cached snapshot forward, and prepares whatever its recipients get in place of its own files.
+    pub async fn after_commit(&self, event: ObjectCreated) -> Result<()> {
+        let catalog = &self.resolver.catalog;
+        for root in event.table_roots() {
+            let Some(table) = catalog.table_at(&root).await? else { continue };
+            self.snapshots.get(&SourceTable::new(&self.resolver.storage, &table), None).await?;
+            let mut shared = catalog.shared_tables_of(table.id).await?;
+            shared.retain(|shared| shared.asks_for_copies() || !table.policy.is_empty());
+            for view in catalog.views().await?.iter().filter(|view| view.sources.contains(&table.name)) {
+                shared.extend(catalog.shared_tables_of(view.id).await?);
+            }
+            self.warm_each(TableAccess::of_all_grantees(catalog, shared).await?).await;
+        }
+        Ok(())
+    }
+
+    /// Warms once for all recipients who see the same. A failure for one does not stop the others.
+    async fn warm_each(&self, accesses: Vec<TableAccess>) {
+        let mut warmed = HashSet::new();
+        for access in accesses {
+            let recipient = access.recipient().name.to_string();
+            let clauses = (access.options().clone(), access.shared().restriction.is_empty());
+            let outcome = match self.resolver.resolve(access).await {
+                Ok(table) if warmed.insert((table.copies().folder, clauses)) => self.warm(&table, &worker_wait()).await,
+                resolved => resolved.map(drop),
+            };
+            if let Err(error) = outcome {
+                tracing::warn!(%error, recipient, "copies were not prepared");
+            }
+        }
+    }
+
+    /// Prepares the latest version for a client that reads every feature, for one that reads none, and for Iceberg.
+    pub async fn warm(&self, table: &Arc<ResolvedTable>, wait: &Wait) -> Result<()> {
+        for client in [TableFeatures::ablest_client(), Capabilities::parse("")?] {
+            self.planner.files.snapshot(table, None, None, &client, wait).await?;
+        }
+        if table.access().options().iceberg {
+            let table = self.resolver.resolve_for_iceberg(table.access().clone()).await?;
+            self.converter.convert_under_lease(&table, wait).await?;
+        }
+        Ok(())
+    }
+}

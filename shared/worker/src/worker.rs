@@ -1,0 +1,98 @@
+//! The worker's events, and the parts that handle them.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use futures::FutureExt;
+use headgate_api::ApiState;
+use headgate_catalog::{JobQueue, RunJob};
+use headgate_core::clients::FormatChooser;
+use headgate_core::{FileChooser, LatestVersions, PreparedSnapshots, QueryPlanner, open_tables};
+use headgate_model::Result;
+use serde::Deserialize;
+
+use crate::audit_rollup::AuditRollup;
+use crate::collect::Collector;
+use crate::copies::{AssistEvent, Copier};
+use crate::iceberg::Converter;
+use crate::jobs::JobExecutor;
+use crate::warm::{ObjectCreated, Warmer};
+
+/// An invocation of the worker.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Event {
+    /// A request or an operator has started a stored job.
+    Run(RunJob),
+    /// Another worker asks for help with the parts of a large job.
+    Assist(AssistEvent),
+    /// A commit has landed in a table's log.
+    Commit {
+        detail: ObjectCreated,
+    },
+    CollectCopies {
+        collect_copies_older_than_seconds: u32,
+    },
+    RollAudit {
+        roll_audit_older_than_seconds: u32,
+    },
+}
+
+/// What the worker builds at its cold start.
+pub struct Worker {
+    jobs: JobExecutor,
+    collector: Collector,
+    audit: AuditRollup,
+}
+
+impl Worker {
+    pub fn new(api: &ApiState) -> Result<Self> {
+        let (resolver, snapshots) = open_tables(api)?;
+        let storage = resolver.storage.clone();
+        let latest = LatestVersions::new(&resolver, Arc::clone(&snapshots));
+        let queue = JobQueue::new(api.catalog.clone(), api.aws.clone(), api.settings.process.function_name.clone());
+        let copier = Arc::new(Copier {
+            catalog: api.catalog.clone(),
+            storage: storage.clone(),
+            snapshots: Arc::clone(&snapshots),
+            queue: queue.clone(),
+            limits: api.settings.jobs,
+        });
+        let planner = Arc::new(QueryPlanner {
+            files: FileChooser::new(Arc::clone(&snapshots), latest.clone(), copier.clone()),
+            formats: FormatChooser::new(storage),
+        });
+        let converter = Arc::new(Converter {
+            resolver: resolver.clone(),
+            prepared: PreparedSnapshots::new(Arc::clone(&snapshots), copier.clone()),
+            snapshots: Arc::clone(&snapshots),
+            latest,
+            queue: queue.clone(),
+        });
+        let warmer = Warmer {
+            resolver: resolver.clone(),
+            snapshots: Arc::clone(&snapshots),
+            planner: Arc::clone(&planner),
+            converter: Arc::clone(&converter),
+        };
+        Ok(Self {
+            collector: Collector { resolver: resolver.clone(), snapshots, converter: Arc::clone(&converter) },
+            jobs: JobExecutor { queue, resolver, copier, converter, planner, warmer },
+            audit: AuditRollup::new(api),
+        })
+    }
+
+    /// It is boxed, since an `async fn` is compiled anew in the binary that awaits it.
+    pub fn handle(&self, event: Event) -> futures::future::LocalBoxFuture<'_, Result<()>> {
+        let seconds = |count: u32| TimeDelta::seconds(count.into());
+        match event {
+            Event::Run(RunJob { job }) => async move { self.jobs.run(&job).await }.boxed_local(),
+            Event::Assist(AssistEvent { assist }) => self.jobs.assist(assist).boxed_local(),
+            Event::Commit { detail } => self.jobs.warmer.after_commit(detail).boxed_local(),
+            Event::CollectCopies { collect_copies_older_than_seconds: age } => {
+                self.collector.collect(seconds(age)).boxed_local()
+            }
+            Event::RollAudit { roll_audit_older_than_seconds: age } => self.audit.run(seconds(age)).boxed_local(),
+        }
+    }
+}
