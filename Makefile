@@ -32,7 +32,7 @@ $(error There is no test group "$(GROUP)". Choose from: $(notdir $(GROUP_FOLDERS
 endif
 endif
 
-.PHONY: dev stop watch test test-spark test-dist conformance soak fuzz bench lint package dist deploy tools browser build
+.PHONY: dev stop watch unit test test-spark test-dist conformance soak fuzz bench lint package dist deploy tools browser build
 
 dev: build
 	@$(VENV)/python -m local dev
@@ -43,9 +43,14 @@ stop:
 watch: build
 	@$(VENV)/python -m local watch
 
-test: browser build
+# No function is linked and no stack is started, so this is the quick check after an edit.
+unit: tools
+	cargo test --locked --workspace --lib --profile $(PROFILE) --quiet
+	$(PYTEST) --noconftest tests/structure
+
+test: browser build $(if $(TEST_GROUP),,unit)
 ifndef TEST_GROUP
-	cargo test --locked --workspace --profile $(PROFILE)
+	cargo test --locked --workspace --doc --profile $(PROFILE) --quiet
 endif
 	$(PYTEST) $(IN_PARALLEL) $(or $(TEST_GROUP),tests/e2e tests/template) $(ARGS)
 

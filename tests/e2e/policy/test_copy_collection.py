@@ -106,3 +106,23 @@ def test_a_sweep_goes_on_past_an_iceberg_prefix_that_it_may_not_list(catalog, wo
         # It still fails in the end, so that the operator hears of the prefix.
         assert "AccessDenied" in requests.post(url, json={"collect_copies_older_than_seconds": 0}, timeout=300).text
     assert work.lake.paths(f"{work.root}/copies/") == []
+
+
+@pytest.mark.parametrize("kind", ["table", "function", "share", "recipient", "shared#", "grant#", "grantee#", "export"])
+def test_one_damaged_record_does_not_stop_the_collection_of_the_other_copies(catalog, lake, work, kind):
+    before = catalog.stored()
+    other = catalog.share(lake.create({"id": [1, -1]}))
+    set_filter(catalog, other, "(n BIGINT) RETURN n > 0", "id")
+    added = [item for key, item in catalog.stored().items() if key not in before and key[0].startswith(kind)]
+    record = added[0] if kind != "export" else {"pk": {"S": "export"}, "sk": {"S": "a"}}
+    catalog.put("CatalogTable", [{"pk": record["pk"], "sk": record["sk"], "format": {"N": "1"}}])
+
+    old = copies_in(work.table.query())
+    DeltaTable(work.location).delete("abs(id) = 1")
+    current = copies_in(work.table.query())
+    address = f"{work.functions.endpoint}/2015-03-31/functions/worker/invocations"
+    for _ in range(2):
+        reply = requests.post(address, json={"collect_copies_older_than_seconds": 0}, timeout=60)
+        assert "is damaged" in reply.text
+    assert set(lake.paths(f"{work.root}/copies/")) == current < old
+    assert (ids(work.table), rewrites(work.functions)) == ([2], 2)
