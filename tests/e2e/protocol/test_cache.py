@@ -166,11 +166,11 @@ def test_a_bucket_that_takes_segments_and_gives_none_back_changes_no_answer(serv
     assert file_names(table.via(cold()).query()) == NAMES
     assert file_names(table.via(second).query(predicateHints=["id < 0"])) == []
 
-    # The first builds the list again and remembers what it wrote. The second tries that list too, in vain.
+    # Each tries the stored list in vain, builds it again, and remembers what it wrote.
     assert (file_names(table.via(first).query()), commits_read(first)) == (NAMES, [0])
     assert file_names(table.via(second).query()) == NAMES
-    assert not [call for call in second.s3_proxy.calls if call.method == "PUT"]
     assert commits_read(second) == [0]
+    assert (file_names(table.via(second).query()), commits_read(second)) == (NAMES, [])
 
 
 def test_a_new_process_fetches_only_the_segments_and_statistics_that_it_needs(server, lake, new_functions):
