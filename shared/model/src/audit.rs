@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+/// How an audited request or change ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -14,22 +15,23 @@ pub enum Outcome {
     Failed,
 }
 
-/// What a response put within the recipient's reach.
+/// The version and the amount of data that a response made available to the recipient.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offered {
     pub version: Option<u64>,
     pub files: Option<u64>,
-    /// Unknown if a file has no row count.
+    /// The number of rows, which is unknown if a file has no row count.
     pub rows: Option<u64>,
     pub bytes: Option<u64>,
 }
 
+/// One entry of the audit trail: who did what, when, and with which outcome.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct AuditRecord {
     pub id: Uuid,
     pub time: DateTime<Utc>,
     pub request_id: String,
-    /// Who called or, for an operator's change, whom it concerns.
+    /// The recipient who called or, for an operator's change, whom it concerns.
     pub recipient: Option<String>,
     pub recipient_id: Option<Uuid>,
     pub operator: Option<String>,
@@ -48,7 +50,7 @@ pub struct AuditRecord {
     pub offered: Offered,
 }
 
-/// Both ends are included; `None` is open.
+/// A period of time that includes both of its ends. An end that is `None` is open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TimeRange {
     pub from: Option<DateTime<Utc>>,
@@ -66,13 +68,13 @@ impl TimeRange {
 }
 
 impl AuditRecord {
-    /// A successful `action`, now.
+    /// Returns the record of an `action` that has just succeeded.
     pub fn of(action: &str) -> Self {
         Self { action: action.to_owned(), ..Self::default() }.stamped()
     }
 
     pub fn stamped(self) -> Self {
-        // The Delta table keeps microseconds, and a record must not change as it is rolled.
+        // The Delta table keeps microseconds, and a record must not change when it is moved there.
         let time = chrono::SubsecRound::trunc_subsecs(Utc::now(), 6);
         Self { id: Uuid::new_v4(), time, ..self }
     }

@@ -1,4 +1,4 @@
-//! Names that stand for a set of facts.
+//! Hashes that serve as stable names and ids.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::error::{ApiError, Result};
 
-/// The first half of the SHA-256 of the facts as JSON.
+/// A stable name for a set of values: the first half of the SHA-256 of their JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Digest(Uuid);
 
@@ -23,7 +23,7 @@ impl Digest {
         Uuid::try_parse(text).ok().map(Self)
     }
 
-    /// With the version and variant bits that strict readers of a UUID look for.
+    /// Returns the digest as a UUID, with the version and variant bits that strict readers of a UUID look for.
     pub fn uuid(self) -> Uuid {
         uuid::Builder::from_random_bytes(self.0.into_bytes()).into_uuid()
     }

@@ -8,25 +8,25 @@ pub type Result<T> = std::result::Result<T, ApiError>;
 /// The kind of a failure, by what the caller can do about it. Clients retry 5xx, so a permanent fault must be 4xx.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
-    /// Get a new token.
+    /// The caller needs a new token.
     Unauthenticated,
-    /// Missing or not granted; the recipient cannot tell which.
+    /// The object is missing or not granted; the recipient cannot tell which.
     NotFound,
-    /// Change the request.
+    /// The caller must change the request.
     InvalidRequest,
-    /// Ask the provider to share the history or the change feed.
+    /// The caller must ask the provider to share the history or the change feed.
     NotShared,
-    /// Ask the provider for directory access, to allow this address, or to mend a policy.
+    /// The caller must ask the provider for directory access, to allow this address, or to fix a policy.
     Forbidden,
-    /// Use another format or client.
+    /// The caller must use another format or client.
     Unsupported,
-    /// The provider must mend the table, or Headgate's access to it.
+    /// The provider must repair the table, or Headgate's access to it.
     TableUnreadable,
-    /// Wait for the next minute.
+    /// The caller must wait for the next minute.
     RateLimited,
-    /// Try again.
+    /// The failure is transient, and the caller can try again.
     Unavailable,
-    /// The operator must mend the deployment: a permission, a setting or a stored item.
+    /// The operator must fix the deployment: a permission, a setting or a stored item.
     Misconfigured,
     /// A fault of Headgate's own.
     Internal,
@@ -49,7 +49,7 @@ impl ErrorKind {
         }
     }
 
-    /// It lies neither with the request nor with the table.
+    /// Whether the fault lies neither with the request nor with the table.
     pub fn is_servers_fault(self) -> bool {
         matches!(self, Self::Unavailable | Self::Misconfigured | Self::Internal)
     }
@@ -59,7 +59,7 @@ impl ErrorKind {
         matches!(self, Self::NotFound | Self::Forbidden | Self::NotShared)
     }
 
-    /// Whether the audit trail counts it as denied, and not as failed.
+    /// Whether the audit trail counts the request as denied, and not as failed.
     pub fn is_denial(self) -> bool {
         matches!(self, Self::Unauthenticated | Self::NotFound | Self::NotShared | Self::Forbidden | Self::RateLimited)
     }
@@ -70,11 +70,11 @@ impl ErrorKind {
 #[error("{message}{}", cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default())]
 pub struct ApiError {
     pub kind: ErrorKind,
-    /// For the recipient.
+    /// The text that the recipient is shown.
     pub message: String,
-    /// For the log and the audit record only.
+    /// The underlying cause, which goes only to the log and the audit record.
     pub cause: Option<String>,
-    /// Whether storage refused the server access, which a changed permission can mend at any moment.
+    /// Whether storage refused the server access, which a changed permission can fix at any moment.
     #[serde(skip)]
     is_storage_denial: bool,
 }

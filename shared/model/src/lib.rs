@@ -1,5 +1,5 @@
-//! The values that every other crate shares: names, locations, catalog records, errors and settings.
-//! Nothing here reaches the network or reads the environment.
+//! The values that every other crate shares: names, locations, catalog records, errors and settings. Nothing here uses
+//! the network or reads the environment.
 
 mod audit;
 mod digest;

@@ -4,11 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Leaves room for a log file's name within S3's 1,024 bytes.
+/// The longest path of a table, in bytes. It leaves room for a log file's name within S3's 1,024 bytes.
 const LONGEST_PATH: usize = 900;
-/// S3 reserves these for the aliases of plain, Object Lambda, Outposts and multi-region access points.
+/// S3 reserves these endings for the aliases of plain, Object Lambda, Outposts and multi-region access points.
 const ACCESS_POINT_ENDINGS: [&str; 4] = ["-s3alias", "--ol-s3", "--op-s3", ".mrap"];
 
+/// The error for a text that cannot be a table's location, with the reason.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{location:?} cannot be a table location: {reason}")]
 pub struct InvalidLocation {
@@ -46,16 +47,17 @@ impl Scheme {
 /// A folder in a bucket.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Prefix {
-    /// It is left out for S3, so that stored prefixes and the names hashed from them stay as they are.
+    /// The kind of store. It is left out for S3, so that stored prefixes and the names hashed from them stay as they
+    /// are.
     #[serde(default, skip_serializing_if = "Scheme::is_default")]
     scheme: Scheme,
     bucket: String,
-    /// Empty or ending in a slash, so that `orders/` never covers `orders2/`.
+    /// The folder's path. It is empty or ends in a slash, so that `orders/` never covers `orders2/`.
     path: String,
 }
 
 impl Prefix {
-    /// The path is literal, as in the AWS CLI: nothing is percent-decoded.
+    /// Parses a URI such as `s3://bucket/folder`. The path is literal, as in the AWS CLI: nothing is percent-decoded.
     pub fn parse(location: &str) -> Result<Self, InvalidLocation> {
         let invalid = |reason| InvalidLocation { location: location.to_owned(), reason };
         let (scheme, rest) = location

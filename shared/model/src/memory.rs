@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 const FULL_SIZE: u64 = 3008;
 /// From this size on, all caches and buffers fit at their full size, with room to spare.
 const ROOM_FOR_BUFFERS: u64 = 1024;
-/// What the process, its caches and its buffers take in the smallest function that reads tables.
+/// The megabytes that the process, its caches and its buffers take in the smallest function that reads tables.
 const RESERVED: u64 = 256;
 
 /// A function's memory, in megabytes.

@@ -5,13 +5,14 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
-/// Not set in the `headgate` command, whose output is its user's.
+/// The deployment's name. It is not set in the `headgate` command, whose output is its user's.
 static DEPLOYMENT: OnceLock<String> = OnceLock::new();
 
+/// A CloudWatch metric. The variant's name is the metric's name.
 #[derive(Clone, Copy, Debug)]
 pub enum Metric {
     Requests,
-    /// To the first byte.
+    /// The time to the first byte of a response.
     Latency,
     Denials,
     UnauthenticatedRequests,
@@ -19,14 +20,15 @@ pub enum Metric {
     ServerErrors,
     /// A panic or another fault of Headgate's own, in a request or in a job.
     InternalErrors,
-    /// A 400 for the client, and the provider's to mend.
+    /// Requests for a table that cannot be read. The client gets a 400, and the provider must repair the table.
     UnreadableTables,
-    /// A 424, which the gateway does not count as a server error.
+    /// Requests that a misconfigured deployment failed. They get a 424, which the gateway does not count as a server
+    /// error.
     DeploymentFaults,
     Files,
-    /// The size of the files offered.
+    /// The total size of the files that a response lists.
     DataBytes,
-    /// Of streamed responses, as sent.
+    /// The size of a streamed response, as it was sent.
     ResponseBytes,
     AbortedStreams,
     CacheHits,
@@ -60,7 +62,7 @@ pub fn switch_on(deployment: &str) {
     DEPLOYMENT.get_or_init(|| deployment.to_owned());
 }
 
-/// One dimension only, since CloudWatch bills each combination.
+/// Writes the values as one log line. They have only one dimension, since CloudWatch bills each combination.
 pub fn record(values: &[(Metric, f64)]) {
     let Some(deployment) = DEPLOYMENT.get() else { return };
     let declared = values.iter().map(|(metric, _)| json!({"Name": format!("{metric:?}"), "Unit": metric.unit()}));
@@ -74,7 +76,7 @@ pub fn record(values: &[(Metric, f64)]) {
         ("Deployment".to_owned(), json!(deployment)),
     ];
     let values = values.iter().map(|(metric, value)| (format!("{metric:?}"), json!(value)));
-    // In one write, so that no other thread's line lands inside it.
+    // The line goes out in one write, so that no other thread's line lands inside it.
     let line = format!("{}\n", Value::from_iter(envelope.into_iter().chain(values)));
     drop(std::io::stdout().write_all(line.as_bytes()));
 }

@@ -1,13 +1,14 @@
-//! Names keep their spelling and compare without regard to case.
+//! The names of catalog objects, which keep their spelling and compare without regard to case.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-/// In bytes, so that three names fit a DynamoDB sort key.
+/// The longest name, in bytes. At this length, three names fit a DynamoDB sort key.
 const LONGEST: usize = 255;
 
+/// The error for a text that cannot be a name, with the reason.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{name:?} cannot be a name: {reason}")]
 pub struct InvalidName {
@@ -15,6 +16,7 @@ pub struct InvalidName {
     reason: String,
 }
 
+/// The name of a share or a recipient, or one part of a table's name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Name(String);
@@ -41,7 +43,7 @@ impl Name {
         &self.0
     }
 
-    /// The form that keys and comparisons use.
+    /// The name in lower case, which is the form that keys and comparisons use.
     pub fn folded(&self) -> String {
         self.0.to_lowercase()
     }

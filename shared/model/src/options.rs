@@ -1,13 +1,14 @@
-//! What a share offers of a table beyond its latest version.
+//! The options with which a table is added to a share.
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::RuleViolation;
 use crate::records::Table;
 
+/// The ways in which a share lets a table be read, beyond signed URLs for its latest version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SharingOptions {
-    /// The first version that may be asked for; `None` offers the latest version only.
+    /// The first version that may be asked for. With `None`, only the latest version is shared.
     pub history_from: Option<u64>,
     pub change_data_feed: bool,
     pub directory_access: bool,
@@ -18,9 +19,10 @@ pub struct SharingOptions {
     pub iceberg: bool,
 }
 
-/// The clauses of one statement. Those left out keep their setting.
+/// A change to [`SharingOptions`], as one statement gives it. Options that it leaves out keep their setting.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OptionChange {
+    /// The new start of the shared history. `Some(None)` stands for `WITHOUT HISTORY`.
     pub history_from: Option<Option<u64>>,
     pub change_data_feed: Option<bool>,
     pub directory_access: Option<bool>,
@@ -36,7 +38,8 @@ impl SharingOptions {
         self.history_from == Some(0)
     }
 
-    /// `is_restricted` is for a partition or column list. `table` is `None` for a view.
+    /// Returns why Iceberg clients cannot be served, if they cannot. `is_restricted` says whether the share has a
+    /// partition or column list. `table` is `None` for a view.
     pub fn iceberg_obstacle(&self, is_restricted: bool, table: Option<&Table>) -> Option<&'static str> {
         if !self.iceberg {
             return Some("it was not added WITH ICEBERG");

@@ -1,4 +1,4 @@
-//! What limits the rows and columns of a table. Expressions are kept as the operator wrote them.
+//! The stored policies that limit the rows and columns of a table. Expressions are kept as the operator wrote them.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,35 +8,36 @@ use crate::name::TableName;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ColumnRef {
     pub name: String,
-    /// What the data files call it.
+    /// The column's physical name, which the data files use.
     pub physical: String,
 }
 
-/// A function, and the columns that it is called with. A mask's first is the column that it masks.
+/// A function, and the columns that it is called with. A mask's first column is the column that it masks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AppliedFunction {
     pub function: TableName,
     pub columns: Vec<ColumnRef>,
 }
 
-/// Holds in every share of the table, and in every view of it.
+/// A table's row filter and column masks. They apply in every share of the table, and in every view of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TablePolicy {
     pub row_filter: Option<AppliedFunction>,
     pub masks: Vec<AppliedFunction>,
 }
 
-/// Holds for a table in one share.
+/// The partition list and column list that limit a table in one share.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restriction {
     /// A partition is shared if it meets all the comma-separated conditions of one of these.
     pub partitions: Vec<String>,
     /// The columns that those conditions name.
     pub partition_columns: Vec<ColumnRef>,
-    /// Empty shares every column.
+    /// The shared columns. An empty list shares every column.
     pub columns: Vec<ColumnRef>,
 }
 
+/// A parameter of a SQL function, with its type as SQL text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameter {
     pub name: String,
@@ -64,7 +65,7 @@ impl Restriction {
         self.partitions.is_empty() && self.columns.is_empty()
     }
 
-    /// What `stated` leaves out stays as it is.
+    /// Replaces the lists that `stated` has, and keeps the others.
     pub fn with(mut self, stated: &Self) -> Self {
         if !stated.partitions.is_empty() {
             self.partitions = stated.partitions.clone();

@@ -12,21 +12,23 @@ use crate::error::RuleViolation;
 
 const DEFAULT_TOKEN_LIFETIME: TimeDelta = TimeDelta::days(365);
 pub const LONGEST_TOKEN_LIFETIME: TimeDelta = TimeDelta::days(100 * 366);
-/// Every request reads the recipient's item, so it stays small.
+/// The most bytes of a recipient's settings as JSON. Every request reads the recipient's item, so it must stay small.
 const LARGEST_SETTINGS: usize = 100_000;
 
+/// The settings of one recipient.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecipientSettings {
     pub comment: Option<String>,
     pub ip_filter: IpFilter,
     pub properties: BTreeMap<String, String>,
-    /// For the tokens that are issued from now on, as is `authentication`.
+    /// The lifetime of new tokens. Like `authentication`, it does not affect tokens that were already issued.
     pub token_lifetime_seconds: Option<i64>,
     pub authentication: Authentication,
     #[serde(default)]
     pub requests_per_minute: Option<NonZeroU64>,
 }
 
+/// The way in which a recipient proves its identity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Authentication {
@@ -37,11 +39,13 @@ pub enum Authentication {
     Oauth,
 }
 
+/// The networks from which a recipient may call.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IpFilter {
-    /// Empty allows every address.
+    /// The allowed networks. An empty list allows every address.
     pub networks: Vec<IpNet>,
-    /// Leaves URLs and credentials unbound: behind a VPC endpoint, S3 sees no public address.
+    /// Whether only the API is filtered, and not signed URLs and credentials. Behind a VPC endpoint, S3 sees no public
+    /// address.
     pub api_only: bool,
 }
 
@@ -50,7 +54,7 @@ pub struct IpFilter {
 pub enum Setting {
     Comment(Option<String>),
     IpFilter(IpFilter),
-    /// Adds to the properties that are there.
+    /// Properties that are added to the existing ones.
     Properties(BTreeMap<String, String>),
     UnsetProperties(Vec<String>),
     TokenLifetime(Option<TimeDelta>),
@@ -100,7 +104,7 @@ impl IpFilter {
     /// The part of a session policy's 2,048 characters that is kept for the list.
     pub const POLICY_CHARACTERS: usize = 800;
 
-    /// An address alone is a network of one.
+    /// Parses a network in CIDR notation. An address alone is a network of one address.
     pub fn parse_network(text: &str) -> Result<IpNet, String> {
         let text = text.trim();
         let network = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
@@ -118,7 +122,7 @@ impl IpFilter {
         Ok(network)
     }
 
-    /// A caller whose address is unknown is outside every filter.
+    /// Whether a caller at this address is allowed. A caller whose address is unknown is outside every filter.
     pub fn allows(&self, address: Option<IpAddr>) -> bool {
         let holds = |address: IpAddr| self.networks.iter().any(|network| network.contains(&address.to_canonical()));
         self.networks.is_empty() || address.is_some_and(holds)
@@ -129,7 +133,7 @@ impl IpFilter {
         if self.api_only { &[] } else { &self.networks }
     }
 
-    /// Whether this lets in something that `other` does not.
+    /// Whether this filter allows an address that `other` does not.
     pub fn is_wider_than(&self, other: &Self) -> bool {
         let exceeds = |own: &[IpNet], other: &[IpNet]| {
             let other = IpNet::aggregate(&other.to_vec());

@@ -14,6 +14,7 @@ use crate::policy::{Parameter, Restriction, TablePolicy};
 use crate::recipient::{Authentication, RecipientSettings};
 use crate::token::TokenHash;
 
+/// A named set of tables and views that can be granted to recipients.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Share {
     pub id: Uuid,
@@ -37,6 +38,7 @@ impl Share {
     }
 }
 
+/// A person or organisation to whom shares can be granted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recipient {
     pub id: Uuid,
@@ -70,7 +72,7 @@ impl Table {
         }
     }
 
-    /// The root first.
+    /// The table's root, followed by its auxiliary locations.
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
         std::iter::once(&self.location).chain(&self.auxiliary_locations)
     }
@@ -80,14 +82,14 @@ impl Table {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SharedTable {
     pub id: Uuid,
-    /// Shown in place of `id`, for a table that came from another server.
+    /// The id that is shown in place of `id`, for a table that came from another server.
     pub public_id: Option<String>,
     pub share: Name,
     pub share_id: Uuid,
     pub name: SharedName,
     pub table: TableName,
     pub table_id: Uuid,
-    /// `None` for a view.
+    /// The table's root folder, or `None` for a view.
     pub root: Option<Prefix>,
     pub auxiliary: Vec<Prefix>,
     pub options: SharingOptions,
@@ -102,7 +104,7 @@ impl SharedTable {
         self.root.is_none()
     }
 
-    /// The table's own policy can ask for them too.
+    /// Whether the way in which the table is shared can call for copies. The table's own policy can call for them too.
     pub fn asks_for_copies(&self) -> bool {
         self.is_view() || self.options.compatible_copies || self.options.iceberg || !self.restriction.is_empty()
     }
@@ -115,7 +117,7 @@ impl SharedTable {
             && table.policy.is_empty()
     }
 
-    /// Why it cannot be served to Iceberg clients as it is shared. `table` is `None` for a view.
+    /// Returns why the table cannot be served to Iceberg clients as it is shared. `table` is `None` for a view.
     pub fn iceberg_obstacle(&self, table: Option<&Table>) -> Option<&'static str> {
         self.options.iceberg_obstacle(!self.restriction.is_empty(), table)
     }
@@ -125,6 +127,7 @@ impl SharedTable {
     }
 }
 
+/// A recipient's permission to read a share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grant {
     pub recipient: Name,
@@ -134,13 +137,14 @@ pub struct Grant {
     pub granted_at: DateTime<Utc>,
 }
 
+/// A recipient's bearer token or client secret, of which only the hash is stored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Token {
     pub hash: TokenHash,
     pub recipient: Name,
     pub recipient_id: Uuid,
     pub authentication: Authentication,
-    /// Issued by another server, whose configuration still sets its expiry.
+    /// Whether the token was issued by another server, whose configuration still sets its expiry.
     pub imported: bool,
     pub created_at: DateTime<Utc>,
     pub expires_at: Option<DateTime<Utc>>,
@@ -152,16 +156,19 @@ impl Token {
     }
 }
 
+/// A pending activation, which is redeemed once for a recipient's profile file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Activation {
     pub nonce: String,
-    /// For the profile. The operator knew it; a function would have to take it from a header.
+    /// The server's URL, for the profile. The operator knew it, whereas a function would have to take it from an HTTP
+    /// header.
     pub endpoint: String,
-    /// The end of the link. An operator can redeem the activation later too.
+    /// The time at which the link expires. An operator can redeem the activation later too.
     pub expires_at: DateTime<Utc>,
 }
 
-/// Outlives an imported token, so that importing the same file again cannot bring it back.
+/// The record that a token was imported. It outlives the token, so that importing the same file again cannot bring it
+/// back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Import {
     pub hash: TokenHash,
@@ -169,7 +176,8 @@ pub struct Import {
     pub recipient_id: Uuid,
 }
 
-/// Policies find it by name, so that they hold again when it is dropped and created anew.
+/// A SQL function for row filters and masks. Policies find it by name, so that they hold again when it is dropped and
+/// created anew.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Function {
     pub name: TableName,
@@ -178,21 +186,23 @@ pub struct Function {
     pub body: String,
 }
 
+/// A named SQL query over registered tables, which can be shared like a table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct View {
-    /// Outlives a change of the query.
+    /// The view's id, which stays the same when its query is replaced.
     pub id: Uuid,
     pub name: TableName,
     pub query: String,
-    /// As they were at its declaration, so that `*` takes in no column that a source gains later.
+    /// The view's columns as they were at its declaration, so that `*` takes in no column that a source gains later.
     pub columns: Vec<String>,
     pub sources: Vec<TableName>,
-    /// A table that is registered anew has lost its policy, and is not read until the view is replaced.
+    /// The ids of the sources. A table that is registered anew has lost its policy, and is not read until the view is
+    /// replaced.
     pub source_ids: Vec<Uuid>,
     pub created_at: DateTime<Utc>,
 }
 
-/// What a share can hold. Tables and views have one set of names.
+/// A table or a view, which is what a share can hold. Tables and views have one set of names.
 #[derive(Clone, Debug)]
 pub enum Relation {
     Table(Table),
@@ -233,7 +243,7 @@ pub struct Export {
     pub folder: Location,
     /// The table's root, if its own files are read.
     pub source: Option<Prefix>,
-    /// Whom the bucket policy names.
+    /// The IAM principal that the bucket policy names.
     pub principal: Option<String>,
     pub created_at: DateTime<Utc>,
 }

@@ -22,7 +22,7 @@ pub struct Settings {
     pub cache_table: Required,
     pub work_bucket: Required,
     pub audit_bucket: Required,
-    /// With 0, audit records are kept for ever.
+    /// The number of days for which audit records are kept. With 0, they are kept for ever.
     pub audit_retention_days: Required,
     /// The folders for Iceberg files beside the tables, as `bucket/folder` separated by commas.
     pub iceberg_prefixes: Option<String>,
@@ -58,7 +58,7 @@ pub enum SigningKey {
     Given(Required),
 }
 
-/// How tables and work files are reached.
+/// The endpoints through which tables and work files are accessed.
 #[derive(Clone, Default)]
 pub struct StorageSettings {
     /// The address of an S3-compatible store that takes the place of S3 and STS.
@@ -67,7 +67,7 @@ pub struct StorageSettings {
     pub store_secret: Option<String>,
     /// The address that the AWS SDK is told to use for S3, as on the local stack.
     pub sdk_endpoint: Option<String>,
-    /// Whether URLs name the hosts that IPv6 reaches.
+    /// Whether URLs name S3's dual-stack hosts, which also serve IPv6.
     pub dual_stack: bool,
 }
 

@@ -6,9 +6,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// Lets secret scanners recognise a leaked token.
+/// The start of every token, which lets secret scanners recognise a leaked token.
 const PREFIX: &str = "hgt_";
 
+/// A token in plain text, which `Debug` does not show.
 #[derive(Clone, Debug)]
 pub struct BearerToken(SecretString);
 
@@ -21,7 +22,8 @@ impl BearerToken {
         Self(text.into())
     }
 
-    /// A fast hash is enough: a token is 256 random bits, not a password.
+    /// Returns the hash under which the token is stored. A fast hash is enough: a token is 256 random bits, not a
+    /// password.
     pub fn hash(&self) -> TokenHash {
         TokenHash(const_hex::encode(Sha256::digest(self.expose())))
     }
@@ -31,6 +33,7 @@ impl BearerToken {
     }
 }
 
+/// The SHA-256 of a token, in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct TokenHash(String);

@@ -47,14 +47,14 @@ impl Format {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capabilities {
     pub formats: BTreeSet<Format>,
-    /// In lower case.
+    /// The Delta reader features that the client supports, in lower case.
     pub reader_features: BTreeSet<String>,
     pub end_stream_action: bool,
     pub async_query: bool,
 }
 
 impl Capabilities {
-    /// Unknown keys are ignored; a missing header is the empty string.
+    /// Parses the header's value. Unknown keys are ignored, and a missing header is passed as the empty string.
     pub fn parse(header: &str) -> Result<Self> {
         let mut parsed = Self::default();
         let header = header.to_ascii_lowercase();
@@ -82,7 +82,8 @@ impl Capabilities {
         Ok(parsed)
     }
 
-    /// The response header. It names the one format chosen: Python searches it for "delta".
+    /// Returns the response's capabilities header. It names only the chosen format, because the Python client searches
+    /// it for "delta".
     pub fn response_header(&self, format: Format) -> String {
         let end_stream = if self.end_stream_action { ";includeendstreamaction=true" } else { "" };
         format!("responseformat={}{end_stream}", format.name())

@@ -1,4 +1,4 @@
-//! Which client sent a request. This is the only place that reads a `User-Agent`.
+//! Identifies the client that sent a request. This is the only place that reads a `User-Agent`.
 
 use serde::{Deserialize, Serialize};
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+/// Delta's `protocol` action: the versions and features that readers and writers need.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Protocol {
@@ -25,7 +26,7 @@ impl Protocol {
     }
 }
 
-/// Sorted maps keep this line equal, byte for byte, on every page of a query.
+/// Delta's `metaData` action. Its maps are sorted, so that its line is equal, byte for byte, on every page of a query.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Metadata {
@@ -59,6 +60,7 @@ impl Metadata {
     }
 }
 
+/// The format of a table's data files, as the `metaData` action states it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileFormat {
     pub provider: String,

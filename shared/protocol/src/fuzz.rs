@@ -1,4 +1,4 @@
-//! What must hold for any input. `make fuzz` searches for one where it does not.
+//! Properties of the header parsers that must hold for any input. `make fuzz` searches for an input that breaks one.
 
 use crate::capabilities::{Capabilities, Format};
 use crate::timestamp;

@@ -6,9 +6,10 @@ use std::io::Write;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-/// Python splits lines on these too, and `serde_json` leaves them raw.
+/// Python splits lines on these characters too, and `serde_json` leaves them raw.
 const LINE_SEPARATORS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
+/// A JSON formatter that also escapes the [`LINE_SEPARATORS`].
 struct OneLine;
 
 /// Text that is known to need no escapes, and too long to be searched for them in every line.
@@ -43,7 +44,8 @@ pub fn escaped<'a>(text: &str, buffer: &'a mut Vec<u8>) -> serde_json::Result<Ve
     // Without an early exit, the compiler tests many bytes at once.
     let inside = if text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte)) {
         buffer.resize(2 * text.len(), b'\\');
-        let (room, mut length) = (buffer.as_mut_slice(), 0);
+        let room = buffer.as_mut_slice();
+        let mut length = 0;
         for byte in text.bytes() {
             length += usize::from((byte == b'"') | (byte == b'\\'));
             if let Some(place) = room.get_mut(length) {
@@ -72,7 +74,8 @@ mod tests {
     fn the_fast_escape_gives_what_the_plain_one_does() {
         let mut buffer = b"left over".to_vec();
         for text in [r#"{"a":"\"\\"}"#, "", "\"\"", "no quote", "\"é\u{2028}\"", "\"\t\u{7f}\\"] {
-            let (mut fast, mut plain) = (Vec::new(), Vec::new());
+            let mut fast = Vec::new();
+            let mut plain = Vec::new();
             super::write_line(&mut fast, &super::escaped(text, &mut buffer).unwrap()).unwrap();
             super::write_line(&mut plain, &text).unwrap();
             assert_eq!(fast, plain, "{text}");

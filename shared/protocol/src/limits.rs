@@ -29,7 +29,7 @@ pub fn check_version_range(start: u64, end: u64) -> Result<()> {
 }
 
 impl Hints {
-    /// Looks at their text alone, before anything parses it.
+    /// Refuses hints that are too deep or too many. It looks at their text alone, before anything parses it.
     pub fn check_limits(&self) -> Result<()> {
         let sql = match &self.predicate_hints {
             Value::Array(hints) => hints.as_slice(),
@@ -49,13 +49,16 @@ impl Hints {
     }
 }
 
-/// Brackets in quotes do not count.
+/// Returns the deepest nesting of brackets in a text. Brackets in quotes do not count.
 fn depth(text: &str, open: u8, close: u8) -> usize {
-    let (mut bytes, mut quote, mut level, mut deepest) = (text.bytes(), None, 0_usize, 0);
+    let mut bytes = text.bytes();
+    let mut quote = None;
+    let mut level = 0_usize;
+    let mut deepest = 0;
     while let Some(byte) = bytes.next() {
         match (quote, byte) {
             (Some(_), b'\\') => drop(bytes.next()),
-            (Some(mark), _) => quote = (byte != mark).then_some(mark),
+            (Some(delimiter), _) => quote = (byte != delimiter).then_some(delimiter),
             (None, b'"' | b'\'' | b'`') => quote = Some(byte),
             (None, _) => level = (level + usize::from(byte == open)).saturating_sub((byte == close).into()),
         }

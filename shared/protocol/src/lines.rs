@@ -9,6 +9,7 @@ use crate::delta;
 use crate::json::Verbatim;
 use crate::resources::AccessModes;
 
+/// One line of a response.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Line<'a> {
@@ -55,6 +56,7 @@ pub struct TableFacts<'a> {
     pub access: &'a AccessModes,
 }
 
+/// The `metaData` line in parquet format.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ParquetMetadata<'a> {
@@ -71,11 +73,13 @@ pub struct ParquetMetadata<'a> {
     pub facts: TableFacts<'a>,
 }
 
+/// The `format` object of a `metaData` line in parquet format.
 #[derive(Serialize)]
 pub struct Provider<'a> {
     pub provider: &'a str,
 }
 
+/// A file's partition values, which are written as a JSON object.
 #[derive(Clone, Copy)]
 pub struct PartitionValues<'a>(pub &'a [(&'a str, Option<Cow<'a, str>>)]);
 
@@ -85,6 +89,7 @@ impl Serialize for PartitionValues<'_> {
     }
 }
 
+/// A `file`, `add`, `remove` or `cdf` line in parquet format.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ParquetFile<'a> {
@@ -101,6 +106,7 @@ pub struct ParquetFile<'a> {
     pub timestamp: Option<i64>,
 }
 
+/// A `file` line in delta format, which wraps one action of the Delta log.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DeltaFile<'a> {
@@ -115,6 +121,7 @@ pub struct DeltaFile<'a> {
     pub delta_single_action: DeltaAction<'a>,
 }
 
+/// The Delta action inside a `file` line.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum DeltaAction<'a> {
@@ -132,6 +139,7 @@ pub enum DeltaAction<'a> {
     Cdc(LogFile<'a>),
 }
 
+/// The fields that Delta's `add`, `remove` and `cdc` actions share.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LogFile<'a> {
@@ -151,6 +159,7 @@ pub struct LogFile<'a> {
     pub clustering_provider: Option<&'a str>,
 }
 
+/// The descriptor of a deletion vector, as it is sent to a client.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LogVector<'a> {
@@ -162,6 +171,7 @@ pub struct LogVector<'a> {
     pub cardinality: u64,
 }
 
+/// The `endStreamAction` line, which ends a response with its tokens or its error.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EndStream {

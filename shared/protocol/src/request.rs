@@ -24,7 +24,8 @@ pub struct QueryRequest {
     pub idempotency_key: Option<String>,
 }
 
-/// The predicates stay untyped here: one of the wrong shape is skipped, not refused.
+/// A query's hints about the rows that the client needs. The predicates stay untyped here, because a malformed one is
+/// skipped, not refused.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Hints {
@@ -33,12 +34,13 @@ pub struct Hints {
     pub limit_hint: Option<i64>,
 }
 
+/// The body of a request for temporary table credentials.
 #[derive(Debug, Default, Deserialize)]
 pub struct CredentialsRequest {
     pub location: Option<String>,
 }
 
-/// An empty body is an empty object.
+/// Parses a JSON body. An empty body counts as an empty object.
 pub fn parse_body<T: DeserializeOwned + Default>(body: &[u8]) -> Result<T> {
     match body.trim_ascii().first() {
         None => Ok(T::default()),

@@ -2,15 +2,17 @@
 
 use serde::Serialize;
 
+/// One page of a list of shares, schemas or tables.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listing<T> {
     pub items: Vec<T>,
-    /// Left out at the end: the Scala client loops on an empty string.
+    /// The token for the next page. It is left out on the last page, because the Scala client loops on an empty string.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
 }
 
+/// A share, as a recipient sees it.
 #[derive(Debug, Serialize)]
 pub struct Share {
     pub name: String,
@@ -19,17 +21,20 @@ pub struct Share {
     pub comment: Option<String>,
 }
 
+/// The response to Get Share.
 #[derive(Debug, Serialize)]
 pub struct ShareDocument {
     pub share: Share,
 }
 
+/// A schema in a listing.
 #[derive(Debug, Serialize)]
 pub struct Schema {
     pub name: String,
     pub share: String,
 }
 
+/// A table in a listing.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Table {
@@ -42,7 +47,7 @@ pub struct Table {
     pub access: AccessModes,
 }
 
-/// OpenSharing's Get Table.
+/// The response to OpenSharing's Get Table.
 #[derive(Debug, Serialize)]
 pub struct TableDocument {
     #[serde(flatten)]
@@ -73,6 +78,7 @@ impl AccessModes {
     }
 }
 
+/// The body of an error response.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ErrorDocument<'a> {
@@ -81,11 +87,13 @@ pub struct ErrorDocument<'a> {
     pub request_id: &'a str,
 }
 
+/// The response to a request for temporary table credentials.
 #[derive(Serialize)]
 pub struct CredentialsDocument<'a> {
     pub credentials: TableCredentials<'a>,
 }
 
+/// Temporary credentials for one location of a table, with their expiry.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TableCredentials<'a> {
@@ -94,6 +102,7 @@ pub struct TableCredentials<'a> {
     pub expiration_time: i64,
 }
 
+/// The keys and the token of an STS session.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AwsCredentials<'a> {
@@ -114,6 +123,7 @@ pub struct Profile<'a> {
     pub expiration_time: String,
 }
 
+/// The secret in a profile: a bearer token, or the credentials of an OAuth client.
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum ProfileCredentials<'a> {

@@ -1,4 +1,4 @@
-//! From the columns of a file, as some writer left them, to those of the table's schema.
+//! Converts the columns of a file, as some writer left them, to the types of the table's schema.
 
 use std::sync::Arc;
 
@@ -43,7 +43,7 @@ impl Naming {
     }
 }
 
-/// A value that does not fit is an error, never a null.
+/// Casts an array. A value that does not fit is an error, never a null.
 pub fn cast(array: &dyn Array, to: &Arrow) -> Result<ArrayRef, ArrowError> {
     cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
 }
@@ -61,14 +61,15 @@ pub fn canonical(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     {
         return Ok(Arc::new(numbers.unary::<_, Float32Type>(|own| if own.is_nan() { f32::NAN } else { own })));
     }
-    // Anything can lie under a null struct or map, and a member is read without a look at its parent.
+    // Anything can lie under a null struct or map, and a member is read by DataFusion without a look at its parent.
     if !array.data_type().is_nested() || array.null_count() == 0 {
         return Ok(Arc::clone(array));
     }
     take(array, &UInt32Array::new((0..).take(array.len()).collect(), array.nulls().cloned()), None)
 }
 
-/// `target` is `data_type` in Arrow's terms. Fields that the schema no longer has are left behind.
+/// Converts an array to `target`, which is `data_type` in Arrow's terms. Fields that the schema no longer has are
+/// dropped.
 pub fn conform(array: &ArrayRef, data_type: &DataType, target: &Arrow, naming: Naming) -> Result<ArrayRef, ArrowError> {
     let array = &canonical(array)?;
     let misfit = || {
@@ -98,9 +99,8 @@ pub fn conform(array: &ArrayRef, data_type: &DataType, target: &Arrow, naming: N
             )?)
         }
         (DataType::Map { key_type, value_type, .. }, Arrow::Map(entry, _)) => {
-            let (Some(stored), Arrow::Struct(parts)) = (array.as_map_opt(), entry.data_type()) else {
-                return Err(misfit());
-            };
+            let stored = array.as_map_opt().ok_or_else(misfit)?;
+            let Arrow::Struct(parts) = entry.data_type() else { return Err(misfit()) };
             let columns = [(stored.keys(), key_type), (stored.values(), value_type)].into_iter().zip(parts);
             let columns =
                 columns.map(|((column, data_type), part)| conform(column, data_type, part.data_type(), naming));
@@ -113,7 +113,7 @@ pub fn conform(array: &ArrayRef, data_type: &DataType, target: &Arrow, naming: N
                 false,
             )?)
         }
-        // A variant. One that is shredded has further parts, without which it would lose values.
+        // This is a variant. A shredded one has further parts, without which it would lose values.
         (DataType::Primitive(_), Arrow::Struct(parts)) => {
             let stored =
                 array.as_struct_opt().filter(|stored| stored.num_columns() == parts.len()).ok_or_else(misfit)?;

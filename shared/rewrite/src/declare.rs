@@ -15,7 +15,8 @@ use crate::spark::Session;
 use crate::types::arrow_type;
 
 pub fn check_function(function: &Function) -> Result<()> {
-    let (session, mut fields) = (Session::new()?, Vec::<ArrowField>::new());
+    let session = Session::new()?;
+    let mut fields = Vec::<ArrowField>::new();
     for parameter in &function.parameters {
         if fields.iter().any(|field| same_name(field.name(), &parameter.name)) {
             return Err(refusal(format!("the parameter {} is given twice", parameter.name)));
@@ -31,10 +32,12 @@ pub fn check_function(function: &Function) -> Result<()> {
     session.compile(&body, &Arc::new(Schema::new(fields)), returns.as_ref()).map(drop)
 }
 
-/// A mask gets its own column as it is, so its parameter must be able to hold every value of it.
+/// Checks that a mask fits its column. A mask gets its own column as it is, so its parameter must be able to hold every
+/// value of it.
 pub fn check_mask_type(function: &Function, column: &Field) -> Result<()> {
     let Some(parameter) = function.parameters.first() else { return Ok(()) };
-    let (wanted, given) = (Session::new()?.data_type(&parameter.data_type)?, arrow_type(&column.data_type)?);
+    let wanted = Session::new()?.data_type(&parameter.data_type)?;
+    let given = arrow_type(&column.data_type)?;
     let is_wider = wanted.is_integer() && given.is_integer() && wanted.primitive_width() >= given.primitive_width();
     if wanted == given || is_wider || (wanted.is_nested() && given.is_nested()) {
         return Ok(());
@@ -50,7 +53,7 @@ pub fn check_policy(policy: ResolvedPolicy, config: &Arc<TableConfiguration>) ->
     FileRewriter::new(&Arc::new(PolicyPlan::new(&Arc::new(policy), config, FileMode::Selected)?)).map(drop)
 }
 
-/// `headers` are those of the view's sources, in their order.
+/// Plans a view without running it, and returns its columns. `configs` are those of its sources, in their order.
 pub async fn view_fields(view: &ResolvedView, configs: &[Arc<TableConfiguration>]) -> Result<Vec<Field>> {
     let sources = view.sources.iter().zip(configs).map(|(source, config)| {
         Ok(StagedSource {

@@ -5,7 +5,7 @@ use datafusion::error::DataFusionError;
 use headgate_model::{ApiError, ErrorKind};
 use headgate_table::policy::refusal;
 
-/// The engine's words can quote a hidden value, so they go to the operator alone.
+/// Converts an error of DataFusion. Its message can quote a hidden value, so only the operator sees that.
 pub fn failed(error: impl Into<DataFusionError>) -> ApiError {
     let error = error.into();
     match error.find_root() {

@@ -1,4 +1,4 @@
-//! Whether a file's footer has anything that a recipient may not see.
+//! Decides whether a file's footer has anything that a recipient may not see.
 
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField};
 use headgate_table::policy::PolicyPlan;
@@ -9,7 +9,8 @@ use parquet::file::metadata::{FileMetaData, KeyValue};
 const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
 const HARMLESS: [&str; 2] = ["org.apache.spark.version", ARROW_SCHEMA_META_KEY];
 
-/// Writers can put anything into a footer's notes, so one that is not known counts as hidden.
+/// Whether the footer shows only what the policy does. Writers can put anything into its key-value metadata, so an
+/// unknown key counts as hidden.
 pub fn shows_only_visible(footer: &FileMetaData, policy_plan: &PolicyPlan) -> bool {
     let is_harmless = |KeyValue { key, value }: &KeyValue| match (key.as_str(), value) {
         (SPARK_SCHEMA, Some(schema)) => Field::parse_schema(schema).is_ok_and(|fields| {
@@ -32,8 +33,8 @@ fn is_among(stored: &ArrowField, fields: &[Field]) -> bool {
 }
 
 fn is_covered(stored: &ArrowField, by: &DataType) -> bool {
-    let has_no_notes = stored.metadata().keys().all(|key| key == PARQUET_FIELD_ID_META_KEY);
-    has_no_notes
+    let has_no_metadata = stored.metadata().keys().all(|key| key == PARQUET_FIELD_ID_META_KEY);
+    has_no_metadata
         && match (stored.data_type(), by) {
             (Arrow::Struct(inner), DataType::Struct { fields }) => inner.iter().all(|stored| is_among(stored, fields)),
             (Arrow::List(element), DataType::Array { element_type, .. }) => is_covered(element, element_type),

@@ -7,22 +7,22 @@ use headgate_table::policy::PolicyPlan;
 use headgate_table::{DataFile, Field};
 use roaring::RoaringTreemap;
 
-/// A source file on the local disk, and the rows of it that are meant.
+/// A source file on the local disk, and the rows of it that are to be read.
 pub struct StagedFile {
     pub path: PathBuf,
     pub file: DataFile,
     pub rows: RowSelection<RoaringTreemap>,
 }
 
-/// Which rows of a file are meant. `D` stands for the ones that are deleted.
+/// The rows of a file that are to be read. `D` is a set of deleted rows.
 ///
 /// The names of the variants and their fields are hashed into the names of copies, and so into file ids.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum RowSelection<D> {
     Live(D),
-    /// Those of a change file, each with its `_change_type`.
+    /// The rows of a change file, each with its `_change_type`.
     Recorded,
-    /// Those that a commit inserted or deleted. `None` where the file is not in the table.
+    /// The rows that a commit inserted or deleted. A side is `None` if the file is not in the table at that version.
     Changed {
         before: Option<D>,
         after: Option<D>,

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
-use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
 use headgate_model::{ApiError, Result};
 use headgate_sql::syntax::{columns_in, joined};
@@ -18,7 +18,7 @@ use crate::conform::{Naming, conform};
 use crate::errors::failed;
 use crate::footer::shows_only_visible;
 use crate::input::{RewriteOutcome, RowSelection, StagedFile};
-use crate::read::{CHANGE_TYPE, Columns, batch, open};
+use crate::read::{Columns, batch, open, with_change_type};
 use crate::spark::Session;
 use crate::types::stored_field;
 use crate::write::Writer;
@@ -27,6 +27,7 @@ const BATCHES_IN_FLIGHT: usize = 4;
 
 type Compiled = Arc<dyn PhysicalExpr>;
 
+/// A compiled policy plan, which filters and masks the rows of source files.
 pub struct FileRewriter {
     policy_plan: Arc<PolicyPlan>,
     by_partition: Option<Condition>,
@@ -38,11 +39,13 @@ pub struct FileRewriter {
     pub schema: SchemaRef,
 }
 
+/// The source of an output column: an input column by its index, or a mask.
 enum Output {
-    StagedFile(usize),
+    Unmasked(usize),
     Masked(Compiled),
 }
 
+/// A compiled condition, with the columns that it reads.
 struct Condition {
     columns: Columns,
     test: Compiled,
@@ -53,7 +56,8 @@ impl FileRewriter {
         let session = Session::new()?;
         let all = |conditions: Vec<&Expr>| joined(conditions.into_iter().cloned().collect(), &BinaryOperator::And);
         let (by_partition, by_row) = policy_plan.conditions();
-        let (by_partition, by_row) = (all(by_partition), all(by_row));
+        let by_partition = all(by_partition);
+        let by_row = all(by_row);
         let condition = |expression: &Expr| {
             let columns = Columns::new(
                 &policy_plan.source,
@@ -75,7 +79,7 @@ impl FileRewriter {
                 .ok_or_else(|| ApiError::internal("a shown column is not read"))?;
             let mask =
                 policy_plan.policy.masks.get(&name).map(|mask| session.value(mask, &inputs.schema, column.data_type()));
-            Ok((Field::clone(field), mask.transpose()?.map_or(Output::StagedFile(index), Output::Masked)))
+            Ok((Field::clone(field), mask.transpose()?.map_or(Output::Unmasked(index), Output::Masked)))
         };
         Ok(Self {
             policy_plan: Arc::clone(policy_plan),
@@ -88,7 +92,7 @@ impl FileRewriter {
         })
     }
 
-    /// What the recipient may see of a file.
+    /// Reads the rows and values that the recipient may see of a file.
     pub fn rows<'a>(
         &'a self,
         input: &'a StagedFile,
@@ -97,18 +101,17 @@ impl FileRewriter {
         let mut schema = Arc::clone(&self.schema);
         let has_changes = !matches!(input.rows, RowSelection::Live(_));
         if has_changes {
-            let change_type = Arc::new(ArrowField::new(CHANGE_TYPE, Arrow::Utf8, true));
-            schema = Arc::new(Schema::new([&schema.fields()[..], &[change_type]].concat()));
+            schema = with_change_type(&schema);
         }
         Ok(self.inputs.read(input, footer)?.map(move |rows| {
             let mut rows = rows?;
-            // Before the masks, so that a hidden row cannot make one fail.
+            // Rows are filtered before the masks, so that a hidden row cannot make one fail.
             if let Some(filter) = &self.filter {
-                rows = filter_record_batch(&rows, &passing(filter, &rows)?).map_err(failed)?;
+                rows = filter_record_batch(&rows, &matching_rows(filter, &rows)?).map_err(failed)?;
             }
             let columns = self.outputs.iter().zip(schema.fields()).map(|((field, output), target)| {
                 let values = match output {
-                    Output::StagedFile(index) => Arc::clone(
+                    Output::Unmasked(index) => Arc::clone(
                         rows.columns().get(*index).ok_or_else(|| ApiError::internal("a column was not read"))?,
                     ),
                     Output::Masked(mask) => evaluate(mask, &rows)?,
@@ -134,7 +137,7 @@ impl FileRewriter {
         let Some(Condition { columns, test }) = &self.by_row else { return Ok(true) };
         for rows in columns.read(input, footer)? {
             let rows = rows?;
-            if passing(test, &rows)?.true_count() < rows.num_rows() {
+            if matching_rows(test, &rows)?.true_count() < rows.num_rows() {
                 return Ok(false);
             }
         }
@@ -144,7 +147,7 @@ impl FileRewriter {
     /// Whether the file's partition values let any of its rows through.
     pub fn admits(&self, file: &DataFile) -> Result<bool> {
         let Some(Condition { columns, test }) = &self.by_partition else { return Ok(true) };
-        Ok(passing(test, &columns.partition_row(file)?)?.true_count() == 1)
+        Ok(matching_rows(test, &columns.partition_row(file)?)?.true_count() == 1)
     }
 
     /// Writes the rows and values that the policy shows. It blocks, and the same input gives the same bytes.
@@ -182,7 +185,7 @@ fn evaluate(expression: &Compiled, rows: &RecordBatch) -> Result<ArrayRef> {
     expression.evaluate(rows).and_then(|values| values.into_array(rows.num_rows())).map_err(failed)
 }
 
-/// A null does not pass.
-fn passing(test: &Compiled, rows: &RecordBatch) -> Result<BooleanArray> {
+/// Evaluates a condition for each row. A row for which it is null does not match.
+fn matching_rows(test: &Compiled, rows: &RecordBatch) -> Result<BooleanArray> {
     evaluate(test, rows)?.as_boolean_opt().cloned().ok_or_else(|| refusal("a condition does not give a boolean"))
 }

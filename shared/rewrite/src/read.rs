@@ -51,7 +51,7 @@ impl Columns {
         })
     }
 
-    /// One row. A column that is not a partition column is null in it.
+    /// Returns one row with the file's partition values. Every other column is null in it.
     pub fn partition_row(&self, file: &DataFile) -> Result<RecordBatch> {
         let value = |(field, target): (&Field, &FieldRef)| {
             let text = file.partition_value(field.physical_name(self.config.metadata.maps_columns()));
@@ -74,20 +74,20 @@ impl Columns {
         )
     }
 
-    /// Changed rows have their `_change_type` as a further column.
+    /// Reads the selected rows of a file. Changed rows have their `_change_type` as a further column.
     pub fn read<'a>(
         &'a self,
         input: &'a StagedFile,
         footer: &ArrowReaderMetadata,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
-        let (naming, stored) = (Naming::of(&self.config), footer.schema().fields());
+        let naming = Naming::of(&self.config);
+        let stored = footer.schema().fields();
         let in_file =
             |field: &Field| naming.find(field, stored).filter(|_| !self.config.is_partition_column(&field.name));
         let mut roots = Vec::from_iter(self.fields.iter().map(in_file));
         let mut schema = Arc::clone(&self.schema);
         if !matches!(input.rows, RowSelection::Live(_)) {
-            let change_type = Arc::new(ArrowField::new(CHANGE_TYPE, Arrow::Utf8, true));
-            schema = Arc::new(Schema::new([&schema.fields()[..], &[change_type]].concat()));
+            schema = with_change_type(&schema);
         }
         if matches!(input.rows, RowSelection::Recorded) {
             let found = Naming::Logical.find(&Field::new(CHANGE_TYPE, DataType::Primitive("string".into())), stored);
@@ -97,16 +97,15 @@ impl Columns {
         read.sort_unstable();
         read.dedup();
 
-        let groups = footer.metadata().row_groups().iter();
-        let row_bytes = groups.map(|group| decoded_bytes(group) / group.num_rows().max(1)).fold(1, i64::max);
         let stated_rows = footer.metadata().file_metadata().num_rows();
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
             File::open(&input.path).map_err(ApiError::internal)?,
             footer.clone(),
         )
         .with_projection(ProjectionMask::roots(footer.parquet_schema(), read.iter().copied()))
-        .with_batch_size((BATCH_BYTES / row_bytes).clamp(16, BATCH_ROWS) as usize);
-        let (constants, mut first_row) = (self.partition_row(&input.file)?, 0);
+        .with_batch_size(batch_size(footer));
+        let constants = self.partition_row(&input.file)?;
+        let mut first_row = 0;
         Ok(counted(reader.build().map_err(damaged)?, stated_rows).map(move |stored| {
             let stored = stored?;
             let column_at = |root: &Option<usize>| stored.columns().get(read.binary_search(root.as_ref()?).ok()?);
@@ -122,8 +121,7 @@ impl Columns {
 
             let rows = first_row..first_row + stored.num_rows() as u64;
             first_row = rows.end;
-            let is_live =
-                |deleted: &Option<RoaringTreemap>, row| deleted.as_ref().is_some_and(|deleted| !deleted.contains(row));
+
             let wanted: Option<BooleanArray> = match &input.rows {
                 RowSelection::Live(deleted) => {
                     (!deleted.is_empty()).then(|| rows.map(|row| Some(!deleted.contains(row))).collect())
@@ -145,13 +143,33 @@ impl Columns {
     }
 }
 
-/// A group's own size counts a text in a dictionary once, however many rows have it.
+/// Appends the `_change_type` column to a schema.
+pub fn with_change_type(schema: &Schema) -> SchemaRef {
+    let change_type = Arc::new(ArrowField::new(CHANGE_TYPE, Arrow::Utf8, true));
+    Arc::new(Schema::new([&schema.fields()[..], &[change_type]].concat()))
+}
+
+/// Whether a row is in the table at some version. `deleted` is `None` if its whole file is not.
+fn is_live(deleted: &Option<RoaringTreemap>, row: u64) -> bool {
+    deleted.as_ref().is_some_and(|deleted| !deleted.contains(row))
+}
+
+/// The number of rows to read at once, so that a batch of the widest rows has about [`BATCH_BYTES`].
+fn batch_size(footer: &ArrowReaderMetadata) -> usize {
+    let groups = footer.metadata().row_groups().iter();
+    let row_bytes = groups.map(|group| decoded_bytes(group) / group.num_rows().max(1)).fold(1, i64::max);
+    (BATCH_BYTES / row_bytes).clamp(16, BATCH_ROWS) as usize
+}
+
+/// Estimates a row group's size in memory. A group's own size counts a text in a dictionary once, however many rows
+/// have it.
 fn decoded_bytes(group: &RowGroupMetaData) -> i64 {
     let texts = group.columns().iter().filter_map(|chunk| chunk.unencoded_byte_array_data_bytes());
     texts.fold(0, i64::saturating_add).max(group.total_byte_size())
 }
 
-/// The reader ends without a word where the pages do.
+/// Yields the batches, and fails if they do not add up to `left` rows. The reader itself ends silently where the pages
+/// do.
 fn counted(mut batches: ParquetRecordBatchReader, mut left: i64) -> impl Iterator<Item = Result<RecordBatch>> {
     std::iter::from_fn(move || match batches.next() {
         Some(rows) => Some(rows.inspect(|rows| left = left.saturating_sub(rows.num_rows() as i64)).map_err(damaged)),
@@ -169,8 +187,8 @@ pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<
 }
 
 pub fn open(StagedFile { path, rows, .. }: &StagedFile) -> Result<ArrowReaderMetadata> {
-    let (file, options) =
-        (File::open(path).map_err(ApiError::internal)?, ArrowReaderOptions::new().with_skip_arrow_metadata(true));
+    let file = File::open(path).map_err(ApiError::internal)?;
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let footer = Arc::new(parquet_validation::check_file(&file).map_err(|defect| defect.into_error(damaged))?);
     let vectors = match rows {
         RowSelection::Live(deleted) => vec![deleted],
@@ -181,30 +199,29 @@ pub fn open(StagedFile { path, rows, .. }: &StagedFile) -> Result<ArrowReaderMet
         .into_iter()
         .try_for_each(|deleted| check_vector(deleted, footer.file_metadata().num_rows().cast_unsigned()))?;
     let footer = ArrowReaderMetadata::try_new(footer, options.clone()).map_err(damaged)?;
-    let mut is_old_time = footer.parquet_schema().columns().iter().map(|leaf| leaf.physical_type() == Type::INT96);
-    if !is_old_time.clone().any(|is_old| is_old) {
+    let mut is_int96 = footer.parquet_schema().columns().iter().map(|leaf| leaf.physical_type() == Type::INT96);
+    if !is_int96.clone().any(|is_int96| is_int96) {
         return Ok(footer);
     }
-    let fields = Vec::from_iter(footer.schema().fields().iter().map(|field| in_microseconds(field, &mut is_old_time)));
+    let fields = Vec::from_iter(footer.schema().fields().iter().map(|field| in_microseconds(field, &mut is_int96)));
     let hint = Arc::new(Schema::new_with_metadata(fields, footer.schema().metadata().clone()));
     ArrowReaderMetadata::try_new(Arc::clone(footer.metadata()), options.with_schema(hint)).map_err(damaged)
 }
 
-/// In nanoseconds, Spark's INT96 times would overflow outside the years 1677 to 2262.
-fn in_microseconds(field: &FieldRef, is_old_time: &mut impl Iterator<Item = bool>) -> FieldRef {
+/// Gives INT96 columns the unit of microseconds. In nanoseconds, Spark's INT96 times would overflow outside the years
+/// 1677 to 2262.
+fn in_microseconds(field: &FieldRef, is_int96: &mut impl Iterator<Item = bool>) -> FieldRef {
     let data_type = match field.data_type() {
-        Arrow::Struct(fields) => {
-            Arrow::Struct(fields.iter().map(|field| in_microseconds(field, is_old_time)).collect())
-        }
-        Arrow::List(element) => Arrow::List(in_microseconds(element, is_old_time)),
-        Arrow::Map(entry, sorted) => Arrow::Map(in_microseconds(entry, is_old_time), *sorted),
-        _ if is_old_time.next() == Some(true) => Arrow::Timestamp(TimeUnit::Microsecond, None),
+        Arrow::Struct(fields) => Arrow::Struct(fields.iter().map(|field| in_microseconds(field, is_int96)).collect()),
+        Arrow::List(element) => Arrow::List(in_microseconds(element, is_int96)),
+        Arrow::Map(entry, sorted) => Arrow::Map(in_microseconds(entry, is_int96), *sorted),
+        _ if is_int96.next() == Some(true) => Arrow::Timestamp(TimeUnit::Microsecond, None),
         other => other.clone(),
     };
     Arc::new(ArrowField::clone(field).with_data_type(data_type))
 }
 
-/// The first rows of files that the engine wrote.
+/// Reads the first rows of files that the engine wrote.
 pub fn read_written(paths: &[std::path::PathBuf], mut rows: usize) -> Result<Vec<RecordBatch>> {
     let mut batches = Vec::new();
     for path in paths {

@@ -1,4 +1,4 @@
-//! Between Delta's types and Arrow's.
+//! Converts between Delta's types and Arrow's.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,12 +13,12 @@ pub fn timestamp(has_zone: bool) -> Arrow {
     Arrow::Timestamp(TimeUnit::Microsecond, has_zone.then(|| "UTC".into()))
 }
 
-/// Everything but a map's key may be null: old files lack columns, and masks give nulls.
+/// Converts a field to Arrow. Everything but a map's key may be null: old files lack columns, and masks give nulls.
 pub fn arrow_field(field: &Field) -> Result<ArrowField> {
     Ok(ArrowField::new(&field.name, arrow_type(&field.data_type)?, true))
 }
 
-/// The same with the field ids that Iceberg readers go by, if the field has any.
+/// Converts a field to Arrow, with the field ids that Iceberg readers go by, if the field has any.
 pub fn stored_field(field: &Field) -> Result<ArrowField> {
     Ok(numbered(arrow_field(field)?, &field.data_type, &mut field.iceberg_ids()))
 }

@@ -59,7 +59,9 @@ async fn write_rows(
             return Err(refusal(format!("the column {} turns out as {own}; CAST it to that type", field.name)));
         }
     }
-    let (mut files, mut writer, mut finished_bytes) = (Vec::new(), None::<Writer>, 0);
+    let mut files = Vec::new();
+    let mut writer = None::<Writer>;
+    let mut finished_bytes = 0;
     while let Some(rows) = results.try_next().await.map_err(failed)? {
         if rows.num_rows() == 0 {
             continue;
@@ -94,7 +96,8 @@ async fn write_rows(
     Ok(ViewRows { fields: columns.into_iter().map(|(_, field)| field).collect(), files })
 }
 
-/// In a cast. The optimiser can change a decimal's precision, where a value that does not fit is an error.
+/// Whether a cast from `own` to `declared` may lose digits. The optimiser can change a decimal's precision, which is
+/// allowed because a value that does not fit is then an error.
 fn may_lose_digits(own: &Arrow, declared: &DataType) -> Result<bool> {
     if !own.is_numeric() && !own.is_temporal() {
         return Ok(false);
@@ -103,31 +106,31 @@ fn may_lose_digits(own: &Arrow, declared: &DataType) -> Result<bool> {
     Ok(own.decimal().zip(declared.decimal()).map_or(own != *declared, |((_, one), (_, other))| one != other))
 }
 
-/// With the view's columns, each by its place in the result.
+/// Plans the view's query. Also returns the view's columns, each with its position in the result.
 pub async fn plan(view: &ResolvedView, sources: Vec<StagedSource>) -> Result<(DataFrame, Vec<(usize, Field)>)> {
     view.check_for_slips(&Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.policy_plan.source))))?;
     let session = Session::new()?;
     let mut known: HashMap<String, Field> = HashMap::new();
     for (source, StagedSource { policy_plan, inputs }) in view.sources.iter().zip(sources) {
         known.extend(policy_plan.shown.schema.fields.iter().map(|field| (field.name.to_lowercase(), field.clone())));
-        let plan = Arc::new(FileRewriter::new(&policy_plan)?);
+        let rewriter = Arc::new(FileRewriter::new(&policy_plan)?);
         let lowered =
-            plan.schema.fields().iter().map(|field| field.as_ref().clone().with_name(field.name().to_lowercase()));
+            rewriter.schema.fields().iter().map(|field| field.as_ref().clone().with_name(field.name().to_lowercase()));
         let schema = Arc::new(Schema::new(Vec::from_iter(lowered)));
-        let rows = Arc::new(SourceRows { plan, inputs: inputs.into(), schema: Arc::clone(&schema) });
+        let rows = Arc::new(SourceRows { rewriter, inputs: inputs.into(), schema: Arc::clone(&schema) });
         session.register(&source.table.name, Arc::new(StreamingTable::try_new(schema, vec![rows]).map_err(failed)?))?;
     }
     let (frame, schema) = session.query(&view.query).await?;
 
-    let (aliases, results) = (aliases_in(&view.query), schema.fields());
+    let aliases = aliases_in(&view.query);
+    let results = schema.fields();
     let column = |name: &str| {
         let mut found = results.iter().enumerate().filter(|(_, result)| *result.name() == name.to_lowercase());
-        let ((index, result), None) = (
-            found.next().ok_or_else(|| refusal(format!("the query no longer gives the column {name}")))?,
-            found.next(),
-        ) else {
+        let (index, result) =
+            found.next().ok_or_else(|| refusal(format!("the query no longer gives the column {name}")))?;
+        if found.next().is_some() {
             return Err(refusal(format!("the query gives two columns named {name}; rename one with AS")));
-        };
+        }
         // Arrow has no variant of its own.
         let variant = DataType::Primitive("variant".into());
         let data_type =
@@ -149,8 +152,9 @@ pub async fn plan(view: &ResolvedView, sources: Vec<StagedSource>) -> Result<(Da
     Ok((frame, columns))
 }
 
+/// The rows of one source after its policy, as a stream that DataFusion can scan.
 struct SourceRows {
-    plan: Arc<FileRewriter>,
+    rewriter: Arc<FileRewriter>,
     inputs: Arc<[StagedFile]>,
     schema: SchemaRef,
 }
@@ -162,11 +166,13 @@ impl PartitionStream for SourceRows {
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let mut stream = RecordBatchReceiverStreamBuilder::new(Arc::clone(&self.schema), 2);
-        let (sender, plan, inputs, schema) =
-            (stream.tx(), Arc::clone(&self.plan), Arc::clone(&self.inputs), Arc::clone(&self.schema));
+        let sender = stream.tx();
+        let rewriter = Arc::clone(&self.rewriter);
+        let inputs = Arc::clone(&self.inputs);
+        let schema = Arc::clone(&self.schema);
         let send_all = move || {
             for input in inputs.iter() {
-                for rows in plan.rows(input, &open(input)?)? {
+                for rows in rewriter.rows(input, &open(input)?)? {
                     let rows = rows?;
                     if sender.blocking_send(Ok(batch(&schema, rows.columns().to_vec(), rows.num_rows())?)).is_err() {
                         return Ok(());

@@ -15,6 +15,7 @@ const ROW_GROUP_BYTES: usize = 96 << 20;
 /// A column with more distinct values than fit is written plain, which is also faster.
 const DICTIONARY_BYTES: usize = 256 << 10;
 
+/// A writer of one Parquet file.
 pub struct Writer(ArrowWriter<File>);
 
 impl Writer {
@@ -47,7 +48,7 @@ impl Writer {
         (self.0.bytes_written() + self.0.in_progress_size()) as u64
     }
 
-    /// Returns the number of rows.
+    /// Closes the file, and returns the number of rows.
     pub fn finish(self) -> Result<u64> {
         Ok(self.0.close().map_err(ApiError::internal)?.file_metadata().num_rows().cast_unsigned())
     }

@@ -1,4 +1,4 @@
-//! Spark SQL's text.
+//! Parses text in Spark's dialect of SQL, within limits on time and depth.
 
 use sqlparser::ast::{BinaryOperator, DataType, Expr, Visit};
 use sqlparser::dialect::Dialect;
@@ -9,8 +9,8 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
 use super::nesting::{TOO_DEEP, check_brackets, check_nesting};
 use crate::parse_budget;
 
-/// `sqlparser`'s own dialects for Spark lack backslash escapes, so they would end a string where
-/// Spark does not.
+/// Spark's dialect of SQL. `sqlparser`'s own dialects for Spark lack backslash escapes, so they would end a string
+/// where Spark does not.
 #[derive(Debug)]
 pub struct SparkSql;
 
@@ -77,7 +77,7 @@ impl Dialect for SparkSql {
     );
 }
 
-/// All of `text`, by one rule of the grammar.
+/// Parses all of `text` by one rule of the grammar.
 pub fn parse<T: Visit>(
     text: &str,
     rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>,
@@ -128,7 +128,7 @@ pub fn check_escapes(text: &str) -> Result<(), (Span, String)> {
     Ok(())
 }
 
-/// The parser prints a map in ClickHouse's way.
+/// Returns a type as Spark spells it. The parser itself prints a map in ClickHouse's way.
 pub fn type_text(data_type: &DataType) -> String {
     match data_type {
         DataType::Map(key, value) => format!("MAP<{}, {}>", type_text(key), type_text(value)),

@@ -1,4 +1,4 @@
-//! What must hold for any input. `make fuzz` searches for one where it does not.
+//! Properties of the statement parser that must hold for any input. `make fuzz` searches for an input that breaks one.
 
 use crate::statements::{Located, Statement, parse_duration, parse_parameter, parse_script};
 

@@ -1,4 +1,5 @@
-//! The parser limits brackets, but builds a chain of operators as a tree as deep as the chain is long.
+//! Limits on the depth and size of parsed SQL. The parser limits brackets, but builds a chain of operators as a tree as
+//! deep as the chain is long.
 
 use std::ops::ControlFlow;
 
@@ -11,6 +12,7 @@ const MOST_BRACKETS: usize = 50;
 const DEEPEST: usize = 100;
 const MOST_PARTS: usize = 100;
 
+/// A visitor that counts a tree's depth, `SELECT`s and tables, and stops at the first limit that is passed.
 #[derive(Default)]
 struct Nesting {
     depth: usize,
@@ -61,24 +63,34 @@ fn within(count: usize, what: &str) -> ControlFlow<String> {
     }
 }
 
-/// The parser has no limit of its own on types inside types, as in `INT[][]`, or on intervals of intervals.
-/// Returns the place.
+/// Refuses tokens that are nested too deep, and returns the place. The parser has no limit of its own on types inside
+/// types, as in `INT[][]`, or on intervals of intervals.
 pub fn check_brackets(tokens: &[TokenWithSpan]) -> Result<(), Span> {
-    let (mut open, mut angled, mut intervals, mut before) = (0_usize, 0_usize, 0, Keyword::NoKeyword);
+    let mut open = 0_usize;
+    let mut angled = 0_usize;
+    let mut intervals = 0;
+    let mut before = Keyword::NoKeyword;
     let mut chained = 0;
     let mut tokens = tokens.iter().filter(|own| !matches!(own.token, Token::Whitespace(_))).peekable();
     while let Some(TokenWithSpan { token, span }) = tokens.next() {
         match token {
             Token::LParen | Token::LBracket | Token::LBrace => open += 1,
             Token::RBracket if tokens.peek().is_some_and(|next| next.token == Token::LBracket) => {
-                (open, chained) = (open.saturating_sub(1), chained + 1);
+                open = open.saturating_sub(1);
+                chained += 1;
             }
-            Token::RBracket => (open, chained) = (open.saturating_sub(1), 0),
+            Token::RBracket => {
+                open = open.saturating_sub(1);
+                chained = 0;
+            }
             Token::RParen | Token::RBrace => open = open.saturating_sub(1),
             Token::Lt if matches!(before, Keyword::ARRAY | Keyword::MAP | Keyword::STRUCT) => angled += 1,
             Token::Gt => angled = angled.saturating_sub(1),
             Token::ShiftRight => angled = angled.saturating_sub(2),
-            Token::SemiColon => (open, angled) = (0, 0),
+            Token::SemiColon => {
+                open = 0;
+                angled = 0;
+            }
             _ => {}
         }
         before = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
@@ -90,7 +102,7 @@ pub fn check_brackets(tokens: &[TokenWithSpan]) -> Result<(), Span> {
     Ok(())
 }
 
-/// Keeps whatever walks the tree within its stack.
+/// Refuses a tree that is so deep or large that walking it could overflow the stack.
 pub fn check_nesting(tree: &impl Visit) -> Result<(), String> {
     tree.visit(&mut Nesting::default()).break_value().map_or(Ok(()), Err)
 }

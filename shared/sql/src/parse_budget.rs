@@ -1,5 +1,5 @@
-//! `sqlparser` limits how deep an expression is, but not its own work: after an error it reads a keyword
-//! again as a name, which doubles the work with each level.
+//! A limit on the number of steps that the parser takes. `sqlparser` limits how deep an expression is, but not its own
+//! work: after an error it reads a keyword again as a name, which doubles the work with each level.
 
 use std::cell::Cell;
 
@@ -10,7 +10,8 @@ thread_local! {
     static STEPS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-/// `None` if the parser took more steps. Its dialect must call [`step`] as its `parse_prefix`.
+/// Runs `parse`, and returns `None` if it uses up `steps`. The parser's dialect must call [`step`] as its
+/// `parse_prefix`.
 pub fn within<T>(steps: usize, parse: impl FnOnce() -> T) -> Option<T> {
     STEPS_LEFT.set(steps);
     let parsed = parse();

@@ -7,7 +7,8 @@ use crate::dialect::{parse, tokens_of};
 use crate::slips::{check_dates, ends_in_folded_comment};
 use crate::syntax::{joined, truth};
 
-/// Parses a function's body, a view's query or a partition's conditions, and refuses the slips that the text shows.
+/// Parses a function's body, a view's query or a partition's conditions, and refuses the slips that the text shows. A
+/// slip is valid SQL that shows more than its author meant.
 pub fn parse_policy<T: Visit>(
     text: &str,
     rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>,
@@ -21,7 +22,7 @@ pub fn parse_policy<T: Visit>(
     parse(text, rule)
 }
 
-/// Commas inside one of the texts mean AND; between the texts there is an OR.
+/// Parses a partition list into one condition. Commas inside one of the texts mean AND, and the texts are joined by OR.
 pub fn partition_condition(partitions: &[String]) -> Result<Expr, String> {
     let alternative = |conditions: &String| {
         let conditions = parse_policy(conditions, |parser| parser.parse_comma_separated(Parser::parse_expr))?;

@@ -26,7 +26,7 @@ pub fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
     Expr::BinaryOp { left: Box::new(enclosed(left)), op, right: Box::new(enclosed(right)) }
 }
 
-/// As a balanced tree, whose depth stays small. `None` without operands.
+/// Joins operands with `op` as a balanced tree, whose depth stays small. Returns `None` if there are none.
 pub fn joined(mut operands: Vec<Expr>, op: &BinaryOperator) -> Option<Expr> {
     if operands.len() < 2 {
         return operands.pop();
@@ -35,7 +35,7 @@ pub fn joined(mut operands: Vec<Expr>, op: &BinaryOperator) -> Option<Expr> {
     Some(binary(joined(operands, op)?, op.clone(), joined(right, op)?))
 }
 
-/// In brackets, unless it needs none: two different trees must never print alike.
+/// Puts an expression in brackets unless it needs none, because two different trees must never print alike.
 pub fn enclosed(expression: Expr) -> Expr {
     match expression {
         Expr::Value(_) | Expr::Identifier(_) | Expr::Nested(_) | Expr::Function(_) | Expr::Cast { .. } => expression,
@@ -72,7 +72,7 @@ pub fn as_truth(expression: &Expr) -> Option<bool> {
     }
 }
 
-/// The name in lower case, and the arguments that are expressions.
+/// Reads a function call as its name in lower case and those of its arguments that are expressions.
 pub fn as_call(expression: &Expr) -> Option<(String, Vec<&Expr>)> {
     let Expr::Function(function) = expression else { return None };
     let parts = function.name.0.iter().filter_map(|part| Some(part.as_ident()?.value.to_lowercase()));
@@ -87,7 +87,7 @@ pub fn as_call(expression: &Expr) -> Option<(String, Vec<&Expr>)> {
     Some((parts.collect::<Vec<_>>().join("."), arguments.collect()))
 }
 
-/// Inner expressions first. What `replace` puts in is not looked at again.
+/// Replaces expressions in a tree, the inner ones first. What `replace` puts in is not visited again.
 pub fn rewrite<E>(
     tree: &mut impl VisitMut,
     mut replace: impl FnMut(&Expr) -> Result<Option<Expr>, E>,
@@ -107,7 +107,7 @@ pub fn find<T>(tree: &impl Visit, mut look: impl FnMut(&Expr) -> Option<T>) -> O
         .break_value()
 }
 
-/// In lower case. The names of struct fields can be among them.
+/// Returns the names of the columns in an expression, in lower case. The names of struct fields can be among them.
 pub fn columns_in(expression: &Expr) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     find(expression, |expression| {

@@ -18,7 +18,7 @@ impl TableConfiguration {
         Ok(Self { schema: Schema::of(&metadata)?, protocol, metadata })
     }
 
-    /// As JSON: optional fields need a format that describes itself.
+    /// Serializes the configuration as JSON, because optional fields need a format that describes itself.
     pub fn to_text(&self) -> Result<String> {
         serde_json::to_string(&(&self.protocol, &self.metadata)).map_err(ApiError::internal)
     }
@@ -44,7 +44,7 @@ impl TableConfiguration {
         self.metadata.is_enabled("delta.enableInCommitTimestamps")
     }
 
-    /// With the lowest protocol that the schema allows.
+    /// Returns a configuration with this metadata and the lowest protocol that its schema allows.
     pub fn plain(metadata: Metadata) -> Result<Self> {
         let basic =
             Protocol { min_reader_version: 1, min_writer_version: 4, reader_features: None, writer_features: None };

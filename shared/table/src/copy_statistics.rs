@@ -7,14 +7,16 @@ use serde_json::{Map, Value, json};
 
 use crate::schema::Field;
 
-/// As Delta's writers do.
+/// The number of leading columns that get statistics, as with Delta's own writers.
 const COLUMNS_WITH_STATS: usize = 32;
 /// A JSON number holds this many digits exactly.
 const EXACT_DIGITS: u8 = 15;
 
-/// For a file that Headgate wrote with these fields.
+/// Returns the `stats` JSON of a file that Headgate wrote with these fields.
 pub fn copy_statistics(footer: &ParquetMetaData, fields: &[&Field]) -> String {
-    let (mut least, mut most, mut nulls) = (Map::new(), Map::new(), Map::new());
+    let mut min_values = Map::new();
+    let mut max_values = Map::new();
+    let mut nulls = Map::new();
     let leaves = footer.file_metadata().schema_descr().columns();
     for field in fields.iter().filter(|field| field.data_type.primitive().is_some()).take(COLUMNS_WITH_STATS) {
         let Some(leaf) = leaves.iter().position(|leaf| leaf.path().parts() == [field.name.clone()]) else { continue };
@@ -29,21 +31,23 @@ pub fn copy_statistics(footer: &ParquetMetaData, fields: &[&Field]) -> String {
             with_values.map(|(stats, _)| bounds(stats)).collect::<Option<(Vec<_>, Vec<_>)>>().unwrap_or_default();
         let value = |bound: Option<Bound<'_>>| bound?.json(field);
         if let Some((min, max)) = value(bounds.0.into_iter().min()).zip(value(bounds.1.into_iter().max())) {
-            least.insert(field.name.clone(), min);
-            most.insert(field.name.clone(), max);
+            min_values.insert(field.name.clone(), min);
+            max_values.insert(field.name.clone(), max);
         }
     }
-    json!({"numRecords": footer.file_metadata().num_rows(), "minValues": least, "maxValues": most, "nullCount": nulls})
+    json!({"numRecords": footer.file_metadata().num_rows(), "minValues": min_values, "maxValues": max_values, "nullCount": nulls})
         .to_string()
 }
 
+/// A minimum or maximum from a Parquet footer.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Bound<'a> {
     Whole(i64),
     Text(&'a [u8]),
 }
 
-/// None for floats: a footer leaves NaN out, which Spark takes for the greatest value.
+/// Returns a column chunk's minimum and maximum. Floats get none, because a footer leaves NaN out, which Spark takes
+/// for the greatest value.
 fn bounds(stats: &Statistics) -> Option<(Bound<'_>, Bound<'_>)> {
     Some(match stats {
         Statistics::Int32(stats) => {
@@ -64,7 +68,7 @@ impl Bound<'_> {
             (Self::Text(text), "string") => str::from_utf8(text).ok()?.into(),
             (Self::Whole(value), "byte" | "short" | "integer" | "long") => value.into(),
             (Self::Whole(days), "date") => time(days.checked_mul(86_400_000_000)?)?.date_naive().to_string().into(),
-            // Cut to milliseconds, which readers allow for.
+            // Times are cut to milliseconds, which readers allow for.
             (Self::Whole(micros), "timestamp") => time(micros)?.to_rfc3339_opts(SecondsFormat::Millis, true).into(),
             (Self::Whole(micros), "timestamp_ntz") => time(micros)?.format("%Y-%m-%dT%H:%M:%S%.3f").to_string().into(),
             (Self::Whole(scaled), _) => {

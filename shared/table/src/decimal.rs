@@ -1,11 +1,12 @@
-//! Decimals as text.
+//! Rewrites the text of a decimal without an exponent.
 
 use std::borrow::Cow;
 
-/// Twice the digits of the widest decimal.
+/// The largest exponent that is rewritten, which is twice the digits of the widest decimal.
 const LARGEST_EXPONENT: u8 = 76;
 
-/// Java prints a small decimal as `1E-7`, and Spark puts that into partition values. Other text stays as it is.
+/// Returns a number's text without its exponent. Java prints a small decimal as `1E-7`, and Spark puts that into
+/// partition values. Other text stays as it is.
 pub fn without_exponent(text: &str) -> Cow<'_, str> {
     let shifted = || {
         let (number, exponent) = text.split_once(['E', 'e'])?;

@@ -51,7 +51,8 @@ impl DeletionVector {
     }
 }
 
-/// An inline vector has no checksum, and one that is damaged would bring deleted rows back.
+/// Refuses a deletion vector that names a row past the file's end. An inline vector has no checksum, and one that is
+/// damaged would bring deleted rows back.
 pub fn check_vector(deleted: &RoaringTreemap, file_rows: u64) -> Result<()> {
     deleted.max().is_none_or(|last| last < file_rows).then_some(()).ok_or_else(damaged_vector)
 }

@@ -7,7 +7,8 @@ pub fn past_limit(limit: &str) -> ApiError {
     ApiError::new(ErrorKind::Unsupported, format!("The table cannot be shared, since it is past a limit: {limit}."))
 }
 
-/// The kernel and Headgate parse a schema as JSON of at most 127 levels, of which a struct takes three.
+/// The refusal of a schema that is nested too deep. The kernel and Headgate parse a schema as JSON of at most 127
+/// levels, of which a struct takes three.
 pub fn schema_too_deep() -> ApiError {
     past_limit("its schema is nested too deep, and the limit is 40 structs inside each other")
 }

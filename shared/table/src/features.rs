@@ -54,9 +54,9 @@ impl Feature {
 /// The reader features that a table declares and uses, which decide the formats that can represent it.
 #[derive(Default)]
 pub struct TableFeatures {
-    /// In the protocol, so that the next commit may use them.
+    /// The features that are listed in the protocol, so that the next commit may use them.
     declared: BTreeSet<Feature>,
-    /// In the schema or the files, whatever the table's properties say.
+    /// The features that occur in the schema or the files, whatever the table's properties say.
     used: BTreeSet<Feature>,
 }
 
@@ -95,23 +95,25 @@ impl TableFeatures {
         self.used.extend((files_with_vectors > 0).then_some(Feature::DeletionVectors));
     }
 
-    /// For a range of commits, whose files are not known yet.
+    /// Counts deletion vectors as used if they are declared. This is for a range of commits, whose files are not known
+    /// yet.
     pub fn assume_declared_vectors(&mut self) {
         self.used.extend(self.declared.get(&Feature::DeletionVectors).copied());
     }
 
-    /// Why the client can read it in no format.
+    /// Returns why the client can read the table in no format, or `None` if it can read it.
     pub fn obstacle(&self, client: &Capabilities) -> Option<String> {
         self.format_for(client).err()
     }
 
-    /// Whether the client offers both formats, and both can represent the table.
+    /// Whether the client accepts both formats, and both can represent the table.
     pub fn fits_both_formats(&self, client: &Capabilities) -> bool {
         let fits = |format| self.format_for(&Capabilities { formats: [format].into(), ..client.clone() }).is_ok();
         client.formats.len() == 2 && fits(Format::Parquet) && fits(Format::Delta)
     }
 
-    /// The format by the table's features alone. For a snapshot, a client's known faults may then decide for the other.
+    /// Chooses the format by the table's features alone. For a snapshot, a client's known faults may then decide for
+    /// the other.
     pub fn choose_format(&self, client: &Capabilities) -> Result<Format> {
         self.format_for(client).map_err(|problem| {
             let needed = self.names_of_used(|_| true).join(",").to_lowercase();

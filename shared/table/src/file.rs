@@ -13,19 +13,20 @@ use crate::schema::same_name;
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// By physical name; nulls are left out.
+/// A file's partition values, by the physical names of their columns. Nulls are left out.
 pub type PartitionValues = Arc<[(String, String)]>;
 
-/// Its texts are shared, so that a file is taken from the cache without allocating.
+/// A data file, as an action of the Delta log describes it. Its texts are shared, so that a file is taken from the
+/// cache without allocating.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DataFile {
-    /// As in the log: a percent-encoded URI.
+    /// The path as the log has it, which is a percent-encoded URI.
     pub path: ByteString,
     pub size: u64,
-    /// When it was written or, for a remove, deleted.
+    /// The time in milliseconds at which the file was written or, for a `remove` action, deleted.
     pub time: i64,
     pub partition_values: PartitionValues,
-    /// Also `None` where they were left in the cache.
+    /// The statistics as JSON. They are `None` if the log has none, and also if they were not loaded from the cache.
     pub stats: Option<ByteString>,
     pub stats_bytes: usize,
     pub records: Option<u64>,
@@ -33,16 +34,16 @@ pub struct DataFile {
     pub base_row_id: Option<i64>,
     pub default_row_commit_version: Option<i64>,
     pub clustering_provider: Option<ByteString>,
-    /// The source file that it stands for in a restricted table.
+    /// The key of the source file that this one stands for in a restricted table.
     pub origin: Option<FileKey>,
 }
 
-/// What identifies a file in a snapshot: a hash of its path and its vector.
+/// The identity of a file in a snapshot: a hash of its path and its deletion vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FileKey([u8; 32]);
 
 impl FileKey {
-    /// Enough of the key to say where a file is not.
+    /// The first bytes of the key, which are enough to rule out that a list holds the file.
     pub fn short(self) -> [u8; 4] {
         let [a, b, c, d, ..] = self.0;
         [a, b, c, d]
@@ -79,14 +80,14 @@ impl DataFile {
         // A checkpoint's empty struct statistics come back as "{}".
         let stats = stats.filter(|stats| !["", "{}"].contains(&stats.as_str()));
         let counted = stats.as_deref().and_then(|stats| serde_json::from_str::<Counted>(stats).ok());
-        // A file without rows is left out of answers, so a count of 0 is not believed beside a bound.
+        // A file without rows is left out of responses, so a count of 0 is not believed if a column has a bound.
         let is_credible = |records: &u64| *records > 0 || !stats.as_deref().is_some_and(has_bounds);
         let records = counted.map(|counted| counted.num_records).filter(is_credible);
         let stats_bytes = stats.as_ref().map_or(0, String::len);
         Self { stats: stats.map(Into::into), stats_bytes, records, ..self }
     }
 
-    /// Some writers put an empty struct where there is no vector.
+    /// Sets the file's deletion vector. Some writers put an empty struct where there is none.
     pub fn with_vector(self, vector: Option<DeletionVector>) -> Self {
         Self { vector: vector.filter(|vector| !vector.storage_type.is_empty()).map(Arc::new), ..self }
     }
@@ -109,7 +110,7 @@ impl DataFile {
         FileKey(hash.finalize().into())
     }
 
-    /// A reader needs the count to apply a deletion vector.
+    /// Writes statistics that hold only the row count into `text`. A reader needs the count to apply a deletion vector.
     pub fn write_row_count<'a>(&self, text: &'a mut String) -> Option<&'a str> {
         text.clear();
         let bounds = if self.vector.is_some() { r#","tightBounds":false"# } else { "" };
@@ -122,13 +123,14 @@ impl DataFile {
         self.with_stats(stats)
     }
 
-    /// With texts of its own: those of a cached file keep a whole segment in memory.
+    /// Returns the file with its own copies of its texts, because those of a cached file keep a whole segment in
+    /// memory.
     pub fn detached(self) -> Self {
         let own = |text: &ByteString| ByteString::from(&**text);
         Self { path: own(&self.path), stats: self.stats.as_ref().map(own), ..self }
     }
 
-    /// The length of its path, partition values and vector.
+    /// The total length of the file's path, partition values and deletion vector.
     pub fn text_bytes(&self) -> usize {
         let values: usize = self.partition_values().map(|(name, value)| name.len() + value.len()).sum();
         self.path.len() + values + self.vector.as_ref().map_or(0, |vector| vector.path_or_inline_dv.len())
@@ -138,7 +140,7 @@ impl DataFile {
         self.partition_values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// Writers differ in the letter case of these keys.
+    /// Returns the value of one partition column. Writers differ in the letter case of the names.
     pub fn partition_value(&self, physical_name: &str) -> Option<&str> {
         let exact = self.partition_values().find(|(name, _)| *name == physical_name);
         exact.or_else(|| self.partition_values().find(|(name, _)| same_name(name, physical_name))).map(|found| found.1)
@@ -153,7 +155,7 @@ impl DataFile {
         self.records
     }
 
-    /// Whether the log says that it has no rows, or that its vector deletes them all.
+    /// Whether the log says that the file has no rows, or that its deletion vector deletes them all.
     pub fn is_empty(&self) -> bool {
         self.live_rows() == Some(0)
     }

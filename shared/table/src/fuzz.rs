@@ -1,4 +1,4 @@
-//! What must hold for any input. `make fuzz` searches for one where it does not.
+//! Properties of pruning that must hold for any hint. `make fuzz` searches for a hint that breaks one.
 
 use std::sync::{Arc, LazyLock};
 
@@ -49,7 +49,7 @@ pub static FILES: LazyLock<[DataFile; 2]> = LazyLock::new(|| {
     })
 });
 
-/// The text is taken for a request's body, and for a hint in each syntax.
+/// Checks a text as a request's body, and for a hint in each syntax.
 pub fn hints(text: &str) {
     let sent = [
         parse_body::<QueryRequest>(text.as_bytes()).unwrap_or_default().hints,

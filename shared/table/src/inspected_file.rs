@@ -6,6 +6,6 @@ use parquet::file::metadata::ParquetMetaData;
 pub struct InspectedFile {
     pub size: u64,
     pub footer: ParquetMetaData,
-    /// Whether it has an INT96 time that 64 bits of nanoseconds do not hold.
+    /// Whether the file has an INT96 time that 64 bits of nanoseconds do not hold.
     pub has_far_int96_time: bool,
 }

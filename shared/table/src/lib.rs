@@ -1,5 +1,5 @@
 //! A Delta table as plain values: its schema, files and features, pruning by hints, and policies resolved for a
-//! recipient. Nothing here reaches the network.
+//! recipient. Nothing here uses the network.
 
 mod configuration;
 mod copy_statistics;

@@ -18,7 +18,7 @@ pub struct LogFile {
 }
 
 impl LogFile {
-    /// The version in the name of a commit or checkpoint. `None` for any other file of a log.
+    /// The version in the name of a commit or checkpoint, or `None` for any other file of a log.
     pub fn version_in(name: &str) -> Option<u64> {
         let (digits, suffix) = name.split_at_checked(20)?;
         let is_checkpoint =

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::file::DataFile;
 use crate::schema::Schema;
 
+/// The sort order of the files of one table.
 #[derive(Clone, Debug, Default)]
 pub struct Order {
     partition_columns: Vec<String>,

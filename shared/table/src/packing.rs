@@ -1,15 +1,16 @@
-//! Values as compressed, checksummed bytes.
+//! Packs values into compressed, checksummed bytes, and unpacks them.
 
 use bytes::Bytes;
 use headgate_model::{ApiError, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// A damaged frame can claim any length. Past the first of these, it may claim only so many times its own.
+/// The uncompressed length that any frame may claim. A damaged frame can claim any length, so past this one a frame may
+/// claim only `BEST_RATIO` times its own.
 const HARMLESS_PLAIN: usize = 32 << 20;
 const BEST_RATIO: usize = 256;
 const LARGEST_PLAIN: usize = 1 << 30;
-/// Begins a frame that zstd passes over.
+/// The magic number of a frame that zstd skips.
 const SKIPPABLE: u32 = 0x184d_2a50;
 
 pub fn pack(value: &impl Serialize) -> Result<Bytes> {
@@ -30,7 +31,7 @@ fn longest_plain(packed: &[u8]) -> usize {
     packed.len().saturating_mul(BEST_RATIO).clamp(HARMLESS_PLAIN, LARGEST_PLAIN)
 }
 
-/// The value, and its length before compression.
+/// Returns the value, and its length before compression.
 pub fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Result<(T, usize)> {
     let length = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten();
     let length =

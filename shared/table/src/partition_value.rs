@@ -34,7 +34,8 @@ pub fn binary_partition_value(text: &str) -> Vec<u8> {
     unescaped(text).unwrap_or_else(|| text.into())
 }
 
-/// Delta Sharing clients take a binary partition value as UTF-8 text, so no spelling gives them other bytes.
+/// Refuses a binary partition value that is not UTF-8. Delta Sharing clients take a binary partition value as UTF-8
+/// text, so no spelling gives them other bytes.
 pub fn check_binary_partition_values(config: &TableConfiguration, file: &DataFile) -> Result<()> {
     for column in config.schema.columns.iter().filter(|column| column.is_partition && column.kind == Kind::Binary) {
         let text = file.partition_value(&column.physical_path.join("."));
@@ -56,7 +57,7 @@ fn unescaped(text: &str) -> Option<Vec<u8>> {
     text.as_bytes().chunks(6).map(byte).collect()
 }
 
-/// These are the words that Spark's cast accepts.
+/// Parses the words that Spark's cast accepts as a boolean.
 fn boolean(text: &str) -> Option<bool> {
     let is_among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     if is_among(["true", "t", "yes", "y", "1"]) {
@@ -65,7 +66,7 @@ fn boolean(text: &str) -> Option<bool> {
     is_among(["false", "f", "no", "n", "0"]).then_some(false)
 }
 
-/// pandas writes `7.0` for an integer column that has nulls.
+/// Spells an integer without a fraction. pandas writes `7.0` for an integer column that has nulls.
 fn integer(text: &str) -> Option<String> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let number: i64 = whole.parse().ok()?;
@@ -94,7 +95,7 @@ fn decimal(text: &str, scale: usize) -> Option<String> {
     Some(spelled)
 }
 
-/// Java, Python and Rust all read `Infinity`, and Java does not read Rust's `inf`.
+/// Spells infinity as `Infinity`, which Java, Python and Rust all read. Java does not read Rust's `inf`.
 fn float(shortest: String) -> String {
     match shortest.strip_suffix("inf") {
         Some(sign) => format!("{sign}Infinity"),

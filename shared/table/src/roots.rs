@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::file::DataFile;
 
-/// Where a table's files may lie. Relative paths start from the first.
+/// The registered locations in which a table's files may lie. Relative paths start from the first.
 #[derive(Clone, Debug)]
 pub struct Roots(Vec<Location>);
 
@@ -18,7 +18,7 @@ pub struct Object<'a> {
 }
 
 impl Object<'_> {
-    /// Of its location, among [`Roots::locations`].
+    /// The position of the object's location among [`Roots::locations`].
     pub fn index(&self) -> usize {
         self.index
     }
@@ -45,17 +45,16 @@ impl Roots {
         &self.0
     }
 
-    /// Whether the file and its vector can both be signed.
+    /// Whether the file and its deletion vector can both be signed.
     pub fn hold(&self, file: &DataFile) -> bool {
         let in_file = file.vector.as_ref().filter(|vector| !vector.is_inline());
-        let mut holds = {
-            let mut key = Vec::new();
-            move |path: &str| self.resolve(path, &mut key).is_some()
-        };
+        let mut key = Vec::new();
+        let mut holds = |path: &str| self.resolve(path, &mut key).is_some();
         holds(&file.path) && in_file.is_none_or(|vector| vector.path().is_some_and(|path| holds(&path)))
     }
 
-    /// The object's key is written into `buffer`, which a caller can use for one path after another.
+    /// Returns the object that a path of the log names, or `None` if it may not be signed. The object's key is written
+    /// into `buffer`, which a caller can use for one path after another.
     pub fn resolve<'a>(&'a self, log_path: &str, buffer: &'a mut Vec<u8>) -> Option<Object<'a>> {
         let (bucket, folder, encoded) = match split_scheme(log_path) {
             Some((scheme, rest)) if Scheme::named(scheme).is_some() => {
@@ -63,8 +62,8 @@ impl Roots {
                 (bucket, "", key)
             }
             Some(_) => return None,
-            // Spark would match it with a remove that names the bucket. The kernel does not, so
-            // such a file may be one that was deleted.
+            // Spark would match an absolute path without a scheme with a remove that names the bucket. The kernel does
+            // not, so such a file may be one that was deleted.
             None if log_path.starts_with('/') => return None,
             None => self.0.first().map(|root| (root.prefix.bucket(), root.prefix.path(), log_path))?,
         };
@@ -85,7 +84,7 @@ impl Roots {
     }
 }
 
-/// A colon alone makes no scheme: partition folders hold times.
+/// Splits a URI's scheme from the rest. A colon alone makes no scheme, because partition folders hold times.
 fn split_scheme(path: &str) -> Option<(&str, &str)> {
     let in_schemes = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
     path.split_once(':').filter(|(scheme, rest)| rest.starts_with('/') && scheme.chars().all(in_schemes))

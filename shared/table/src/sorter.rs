@@ -18,6 +18,7 @@ const BLOCKS_PER_RUN: usize = 128;
 
 type KeyedFile = (SortKey, DataFile);
 
+/// An external merge sort of data files.
 pub struct Sorter {
     order: Order,
     run_bytes: usize,
@@ -63,16 +64,18 @@ impl Sorter {
     }
 }
 
+/// A sorted part of the files, of which one block is in memory.
 struct Run {
     block: std::vec::IntoIter<KeyedFile>,
-    /// The file, and the lengths of the blocks left in it.
+    /// The run's temporary file, and the lengths of the blocks left in it.
     rest: Option<(File, std::vec::IntoIter<usize>)>,
 }
 
 impl Run {
     fn on_disk(mut files: Vec<KeyedFile>) -> Result<Self> {
         files.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        let (mut disk, mut lengths) = (tempfile::tempfile().map_err(no_disk)?, Vec::new());
+        let mut disk = tempfile::tempfile().map_err(no_disk)?;
+        let mut lengths = Vec::new();
         for block in files.chunks(files.len().div_ceil(BLOCKS_PER_RUN).max(1)) {
             let packed = pack(&block)?;
             disk.write_all(&packed).map_err(no_disk)?;
@@ -97,13 +100,13 @@ impl Run {
 
 /// The files in order. Taking one may read the disk.
 pub struct Sorted {
-    /// Each with its first file.
+    /// The runs, each with its next file.
     runs: Vec<(Run, Option<DataFile>)>,
     next: BinaryHeap<Reverse<(SortKey, usize)>>,
 }
 
 impl Sorted {
-    /// Returns the file that was the run's first.
+    /// Takes the next file of one run, and queues the file after it.
     fn advance(&mut self, index: usize) -> Result<Option<DataFile>> {
         let Some((run, first)) = self.runs.get_mut(index) else { return Ok(None) };
         let (sort_key, file) = run.next()?.unzip();

@@ -8,6 +8,7 @@ use twox_hash::XxHash64;
 use crate::file::DataFile;
 use crate::roots::Roots;
 
+/// The counts and sizes of a list of files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub files: u64,
@@ -18,7 +19,7 @@ pub struct Totals {
     pub files_outside: u64,
     pub text_bytes: u64,
     pub stats_bytes: u64,
-    /// Of all that orders the files. Where two lists agree in this, a file has one number in both.
+    /// A hash of everything that orders the files. If two lists agree in it, each file has the same position in both.
     pub fingerprint: u64,
 }
 

@@ -1,4 +1,4 @@
-//! From a data file as the log describes it to its entry in a manifest.
+//! Converts a data file, as the Delta log describes it, to its entry in an Iceberg manifest.
 
 use arrow_schema::DataType as Arrow;
 use headgate_model::{ApiError, Result};
@@ -15,10 +15,12 @@ use super::stored_partitions::contradicts;
 use crate::{Datum, Entry, Field, Kind, Metrics, Misread, Pitfall, Schema, Stamp, Stored};
 
 const DAYS_BEFORE_1970: i128 = 719_163;
-/// The statistics of a wider decimal may have passed through a double.
+/// The highest precision of a decimal whose bounds are trusted. The statistics of a wider decimal may have passed
+/// through a double.
 const EXACT_DIGITS: u8 = 15;
 const BOUND_CHARACTERS: usize = 48;
 
+/// The reason that one of a table's own files cannot be listed in a manifest.
 pub enum ConversionFailure {
     Misread(Misread),
     Other(ApiError),
@@ -36,19 +38,21 @@ impl From<ApiError> for ConversionFailure {
     }
 }
 
+/// A data file's manifest entry, with what its footer shows about how clients will read it.
 pub struct DescribedFile {
     pub entry: Entry,
-    /// The columns that its footer shows, if it is one of the table's own files.
+    /// The columns that the file's footer shows, if it is one of the table's own files.
     pub layout: Option<Stored>,
     pub pitfalls: Vec<Pitfall>,
 }
 
+/// A builder of manifest entries for the files of one table under one Iceberg schema.
 pub struct EntryBuilder<'a> {
     roots: &'a Roots,
     schema: &'a Schema,
     partition: Vec<(&'a Field, &'a Column)>,
     measured: Vec<(&'a Field, &'a Column)>,
-    /// Where copies are allowed, they are also made of files that only PyIceberg gets wrong.
+    /// Whether copies are allowed. If so, they are also made of files that only PyIceberg gets wrong.
     may_copy: bool,
 }
 
@@ -163,16 +167,15 @@ pub fn contradicts_partition_value(
     footer: &ParquetMetaData,
 ) -> bool {
     let stored_as = field.physical_name(config.metadata.maps_columns());
-    let (Ok(kind), Some(type_name)) = (kind_of(&field.data_type, &field.name), field.data_type.primitive()) else {
-        return false;
-    };
+    let Ok(kind) = kind_of(&field.data_type, &field.name) else { return false };
+    let Some(type_name) = field.data_type.primitive() else { return false };
     let value = file
         .partition_value(stored_as)
         .and_then(|text| partition_value(kind, &headgate_table::Kind::named(type_name), text));
     contradicts(footer, stored_as, kind, value.as_ref())
 }
 
-/// A time without a zone counts as UTC.
+/// Parses a partition value into Iceberg's form. A time without a zone counts as UTC.
 fn partition_value(kind: Kind, own: &headgate_table::Kind, text: &str) -> Option<Datum> {
     if kind == Kind::Binary {
         return Some(Datum::Bytes(binary_partition_value(text)));
@@ -205,7 +208,7 @@ fn whole(kind: Kind, scalar: &Scalar) -> Option<Datum> {
 
 fn metrics(field: &Field, column: &Column, facts: &FileFacts<'_>, file: &DataFile) -> Option<Metrics> {
     let known = facts.bounds(column);
-    // Beside a vector, Delta's counts may leave out the deleted rows, and Iceberg's never do.
+    // For a file with a deletion vector, Delta's counts may leave out the deleted rows, and Iceberg's never do.
     let nulls = facts.null_count(column).filter(|_| file.vector.is_none());
     let bounds = known.min.zip(known.max).and_then(|bounds| match (field.kind, bounds) {
         (Kind::String, (Scalar::Text(min), Scalar::Text(max))) => {

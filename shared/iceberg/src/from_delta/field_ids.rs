@@ -1,4 +1,4 @@
-//! Field ids: a mapped table's own, and otherwise those that the catalog keeps for it.
+//! Assigns Iceberg field ids: a table's column mapping ids if it has them, and otherwise those that the catalog keeps.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use headgate_table::{DataType, Field, TableConfiguration, past_limit};
 use super::schema::kind_of;
 use crate::schema::Kind;
 
-/// Written for UniForm.
+/// The metadata key under which UniForm records the ids of the members of lists and maps.
 const NESTED_IDS: &str = "delta.columnMapping.nested.ids";
-/// Out of the way of the ids that a mapped table has or will have.
-const FIRST_BESIDE_OWN: i32 = 1_000_000;
+/// The first id assigned in a table with column mapping, far above the ids that the table has or will have.
+const FIRST_SPARE_ID: i32 = 1_000_000;
 /// The keys of a table's fields are one item in the catalog, which holds 400 KB.
 const MOST_NUMBERED_FIELDS: usize = 10_000;
 
@@ -25,14 +25,16 @@ pub struct FieldSlots {
     pub uses_own: bool,
 }
 
+/// One field, list element, map key or map value that needs an id.
 struct Slot {
-    /// Stays the same through a rename, and changes with the type unless Iceberg can promote it.
+    /// The field's key in the catalog. It stays the same through a rename, and changes with the type unless Iceberg can
+    /// promote it.
     key: String,
     own: Option<i32>,
 }
 
 impl FieldSlots {
-    /// `shown` hides the columns that are to get no id. Its ids have no gaps that would tell of them.
+    /// Lists the fields of `source`. With `shown`, hidden columns get no id, so that no gap in the ids reveals them.
     pub fn of(source: &TableConfiguration, shown: Option<&TableConfiguration>) -> Result<Self> {
         let mut fields = source.schema.fields.clone();
         fields.retain(|field| shown.is_none_or(|shown| shown.field(&field.name).is_some()));
@@ -40,7 +42,7 @@ impl FieldSlots {
         collect(&fields, "", source.metadata.maps_columns(), &mut slots, &mut HashSet::new())?;
         let uses_own = shown.is_none()
             && source.metadata.maps_columns()
-            && slots.iter().filter_map(|slot| slot.own).all(|id| (1..FIRST_BESIDE_OWN).contains(&id));
+            && slots.iter().filter_map(|slot| slot.own).all(|id| (1..FIRST_SPARE_ID).contains(&id));
         slots.iter_mut().for_each(|slot| slot.own = slot.own.filter(|_| uses_own));
         if slots.iter().filter(|slot| slot.own.is_none()).count() > MOST_NUMBERED_FIELDS {
             return Err(past_limit(&format!(
@@ -54,13 +56,14 @@ impl FieldSlots {
         self.slots.iter().filter(|slot| slot.own.is_none()).map(|slot| slot.key.clone()).collect()
     }
 
-    /// `source`, with ids on these fields. `numbers` count from 0, one for each of the keys.
+    /// Returns `source` with Iceberg ids on these fields. `numbers` count from 0, one for each of the keys.
     pub fn numbered(
         mut self,
         source: &TableConfiguration,
         numbers: impl IntoIterator<Item = i32>,
     ) -> Result<Arc<TableConfiguration>> {
-        let (first, mut numbers) = (if self.uses_own { FIRST_BESIDE_OWN } else { 1 }, numbers.into_iter());
+        let first = if self.uses_own { FIRST_SPARE_ID } else { 1 };
+        let mut numbers = numbers.into_iter();
         let mut ids = self.slots.iter().filter_map(|slot| slot.own.or_else(|| Some(first + numbers.next()?)));
         for field in &mut self.fields {
             field.visit(&mut |field| {
@@ -84,7 +87,7 @@ fn members<'a>(data_type: &'a DataType, path: &str) -> Vec<(String, &'a DataType
     data_type.members().into_iter().flat_map(with_own).collect()
 }
 
-/// In the order of [`Field::visit`].
+/// Appends a slot for each field and member, in the order of [`Field::visit`].
 fn collect(
     fields: &[Field],
     parent: &str,

@@ -1,4 +1,4 @@
-//! From the schema and the files of a Delta table to their Iceberg forms.
+//! Converts the schema and the files of a Delta table to their Iceberg forms.
 
 mod entries;
 mod field_ids;

@@ -1,4 +1,4 @@
-//! A Delta schema whose fields are numbered, as an Iceberg schema.
+//! Converts a Delta schema whose fields have Iceberg ids to an Iceberg schema.
 
 use std::collections::HashSet;
 
@@ -36,7 +36,7 @@ pub fn kind_of(data_type: &DataType, column: &str) -> Result<Kind> {
     })
 }
 
-/// From a header whose fields are numbered.
+/// Returns the Iceberg schema of a table configuration whose fields have Iceberg ids.
 pub fn schema_of(config: &TableConfiguration) -> Result<Schema> {
     let fields = fields_of(&config.schema.fields, config.metadata.maps_columns())?;
     let id_of = |name: &String| Some(fields.iter().find(|field| same_name(&field.name, name))?.id);
@@ -52,7 +52,8 @@ pub fn schema_of(config: &TableConfiguration) -> Result<Schema> {
 fn fields_of(fields: &[Field], mapped: bool) -> Result<Vec<IcebergField>> {
     let convert = |field: &Field| {
         let converted = member_of(&field.name, &field.data_type, mapped, &mut field.iceberg_ids())?;
-        let (stored_as, doc) = (field.physical_name(mapped).to_owned(), field.text("comment").map(str::to_owned));
+        let stored_as = field.physical_name(mapped).to_owned();
+        let doc = field.text("comment").map(str::to_owned);
         Ok(IcebergField { stored_as, doc, ..converted })
     };
     fields.iter().map(convert).collect()

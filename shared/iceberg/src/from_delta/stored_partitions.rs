@@ -1,5 +1,5 @@
-//! A partition column that a file holds too. Delta goes by the log. Iceberg readers skip files by the log's value and
-//! return the file's, so the two must be the same.
+//! Checks a partition column that is also stored inside a data file. Delta goes by the log. Iceberg readers skip files
+//! by the log's value and return the file's, so the two must be the same.
 
 use headgate_table::same_name;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
@@ -8,7 +8,8 @@ use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use crate::{Datum, Kind};
 
-/// An empty text is null only in the log, and a time there can be in the writer's zone.
+/// Whether the file may hold anything but `value` in the column. The two can differ because an empty text is null only
+/// in the log, and a time there can be in the writer's zone.
 pub fn contradicts(footer: &ParquetMetaData, stored_as: &str, kind: Kind, value: Option<&Datum>) -> bool {
     footer.row_groups().iter().filter(|group| group.num_rows() > 0).any(|group| {
         let is_own =
@@ -25,7 +26,7 @@ pub fn contradicts(footer: &ParquetMetaData, stored_as: &str, kind: Kind, value:
     })
 }
 
-/// `None` if the footer does not tell.
+/// Whether every value in the chunk is `value`, or `None` if the footer does not tell.
 fn holds_only(chunk: &ColumnChunkMetaData, value: &Datum) -> Option<bool> {
     let statistics = chunk.statistics().filter(|_| chunk.column_type() != Type::INT96)?;
     let is_both = |[least, most]: [i128; 2], value: i128| least == value && most == value;
@@ -45,7 +46,7 @@ fn bounds<T, U>(statistics: &ValueStatistics<T>, convert: impl Fn(&T) -> Option<
     Some([convert(statistics.min_opt()?)?, convert(statistics.max_opt()?)?])
 }
 
-/// Times are in microseconds.
+/// Returns the chunk's minimum and maximum as integers. Times are in microseconds.
 fn whole_bounds(chunk: &ColumnChunkMetaData, statistics: &Statistics) -> Option<[i128; 2]> {
     let column = chunk.column_descr();
     let is_in_millis = column.converted_type() == ConvertedType::TIMESTAMP_MILLIS
@@ -74,9 +75,10 @@ fn float_bounds(statistics: &Statistics) -> Option<[f64; 2]> {
     }
 }
 
-/// A writer may cut a long text's bounds short.
+/// Whether the bounds allow that every value is `value`. A writer may cut a long text's bounds short.
 fn is_between(statistics: &Statistics, value: &[u8]) -> Option<bool> {
-    let (least, most) = (statistics.min_bytes_opt()?, statistics.max_bytes_opt()?);
+    let least = statistics.min_bytes_opt()?;
+    let most = statistics.max_bytes_opt()?;
     Some(
         if statistics.min_is_exact() { least == value } else { value.starts_with(least) }
             && if statistics.max_is_exact() { most == value } else { value <= most || value.starts_with(most) },

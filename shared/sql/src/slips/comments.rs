@@ -1,4 +1,5 @@
-//! A `--` comment runs to the end of its line. Where YAML folds lines into one, it takes in the SQL of the later ones.
+//! Finds SQL that has ended up inside a comment. A `--` comment runs to the end of its line. Where YAML folds lines
+//! into one, it takes in the SQL of the later ones.
 
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Whitespace};
@@ -9,7 +10,7 @@ use crate::dialect::{parse, tokens_of};
 const CONTINUING: &str = "AND OR WHERE HAVING QUALIFY JOIN INNER LEFT ON GROUP LIMIT EXCEPT INTERSECT";
 /// The words that show a test where there is no sign of one.
 const TESTING: &str = "NULL TRUE FALSE BETWEEN";
-/// Each try parses the whole text.
+/// The most endings of a comment that are tried as SQL. Each try parses the whole text.
 const MOST_TRIES: usize = 16;
 
 /// Whether comments hold more of a text once it is `folded` than they do with its lines kept.
@@ -21,8 +22,9 @@ pub fn folds_into_comment(folded: &str, with_lines: &str) -> bool {
     folded.contains("--") && commented(folded) > commented(with_lines)
 }
 
-/// The catalog does not know where a text's lines were. What folding leaves is a comment at the very end, without a
-/// line break, that starts with a remark and goes on with SQL that would continue the text.
+/// Whether a stored text looks as if YAML had folded SQL into a comment. The catalog does not know where a text's lines
+/// were. What folding leaves is a comment at the very end, without a line break, that starts with a remark and goes on
+/// with SQL that would continue the text.
 pub fn ends_in_folded_comment(text: &str) -> bool {
     let Some(last) = text.contains("--").then(|| tokens_of(text).pop()).flatten() else { return false };
     let Some(comment) = line_comment(&last.token).filter(|comment| !comment.ends_with('\n')) else { return false };
@@ -43,7 +45,8 @@ fn line_comment(token: &Token) -> Option<&str> {
     }
 }
 
-/// Prose such as "Europe and Asia" parses too, so a keyword in lower case counts only with a test after it.
+/// Whether the end of a comment reads as SQL. Prose such as "Europe and Asia" parses too, so a keyword in lower case
+/// counts only with a test after it.
 fn looks_like_sql(ending: &str) -> bool {
     let word = ending.split([' ', '(']).next().unwrap_or_default();
     let is_testing = |word: &str| TESTING.split(' ').any(|own| own.eq_ignore_ascii_case(word));

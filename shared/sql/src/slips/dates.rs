@@ -1,4 +1,4 @@
-//! Dates without quotes. SQL reads `2024-01-01` as the number 2022, which every date and every date code exceeds.
+//! Finds dates without quotes. SQL reads `2024-01-01` as the number 2022, which every date and every date code exceeds.
 
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
@@ -11,13 +11,14 @@ struct Part<'a> {
     has_point: bool,
 }
 
+/// The `-`, `/` or `.` between two numbers, and whether it has a space beside it.
 #[derive(Clone, Copy)]
 struct Sign {
     character: char,
     has_space: bool,
 }
 
-/// Refuses numbers that are joined in the way of a date. Returns their place too.
+/// Refuses numbers that are joined like the parts of a date. The error has their place.
 pub fn check_dates(tokens: &[TokenWithSpan]) -> Result<(), (Span, String)> {
     let parts = parts_of(tokens);
     let whole_dates = parts.windows(3).filter(|run| is_date(run));
@@ -28,7 +29,10 @@ pub fn check_dates(tokens: &[TokenWithSpan]) -> Result<(), (Span, String)> {
 }
 
 fn parts_of(tokens: &[TokenWithSpan]) -> Vec<Part<'_>> {
-    let (mut parts, mut follows_number, mut character, mut has_space) = (Vec::new(), false, None, false);
+    let mut parts = Vec::new();
+    let mut follows_number = false;
+    let mut character = None;
+    let mut has_space = false;
     let mut end = Location::empty();
     for TokenWithSpan { token, span } in tokens.iter().filter(|own| !matches!(own.token, Token::Whitespace(_))) {
         has_space |= std::mem::replace(&mut end, span.end) != span.start;
@@ -52,7 +56,8 @@ fn parts_of(tokens: &[TokenWithSpan]) -> Vec<Part<'_>> {
             }
             character = Some('.');
         }
-        (character, has_space) = (None, false);
+        character = None;
+        has_space = false;
     }
     parts
 }
@@ -66,7 +71,7 @@ impl Part<'_> {
         self.digits.len() == 4 && self.digits.parse().is_ok_and(|year: u32| matches!(year, 1500..3000 | 9999))
     }
 
-    /// Nobody writes a leading zero in arithmetic.
+    /// Whether the number has a leading zero, which nobody writes in arithmetic.
     fn is_padded(&self) -> bool {
         self.digits.len() > 1 && self.digits.starts_with('0')
     }
@@ -96,7 +101,7 @@ fn is_date(run: &[Part<'_>]) -> bool {
         }
 }
 
-/// A month, as in `2024-01`, is a common partition value too.
+/// Whether two numbers spell a month, as in `2024-01`, which is a common partition value too.
 fn is_month(run: &[Part<'_>]) -> bool {
     let [first, second @ Part { sign: Some(Sign { character: sign @ ('-' | '/'), has_space }), .. }] = run else {
         return false;

@@ -13,7 +13,7 @@ use super::tokens::{Parsed, SyntaxError, Tokens};
 const LONGEST_COMMENT: usize = 65_536;
 const SETTINGS: [&str; 6] = ["COMMENT", "IP", "PROPERTIES", "TOKEN", "AUTHENTICATION", "RATE"];
 
-/// An empty comment is none.
+/// Parses a comment's text. An empty text means that there is no comment.
 pub fn comment(tokens: &mut Tokens) -> Parsed<Option<String>> {
     tokens.text_as(|text| match text.len() {
         0 => Ok(None),
@@ -53,7 +53,7 @@ pub fn sharing_options(tokens: &mut Tokens) -> Parsed<OptionChange> {
     }
 }
 
-/// In any order, up to the statement's end. In `ALTER`, each follows `SET` or `UNSET`.
+/// Parses a recipient's settings, in any order, up to the statement's end. In `ALTER`, each follows `SET` or `UNSET`.
 pub fn recipient_settings(tokens: &mut Tokens, with_verbs: bool) -> Parsed<Vec<Setting>> {
     let mut settings: Vec<Setting> = Vec::new();
     while matches!(tokens.peek(), Token::Word(_)) {
@@ -106,7 +106,8 @@ fn rate_limit(tokens: &mut Tokens) -> Parsed<Option<NonZeroU64>> {
 
 fn properties(tokens: &mut Tokens) -> Parsed<BTreeMap<String, String>> {
     let pairs = tokens.list(|tokens| {
-        let (span, key) = (tokens.next_span(), tokens.key()?);
+        let span = tokens.next_span();
+        let key = tokens.key()?;
         tokens.take(&Token::Eq);
         Ok((span, key, tokens.text()?))
     })?;

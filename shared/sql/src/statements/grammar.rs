@@ -140,7 +140,8 @@ fn add(tokens: &mut Tokens, share: Name) -> Parsed<Change> {
         let [catalog, schema] = tokens.dotted("catalog.schema")?;
         return Ok(Change::AddSchema { share, catalog, schema, options: clauses::sharing_options(tokens)? });
     }
-    let (table, mut limits) = (tokens.table_name()?, Limits::default());
+    let table = tokens.table_name()?;
+    let mut limits = Limits::default();
     let mut take_limits =
         |tokens: &mut Tokens| if kind == "TABLE" { policies::limits(tokens, &mut limits) } else { Ok(()) };
     take_limits(tokens)?;

@@ -1,4 +1,4 @@
-//! The sharing statements, from text to values and back.
+//! Parses the sharing statements into values, and prints those values as statements again.
 
 mod clauses;
 mod grammar;

@@ -10,7 +10,7 @@ use super::tokens::{Parsed, SyntaxError, Tokens};
 use crate::dialect::excerpt;
 use crate::policy_text::{parse_policy, partition_condition};
 
-/// Every request for the table reads and parses it.
+/// The most bytes of an expression or a query. Every request for the table reads and parses it.
 const LONGEST_SQL: usize = 32 << 10;
 
 pub fn check_expression(text: &str) -> Result<(), String> {
@@ -29,7 +29,7 @@ fn check_length(text: &str) -> Result<(), String> {
     if text.len() > LONGEST_SQL { Err(format!("it is longer than {LONGEST_SQL} bytes")) } else { Ok(()) }
 }
 
-/// After its name.
+/// Parses the part of `CREATE FUNCTION` that follows the function's name.
 pub fn function(tokens: &mut Tokens, name: TableName) -> Parsed<Function> {
     let parameters = tokens.list(parameter)?;
     let returns = tokens.take_phrase("RETURNS").then(|| tokens.data_type()).transpose()?;
@@ -42,12 +42,13 @@ pub fn parameter(tokens: &mut Tokens) -> Parsed<Parameter> {
     Ok(Parameter { name: tokens.column()?, data_type: tokens.data_type()? })
 }
 
-/// After `ALTER TABLE`. `None` for a change to the table itself.
+/// Parses what follows `ALTER TABLE`. Returns `None` for a change to the table itself, rather than to its policy.
 pub fn alter_table(tokens: &mut Tokens) -> Parsed<Option<Change>> {
     let table = tokens.table_name();
     if tokens.take_phrase("SET ROW") {
         tokens.phrase("FILTER")?;
-        let (table, function) = (table?, tokens.table_name()?);
+        let table = table?;
+        let function = tokens.table_name()?;
         tokens.phrase("ON")?;
         return Ok(Some(Change::SetRule {
             table,
@@ -71,7 +72,8 @@ pub fn alter_table(tokens: &mut Tokens) -> Parsed<Option<Change>> {
     if !tokens.take_phrase("SET MASK") {
         return Ok(None);
     }
-    let (table, function) = (table?, tokens.table_name()?);
+    let table = table?;
+    let function = tokens.table_name()?;
     let columns =
         tokens.take_phrase("USING").then(|| tokens.phrase("COLUMNS").and_then(|()| tokens.list(Tokens::column)));
     Ok(Some(Change::SetRule {

@@ -1,4 +1,4 @@
-//! Statements, separated by semicolons.
+//! Parses a script, which is a list of statements separated by semicolons.
 
 use sqlparser::tokenizer::{Span, Token};
 
@@ -6,6 +6,7 @@ use super::grammar;
 use super::statement::Statement;
 use super::tokens::{Parsed, Tokens};
 
+/// A statement, with its place in the script.
 pub struct Located {
     pub value: Statement,
     pub span: Span,

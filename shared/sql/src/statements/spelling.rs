@@ -1,8 +1,10 @@
-//! Changes as the text that plans and audit records show.
+//! Prints a change as the statement that plans and audit records show.
 
 use std::fmt;
 
-use headgate_model::{Authentication, OptionChange, Prefix, Setting, SharedName, TableName};
+use chrono::TimeDelta;
+use headgate_model::records::Function;
+use headgate_model::{Authentication, Name, OptionChange, Prefix, Setting, SharedName, TableName};
 use headgate_protocol::timestamp;
 
 use super::statement::{CatalogObject, Change, Limits, Rule};
@@ -29,46 +31,18 @@ impl fmt::Display for Change {
                 format!("ALTER SHARE {} ADD TABLE {}{clauses}", quoted(share), table_name(table))
             }
             Self::AddView { share, view, name, options } => {
-                format!(
-                    "ALTER SHARE {} ADD VIEW {}{}{}",
-                    quoted(share),
-                    table_name(view),
-                    alias(view, name),
-                    option_clauses(options)
-                )
+                let clauses = alias(view, name) + &option_clauses(options);
+                format!("ALTER SHARE {} ADD VIEW {}{clauses}", quoted(share), table_name(view))
             }
-            Self::CreateFunction { function, replace } => {
-                let parameters = list(function.parameters.iter().map(format_parameter));
-                let returns =
-                    function.returns.as_ref().map(|returns| format!(" RETURNS {returns}")).unwrap_or_default();
-                format!(
-                    "{} FUNCTION {}{parameters}{returns} RETURN {}",
-                    create(*replace),
-                    table_name(&function.name),
-                    function.body
-                )
-            }
+            Self::CreateFunction { function, replace } => create_function(function, *replace),
             Self::CreateView { name, query, replace } => {
                 format!("{} VIEW {} AS {query}", create(*replace), table_name(name))
             }
-            Self::SetRule { table, rule: rule @ Rule { masks: None, .. } } => {
-                format!("ALTER TABLE {} SET ROW FILTER {rule}", table_name(table))
-            }
-            Self::SetRule { table, rule: rule @ Rule { masks: Some(column), .. } } => {
-                format!("ALTER TABLE {} ALTER COLUMN {} SET MASK {rule}", table_name(table), quoted_text(column))
-            }
-            Self::DropRule { table, masks: None } => format!("ALTER TABLE {} DROP ROW FILTER", table_name(table)),
-            Self::DropRule { table, masks: Some(column) } => {
-                format!("ALTER TABLE {} ALTER COLUMN {} DROP MASK", table_name(table), quoted_text(column))
-            }
+            Self::SetRule { table, rule } => set_rule(table, rule),
+            Self::DropRule { table, masks } => drop_rule(table, masks.as_deref()),
             Self::AddSchema { share, catalog, schema, options } => {
-                format!(
-                    "ALTER SHARE {} ADD SCHEMA {}.{}{}",
-                    quoted(share),
-                    quoted(catalog),
-                    quoted(schema),
-                    option_clauses(options)
-                )
+                let schema = format!("{}.{}", quoted(catalog), quoted(schema));
+                format!("ALTER SHARE {} ADD SCHEMA {schema}{}", quoted(share), option_clauses(options))
             }
             Self::RemoveTable { share, name } => {
                 format!("ALTER SHARE {} REMOVE TABLE {}", quoted(share), shared_name(name))
@@ -79,16 +53,7 @@ impl fmt::Display for Change {
             Self::AlterRecipient { name, settings } => {
                 format!("ALTER RECIPIENT {}{}", quoted(name), setting_clauses(settings, "SET "))
             }
-            Self::RotateToken { recipient, overlap } if overlap.is_zero() => {
-                format!("ALTER RECIPIENT {} ROTATE TOKEN", quoted(recipient))
-            }
-            Self::RotateToken { recipient, overlap } => {
-                format!(
-                    "ALTER RECIPIENT {} ROTATE TOKEN EXPIRE OLD IN '{}'",
-                    quoted(recipient),
-                    format_duration(*overlap)
-                )
-            }
+            Self::RotateToken { recipient, overlap } => rotate_token(recipient, *overlap),
             Self::ImportToken { recipient, expires_at, .. } => {
                 let expiry =
                     expires_at.map_or("with no expiry".into(), |time| format!("until {}", timestamp::format(time)));
@@ -100,11 +65,7 @@ impl fmt::Display for Change {
             Self::Revoke { share, recipient } => {
                 format!("REVOKE SELECT ON SHARE {} FROM RECIPIENT {}", quoted(share), quoted(recipient))
             }
-            Self::Drop(CatalogObject::Table(name)) => format!("DROP TABLE {}", table_name(name)),
-            Self::Drop(CatalogObject::View(name)) => format!("DROP VIEW {}", table_name(name)),
-            Self::Drop(CatalogObject::Function(name)) => format!("DROP FUNCTION {}", table_name(name)),
-            Self::Drop(CatalogObject::Share(name)) => format!("DROP SHARE {}", quoted(name)),
-            Self::Drop(CatalogObject::Recipient(name)) => format!("DROP RECIPIENT {}", quoted(name)),
+            Self::Drop(object) => drop_object(object),
         })
     }
 }
@@ -117,6 +78,44 @@ impl fmt::Display for Rule {
             Some(_) if self.columns.is_empty() => out.write_str(&function),
             Some(_) => write!(out, "{function} USING COLUMNS {}", columns(&self.columns)),
         }
+    }
+}
+
+fn create_function(function: &Function, replace: bool) -> String {
+    let name = table_name(&function.name);
+    let parameters = list(function.parameters.iter().map(format_parameter));
+    let returns = function.returns.as_ref().map(|returns| format!(" RETURNS {returns}")).unwrap_or_default();
+    format!("{} FUNCTION {name}{parameters}{returns} RETURN {}", create(replace), function.body)
+}
+
+fn set_rule(table: &TableName, rule: &Rule) -> String {
+    let table = table_name(table);
+    match &rule.masks {
+        None => format!("ALTER TABLE {table} SET ROW FILTER {rule}"),
+        Some(column) => format!("ALTER TABLE {table} ALTER COLUMN {} SET MASK {rule}", quoted_text(column)),
+    }
+}
+
+fn drop_rule(table: &TableName, masked_column: Option<&str>) -> String {
+    let table = table_name(table);
+    match masked_column {
+        None => format!("ALTER TABLE {table} DROP ROW FILTER"),
+        Some(column) => format!("ALTER TABLE {table} ALTER COLUMN {} DROP MASK", quoted_text(column)),
+    }
+}
+
+fn rotate_token(recipient: &Name, overlap: TimeDelta) -> String {
+    let rotate = format!("ALTER RECIPIENT {} ROTATE TOKEN", quoted(recipient));
+    if overlap.is_zero() { rotate } else { format!("{rotate} EXPIRE OLD IN '{}'", format_duration(overlap)) }
+}
+
+fn drop_object(object: &CatalogObject) -> String {
+    match object {
+        CatalogObject::Table(name) => format!("DROP TABLE {}", table_name(name)),
+        CatalogObject::View(name) => format!("DROP VIEW {}", table_name(name)),
+        CatalogObject::Function(name) => format!("DROP FUNCTION {}", table_name(name)),
+        CatalogObject::Share(name) => format!("DROP SHARE {}", quoted(name)),
+        CatalogObject::Recipient(name) => format!("DROP RECIPIENT {}", quoted(name)),
     }
 }
 

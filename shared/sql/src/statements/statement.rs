@@ -1,4 +1,4 @@
-//! Statements as values.
+//! The types that a parsed statement is made of.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use headgate_model::records::{Function, Table};
@@ -6,9 +6,10 @@ use headgate_model::{
     AppliedFunction, Name, OptionChange, Prefix, Restriction, Setting, SharedName, TableName, TablePolicy, TokenHash,
 };
 
+/// One parsed statement.
 pub enum Statement {
     Change(Change),
-    /// With `IF EXISTS` or `IF NOT EXISTS`.
+    /// A change with `IF EXISTS` or `IF NOT EXISTS`.
     ChangeIfNeeded(Change),
     Show(Show),
     Select(Box<sqlparser::ast::Query>),
@@ -16,6 +17,7 @@ pub enum Statement {
     NotNeeded(&'static str),
 }
 
+/// An object of the catalog, given by its kind and name.
 pub enum CatalogObject {
     Table(TableName),
     View(TableName),
@@ -24,6 +26,7 @@ pub enum CatalogObject {
     Recipient(Name),
 }
 
+/// A `SHOW` or `DESCRIBE` statement.
 pub enum Show {
     Shares,
     Recipients,
@@ -36,13 +39,14 @@ pub enum Show {
     Describe(CatalogObject),
 }
 
+/// A change to the catalog, which is committed together with its audit record.
 pub enum Change {
     CreateTable {
         name: TableName,
         location: Prefix,
         auxiliary: Vec<Prefix>,
     },
-    /// The same for a table that has been inspected already.
+    /// The same as `CreateTable`, for a table that has been inspected already.
     RegisterTable(Table),
     CreateShare {
         name: Name,
@@ -53,7 +57,7 @@ pub enum Change {
         comment: Option<String>,
     },
     AddTable {
-        /// Whether its name in the share was stated, and is not just the default.
+        /// Whether the table's name in the share was stated, and is not just the default.
         is_named: bool,
         share: Name,
         table: TableName,
@@ -106,7 +110,7 @@ pub enum Change {
         recipient: Name,
         overlap: TimeDelta,
     },
-    /// Only `apply` makes one.
+    /// The import of another server's token. It has no statement, and only `apply` makes one.
     ImportToken {
         recipient: Name,
         hash: TokenHash,
@@ -127,7 +131,7 @@ pub enum Change {
 #[derive(Clone)]
 pub struct Rule {
     pub function: TableName,
-    /// The column, which is the function's first argument. `None` for a row filter.
+    /// The masked column, which is the function's first argument, or `None` for a row filter.
     pub masks: Option<String>,
     pub columns: Vec<String>,
 }
@@ -156,7 +160,7 @@ impl Rule {
             .chain(policy.masks.iter().map(move |mask| rule(mask, true)))
     }
 
-    /// A table has one rule in each place.
+    /// Returns a key for what the rule applies to: the rows, or one column. A table has at most one rule for each key.
     pub fn place(&self) -> String {
         self.masks.as_ref().map_or(String::new(), |column| format!("of {}", column.to_lowercase()))
     }
@@ -174,7 +178,7 @@ impl Limits {
         }
     }
 
-    /// The clauses that say something else than `before`.
+    /// Returns only the lists that differ from those of `before`.
     pub fn beyond(&self, before: &Self) -> Self {
         Self {
             partitions: if self.partitions == before.partitions { Vec::new() } else { self.partitions.clone() },

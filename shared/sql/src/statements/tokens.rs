@@ -12,6 +12,7 @@ use crate::nesting::{TOO_DEEP, check_brackets, check_nesting};
 use crate::slips::check_dates;
 use crate::syntax::find;
 
+/// An error in a script, with the place that it concerns.
 pub struct SyntaxError {
     pub message: String,
     pub span: Span,
@@ -19,8 +20,10 @@ pub struct SyntaxError {
 
 const LONGEST_QUERY: usize = 20_000;
 
+/// The result of parsing a part of a script.
 pub type Parsed<T> = Result<T, SyntaxError>;
 
+/// A cursor over the tokens of a script.
 pub struct Tokens {
     parser: Parser<'static>,
     source: String,
@@ -61,7 +64,7 @@ impl Tokens {
         }
     }
 
-    /// From `start` to the end of the last token taken.
+    /// The span from `start` to the end of the last token taken.
     pub fn span_since(&self, start: Span) -> Span {
         start.union(&self.parser.get_current_token().span)
     }
@@ -148,7 +151,7 @@ impl Tokens {
         self.text_as(|text| Ok::<_, String>(text.to_owned()))
     }
 
-    /// A property's name, in quotes or not.
+    /// Takes a property's name, in quotes or not.
     pub fn key(&mut self) -> Parsed<String> {
         match self.peek() {
             Token::Word(word) => self.convert(Ok::<_, String>(word.value.clone())),
@@ -170,18 +173,19 @@ impl Tokens {
         }
     }
 
-    /// The text up to the statement's end.
+    /// Takes the text up to the statement's end, as it was written.
     pub fn rest_as_written(&mut self, check: fn(&str) -> Result<(), String>) -> Parsed<String> {
         let tokens = self.skip_statement();
         self.as_written(&tokens, check)
     }
 
-    /// The text between a pair of brackets.
+    /// Takes the text between a pair of brackets, as it was written.
     pub fn bracketed_as_written(&mut self, check: fn(&str) -> Result<(), String>) -> Parsed<String> {
         if !self.take(&Token::LParen) {
             return self.expected("(");
         }
-        let (mut tokens, mut depth) = (Vec::new(), 0);
+        let mut tokens = Vec::new();
+        let mut depth = 0;
         loop {
             match self.peek() {
                 Token::RParen if depth == 0 => break,
@@ -200,7 +204,8 @@ impl Tokens {
     fn as_written(&mut self, tokens: &[TokenWithSpan], check: fn(&str) -> Result<(), String>) -> Parsed<String> {
         let Some((first, last)) = tokens.first().zip(tokens.last()) else { return self.expected("an expression") };
         check_dates(tokens).map_err(|(span, message)| SyntaxError { message, span })?;
-        let (start, end) = (self.offset_of(first.span.start), self.offset_of(last.span.end));
+        let start = self.offset_of(first.span.start);
+        let end = self.offset_of(last.span.end);
         let text = &self.source[start..end];
         // The parser's own place counts from the start of this text.
         let message = |error: String| error.split(" at Line: ").next().unwrap_or_default().to_owned();
@@ -208,7 +213,8 @@ impl Tokens {
         Ok(text.to_owned())
     }
 
-    /// Each place must come after the one before, so that a script is walked once.
+    /// Returns the offset of a place in bytes. Each place must come after the one before, so that a script is walked
+    /// once.
     fn offset_of(&mut self, place: Location) -> usize {
         let (at, offset) = &mut self.passed;
         for character in self.source[*offset..].chars() {
@@ -227,7 +233,8 @@ impl Tokens {
             .collect()
     }
 
-    /// Double quotes make a name after a dot or `AS`, as in `request_params."table"`, and text elsewhere.
+    /// Parses a `SELECT`. Double quotes make a name after a dot or `AS`, as in `request_params."table"`, and text
+    /// elsewhere.
     pub fn query(&mut self) -> Parsed<Box<Query>> {
         let start = self.next_span();
         let mut tokens = self.skip_statement();
@@ -250,7 +257,8 @@ impl Tokens {
             }
             names_next = *token == Token::Period || token.to_string().eq_ignore_ascii_case("AS");
         }
-        // Only for its refusals: the generic dialect's work cannot be counted.
+        // This first parse only refuses a query that takes too long, because the generic dialect's work cannot be
+        // counted.
         drop(
             parse_bounded(tokens.clone(), Parser::parse_query)
                 .map_err(|message| SyntaxError { message, span: start })?,
@@ -284,7 +292,7 @@ impl Tokens {
         }
     }
 
-    /// Items in brackets, separated by commas.
+    /// Takes items in brackets, separated by commas.
     pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         if !self.take(&Token::LParen) {
             return self.expected("(");
@@ -307,7 +315,8 @@ impl Tokens {
     }
 }
 
-/// The generic dialect takes an `AND` or `OR` after `IS DISTINCT FROM` for part of its right side.
+/// Returns the error for a condition that was parsed wrongly. The generic dialect takes an `AND` or `OR` after `IS
+/// DISTINCT FROM` for part of its right side.
 fn swallowed_condition(expression: &Expr) -> Option<String> {
     let (Expr::IsDistinctFrom(_, right) | Expr::IsNotDistinctFrom(_, right)) = expression else { return None };
     matches!(**right, Expr::BinaryOp { op: BinaryOperator::And | BinaryOperator::Or, .. })

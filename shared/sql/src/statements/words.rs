@@ -16,7 +16,7 @@ pub fn format_parameter(parameter: &Parameter) -> String {
     format!("{} {}", quoted_text(&parameter.name), parameter.data_type)
 }
 
-/// In the largest unit that divides it.
+/// Prints a duration in the largest unit that divides it.
 pub fn format_duration(duration: TimeDelta) -> String {
     let seconds = duration.num_seconds();
     let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];

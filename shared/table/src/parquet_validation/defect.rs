@@ -4,7 +4,7 @@ use headgate_model::ApiError;
 
 use crate::errors::past_limit;
 
-/// The error says what is wrong with the file.
+/// The result of a check, whose error says what is wrong with the file.
 pub type Checked<T = ()> = Result<T, &'static str>;
 
 /// Why a Parquet file is not read.
@@ -13,7 +13,7 @@ pub enum Defect {
     Damaged(&'static str),
     /// The file may be sound, but it is past this limit of Headgate's.
     PastLimit(String),
-    /// This machine's copy of the file could not be read.
+    /// The local copy of the file could not be read.
     Disk(std::io::Error),
 }
 
@@ -24,7 +24,7 @@ impl From<&'static str> for Defect {
 }
 
 impl Defect {
-    /// `damaged` makes the error for a file that is itself at fault.
+    /// Converts the defect to a request's error. `damaged` makes the error for a file that is itself at fault.
     pub fn into_error(self, damaged: impl FnOnce(&'static str) -> ApiError) -> ApiError {
         match self {
             Self::Damaged(cause) => damaged(cause),

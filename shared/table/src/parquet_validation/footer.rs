@@ -15,12 +15,12 @@ use super::thrift;
 
 const LARGEST_FOOTER: usize = 256 << 20;
 const DEEPEST_COLUMN: usize = 128;
-/// The ids of fields, from the footer's root.
+/// The path of Thrift field ids from the footer's root to an element of the schema.
 const SCHEMA_ELEMENT: &[i64] = &[2];
 const ROW_GROUPS: i64 = 4;
 const CHILDREN: &[i64] = &[2, 5];
 
-/// With the bytes that end the file, of which `tail` are the last.
+/// Returns the footer's length, including the length and magic number that end the file. `tail` is the end of the file.
 pub fn footer_length(tail: &[u8], file_size: u64) -> Result<usize, Defect> {
     let end = tail.last_chunk().and_then(|end| FooterTail::try_new(end).ok()).ok_or("it does not end as Parquet")?;
     let length = end.metadata_length() + FOOTER_SIZE;
@@ -34,7 +34,7 @@ pub fn footer_length(tail: &[u8], file_size: u64) -> Result<usize, Defect> {
     Ok(length)
 }
 
-/// `tail` holds at least the footer.
+/// Checks and decodes a footer. `tail` is the end of the file, and holds at least the footer.
 pub fn decode_footer(tail: &[u8], file_size: u64) -> Result<ParquetMetaData, Defect> {
     let start = tail.len().checked_sub(footer_length(tail, file_size)?);
     let encoded = start.and_then(|start| tail.get(start..tail.len() - FOOTER_SIZE)).ok_or("its footer is cut short")?;
@@ -54,15 +54,16 @@ pub fn decode_footer(tail: &[u8], file_size: u64) -> Result<ParquetMetaData, Def
     Ok(footer)
 }
 
-/// fastparquet does not say what an empty list is a list of, which the reader insists on.
+/// Decodes a footer that has no row groups. fastparquet does not say what an empty list is a list of, which the reader
+/// insists on.
 fn decode_without_groups(encoded: &[u8]) -> Option<ParquetMetaData> {
     const OF_STRUCTS: u8 = 12;
-    let mut mended = encoded.to_vec();
-    *mended.get_mut(thrift::untyped_list(encoded, ROW_GROUPS)?)? = OF_STRUCTS;
-    ParquetMetaDataReader::decode_metadata(&mended).ok()
+    let mut repaired = encoded.to_vec();
+    *repaired.get_mut(thrift::untyped_list(encoded, ROW_GROUPS)?)? = OF_STRUCTS;
+    ParquetMetaDataReader::decode_metadata(&repaired).ok()
 }
 
-/// The footer of a file on disk, once that and the header of every page have passed.
+/// Checks the footer and every page header of a file on disk, and returns the footer.
 pub fn check_file(file: &File) -> Result<ParquetMetaData, Defect> {
     let size = file.metadata().map_err(Defect::Disk)?.len();
     let read = |Range { start, end }: Range<u64>| {
@@ -76,11 +77,13 @@ pub fn check_file(file: &File) -> Result<ParquetMetaData, Defect> {
     Ok(footer)
 }
 
-/// The schema is a tree in the form of a list, where each element says how many children follow it.
+/// Checks the structure and the depth of the schema. The schema is a tree in the form of a list, where each element
+/// says how many children follow it.
 fn check_tree(mut encoded: &[u8]) -> Result<(), Defect> {
     const NO_TREE: &str = "its schema is no tree";
     let mut depth = 0;
-    let (mut children, mut awaited) = (0, Vec::<i64>::new());
+    let mut children = 0;
+    let mut awaited = Vec::<i64>::new();
     thrift::walk(&mut encoded, |path, number| {
         match (path, number) {
             (CHILDREN, Some(count)) => children = count,

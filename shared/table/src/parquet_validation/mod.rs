@@ -1,4 +1,4 @@
-//! What the Parquet reader takes on trust. A damaged count or length would make it allocate without bound,
+//! Checks what the Parquet reader takes on trust. A damaged count or length would make it allocate without bound,
 //! overflow its stack, or end early without an error.
 
 mod defect;

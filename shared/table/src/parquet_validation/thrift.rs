@@ -8,15 +8,16 @@ use super::defect::Checked;
 const DEEPEST: usize = 32;
 const CUT_SHORT: &str = "its metadata is cut short";
 
-/// Reads one struct, and shows each whole number in it with the ids of the fields that lead there.
-/// The end of a struct is shown as `None`.
+/// Reads one struct, and calls `see` with each integer in it and the ids of the fields that lead there. The end of a
+/// struct is passed as `None`.
 pub fn walk(source: &mut impl Read, mut see: impl FnMut(&[i64], Option<i64>) -> Checked) -> Checked {
     Walk { source, path: Vec::new(), see: &mut see }.fields(0)
 }
 
-/// Where one of the struct's own fields is an empty list that names no type for its members.
+/// Returns the offset of the struct's field `field`, if that is an empty list that names no type for its members.
 pub fn untyped_list(encoded: &[u8], field: i64) -> Option<usize> {
-    let (mut rest, mut id) = (encoded, 0);
+    let mut rest = encoded;
+    let mut id = 0;
     loop {
         let mut walk = Walk { source: &mut rest, path: Vec::new(), see: &mut |_, _| Ok(()) };
         let kind;
@@ -30,6 +31,7 @@ pub fn untyped_list(encoded: &[u8], field: i64) -> Option<usize> {
     }
 }
 
+/// The state of a walk: its source, the field ids that lead to the current value, and its callback.
 struct Walk<'a, R> {
     source: &'a mut R,
     path: Vec<i64>,
@@ -41,7 +43,7 @@ impl<R: Read> Walk<'_, R> {
         let mut id = 0_i64;
         while let Some((next, kind)) = self.next_field(id)? {
             id = next;
-            // A field's truth is in its kind.
+            // A boolean field has its value in its type code, so no bytes follow.
             if !matches!(kind, 1 | 2) {
                 self.path.push(id);
                 self.value(kind, depth)?;
@@ -51,7 +53,7 @@ impl<R: Read> Walk<'_, R> {
         (self.see)(&self.path, None)
     }
 
-    /// Its id and kind, or `None` at the struct's end.
+    /// Reads the next field's id and type code, or `None` at the struct's end.
     fn next_field(&mut self, last_id: i64) -> Checked<Option<(i64, u8)>> {
         let head = self.byte()?;
         Ok(match (head >> 4, head & 0xf) {
@@ -61,7 +63,7 @@ impl<R: Read> Walk<'_, R> {
         })
     }
 
-    /// Takes at least one byte, so no count can outlast the source.
+    /// Reads one value. This takes at least one byte, so no count can outlast the source.
     fn value(&mut self, kind: u8, depth: usize) -> Checked {
         match kind {
             _ if depth > DEEPEST => Err("its metadata is nested too deep"),

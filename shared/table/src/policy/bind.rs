@@ -17,11 +17,12 @@ use crate::schema::same_name;
 
 const GROUPS: &str = "groups";
 
-/// Whose values go in.
+/// The recipient whose properties are put into a policy's expressions.
 #[derive(Clone, Copy)]
 pub enum PolicySubject<'a> {
     Recipient(&'a BTreeMap<String, String>),
-    /// For a check at declaration: each value is a null of its type, so that no branch falls away.
+    /// No recipient in particular, for the check at declaration. Each value is a null of its type, so that no branch
+    /// falls away.
     Anyone,
 }
 
@@ -40,11 +41,11 @@ impl PolicySubject<'_> {
         }
     }
 
-    /// For a view, whose columns take their types from all branches of a `CASE`, so that none may fall away.
+    /// Binds without folding. A view's columns take their types from all branches of a `CASE`, so none may fall away.
     pub fn bind_keeping_branches(self, tree: &mut (impl Visit + VisitMut + Clone)) -> Result<(), String> {
         self.bind(&mut tree.clone())?;
         rewrite(tree, |expression| match self.value_of(expression)? {
-            // A property that is missing, in a branch that is never taken.
+            // Any property that is still missing is in a branch that is never taken.
             None => Self::Anyone.value_of(expression),
             value => Ok(value),
         })
@@ -92,19 +93,21 @@ fn cast(expression: Expr, data_type: DataType) -> Expr {
     Expr::Cast { kind: CastKind::Cast, expr: Box::new(expression), data_type, array: false, format: None }
 }
 
-/// Parses a function's body, and refuses the slips that show without a table.
+/// Parses a function's body, and refuses the slips that show without a table. A slip is valid SQL that shows more than
+/// its author meant.
 pub fn body_of(function: &Function) -> Result<Expr, String> {
     let body = parse_policy(&function.body, Parser::parse_expr)?;
     slips::check(&body, Scope::of_parameters(&function.parameters)).map(|()| body)
 }
 
-/// The function's body, on the columns that it is applied to. A mask's own column is not cast, so
-/// that a mask which comes down to that column is seen to be none.
+/// Returns the function's body in terms of the columns that it is applied to. A mask's own column is not cast, so that
+/// a mask which comes down to that column is seen to be none.
 pub fn call(applied: &AppliedFunction, functions: &[Function], is_mask: bool) -> Result<Expr, String> {
     let name = &applied.function;
     let function = functions.iter().find(|function| function.name == *name);
     let function = function.ok_or_else(|| format!("the function {name} does not exist"))?;
-    let (wanted, given) = (function.parameters.len(), applied.columns.len());
+    let wanted = function.parameters.len();
+    let given = applied.columns.len();
     if wanted != given {
         return Err(format!("the function {name} takes {wanted} arguments, and is given {given}"));
     }

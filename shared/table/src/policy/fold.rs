@@ -1,9 +1,9 @@
-//! Decides what a recipient's values already decide, so that policies which come to the same look the same.
+//! Constant folding: evaluates what a recipient's values already decide, so that equivalent policies look the same.
 
 use headgate_sql::syntax::{as_call, as_text, as_truth, enclosed, truth};
 use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
 
-/// One step, for an expression whose parts are folded already.
+/// Folds an expression whose parts are folded already. Returns `None` if it cannot be folded.
 pub fn folded(expression: &Expr) -> Option<Expr> {
     match expression {
         Expr::UnaryOp { op: UnaryOperator::Not, expr } => as_truth(expr).map(|value| truth(!value)),
@@ -47,7 +47,7 @@ fn folded_case(mut case: Expr) -> Option<Expr> {
     }
     conditions.retain(|when| holds(&when.condition) != Some(false));
     if conditions.is_empty() {
-        // Without an ELSE it is a null, whose type only the branches tell.
+        // Without an ELSE the result is a null, whose type only the branches tell.
         return else_result.take().map(|result| enclosed(*result));
     }
     Some(case)

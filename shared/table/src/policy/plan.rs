@@ -1,5 +1,5 @@
-//! A slice, fitted to one version of its table: the protocol and metadata that the recipient sees,
-//! and whether files must be rewritten for it.
+//! A resolved policy, fitted to one version of its table: the protocol and metadata that the recipient sees, and
+//! whether files must be rewritten for it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,9 +16,10 @@ use crate::configuration::TableConfiguration;
 use crate::file::DataFile;
 use crate::schema::{Field, Kind, same_name};
 
-/// Others, such as a generation expression or an identity's last value, tell of what is hidden.
+/// The keys of field metadata that a recipient sees. Others, such as a generation expression or an identity's last
+/// value, reveal what is hidden.
 const SHOWN_FIELD_METADATA: [&str; 2] = ["comment", "__CHAR_VARCHAR_TYPE_STRING"];
-/// What a client also needs to read the table's own files.
+/// The further keys of field metadata that a client also needs to read the table's own files.
 const READER_FIELD_METADATA: [&str; 3] = ["delta.columnMapping.", "delta.typeChanges", "__COLLATIONS"];
 const READER_PROPERTIES: [&str; 3] =
     ["delta.columnMapping.", "delta.enableDeletionVectors", "delta.enableTypeWidening"];
@@ -30,7 +31,7 @@ const READER_PROPERTIES: [&str; 3] =
 pub enum FileMode {
     /// The table's own files, chosen by their partition values.
     Selected,
-    /// Files that any client reads: no vectors, no column mapping.
+    /// Files that any client reads: they have no deletion vectors and no column mapping.
     Plain,
     /// Copies of all files, with the partition columns inside.
     Flat,
@@ -59,10 +60,11 @@ pub struct PolicyPlan {
 }
 
 impl PolicyPlan {
-    /// `least` is the layout that the reader needs even where the policy asks for less.
-    pub fn new(policy: &Arc<ResolvedPolicy>, source: &Arc<TableConfiguration>, least: FileMode) -> Result<Self> {
+    /// Fits a policy to a table's version. `minimum` is the file mode that the reader needs even if the policy needs
+    /// less.
+    pub fn new(policy: &Arc<ResolvedPolicy>, source: &Arc<TableConfiguration>, minimum: FileMode) -> Result<Self> {
         let needed = Self::mode(policy, source, FileMode::Selected)?;
-        let mode = least.max(needed);
+        let mode = minimum.max(needed);
         let shown = Arc::new(shown_configuration(policy, source, mode)?);
         Ok(Self {
             policy: Arc::clone(policy),
@@ -73,8 +75,8 @@ impl PolicyPlan {
         })
     }
 
-    /// Refuses a table that the policy no longer fits.
-    pub fn mode(policy: &ResolvedPolicy, source: &TableConfiguration, least: FileMode) -> Result<FileMode> {
+    /// Returns the file mode that is needed, and refuses a table that the policy no longer fits.
+    pub fn mode(policy: &ResolvedPolicy, source: &TableConfiguration, minimum: FileMode) -> Result<FileMode> {
         policy.check_for_slips(source)?;
         for column in &policy.named_columns {
             find(source, column)?;
@@ -87,14 +89,14 @@ impl PolicyPlan {
         let selects = policy.masks.is_empty()
             && policy.columns.is_none()
             && policy.conditions.iter().all(|condition| is_decided_by_partition(condition, source));
-        Ok(least.max(if selects { FileMode::Selected } else { FileMode::Plain }))
+        Ok(minimum.max(if selects { FileMode::Selected } else { FileMode::Plain }))
     }
 
     pub fn shows_unmasked(&self, column: &str) -> bool {
         self.shown.field(column).is_some() && !self.policy.masks.contains_key(&column.to_lowercase())
     }
 
-    /// The partition values of a file, as the shown header has them.
+    /// The partition values of a file, as the shown configuration has them.
     pub fn shown_partition(&self, file: &DataFile) -> BTreeMap<String, String> {
         let value = |name: &String| {
             let physical = self.source.field(name)?.physical_name(self.source.metadata.maps_columns());
@@ -103,7 +105,7 @@ impl PolicyPlan {
         self.shown.schema.partition_columns.iter().filter_map(value).collect()
     }
 
-    /// Those that partition values decide, and the others.
+    /// Returns the conditions that partition values decide, and then the others.
     pub fn conditions(&self) -> (Vec<&Expr>, Vec<&Expr>) {
         self.policy.conditions.iter().partition(|condition| is_decided_by_partition(condition, &self.source))
     }
@@ -122,8 +124,8 @@ impl PolicyPlan {
         self.shown.schema.fields.iter().filter(is_stored).collect()
     }
 
-    /// Whether a source file could mean under the shown header what it means under its own, and
-    /// have nothing to hide in its path.
+    /// Whether a source file may be served without a copy: it means the same under the shown configuration as under its
+    /// own, and its path reveals nothing hidden.
     pub fn may_show_originals(&self) -> bool {
         self.mode == FileMode::Plain
             && !self.source.metadata.maps_columns()
@@ -131,7 +133,7 @@ impl PolicyPlan {
             && self.source.metadata.partition_columns == self.shown.metadata.partition_columns
     }
 
-    /// All but the source file that the bytes of a copy depend on. A column that was dropped and
+    /// A hash of everything that the bytes of a copy depend on, except the source file. A column that was dropped and
     /// added again has another physical name, and so other copies.
     pub fn digest(&self) -> Result<Digest> {
         let mapped = self.source.metadata.maps_columns();
@@ -200,7 +202,7 @@ fn shown_configuration(
     configuration.retain(|key, _| key == Metadata::CHANGE_DATA_FEED || for_reader(READER_PROPERTIES, key));
     let id = match policy.is_whole() {
         true => source.metadata.id.clone(),
-        // A stream stops when this changes.
+        // A streaming client stops when the table's id changes, as it does with the policy.
         false => Digest::of(&(&source.metadata.id, policy.digest()?))?.uuid().to_string(),
     };
     let metadata = Metadata {

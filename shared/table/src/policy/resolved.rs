@@ -17,15 +17,16 @@ use crate::configuration::TableConfiguration;
 /// The part of a table that one recipient may see.
 #[derive(Clone, Debug, Default)]
 pub struct ResolvedPolicy {
-    /// A row is visible if all are true. They see the values before any mask.
+    /// The conditions that a visible row meets. They see the values before any mask.
     pub conditions: Vec<Expr>,
-    /// By column, in lower case.
+    /// The expression of each mask, by the name of its column in lower case.
     pub masks: BTreeMap<String, Expr>,
-    /// `None` shows all.
+    /// The visible columns, or `None` if all are visible.
     pub(super) columns: Option<Vec<ColumnRef>>,
     pub(super) named_columns: Vec<ColumnRef>,
     pub(super) partition_columns: Vec<ColumnRef>,
-    /// The expressions before a recipient's values went in. A slip can fold away, and leave the table whole.
+    /// The expressions before a recipient's values went in. A slip, which is valid SQL that shows more than its author
+    /// meant, can fold away, and leave the table whole.
     declared: Vec<Expr>,
 }
 
@@ -98,7 +99,8 @@ impl ResolvedPolicy {
         self.conditions.is_empty() && self.masks.is_empty() && self.columns.is_none()
     }
 
-    /// Equal for recipients who see the same. The ids of copies rest on it, so it must never change.
+    /// A hash that is equal for recipients who see the same data. The ids of copies rest on it, so it must never
+    /// change.
     pub fn digest(&self) -> Result<Digest> {
         let conditions = Vec::from_iter(self.conditions.iter().map(fingerprint));
         let masks = Vec::from_iter(self.masks.iter().map(|(column, mask)| (column, fingerprint(mask))));

@@ -16,6 +16,7 @@ use super::slips::Scope;
 use super::{refusal, slips};
 use crate::configuration::TableConfiguration;
 
+/// A view's query and sources, with one recipient's values put in.
 #[derive(Clone)]
 pub struct ResolvedView {
     pub view: View,
@@ -25,6 +26,7 @@ pub struct ResolvedView {
     declared: Box<Query>,
 }
 
+/// A table that a view reads, with its policy resolved for the recipient.
 #[derive(Clone)]
 pub struct ViewSource {
     pub table: Table,
@@ -50,7 +52,8 @@ impl ResolvedView {
         Ok(Self { view: view.clone(), query, sources, declared })
     }
 
-    /// Refuses a slip in the query or in a source's policy. `headers` are those of the sources, in their order.
+    /// Refuses a slip, which is valid SQL that shows more than its author meant, in the query or in a source's policy.
+    /// `configs` are those of the sources, in their order.
     pub fn check_for_slips(&self, configs: &[Arc<TableConfiguration>]) -> Result<()> {
         let sources = || self.sources.iter().zip(configs);
         sources().try_for_each(|(source, config)| source.policy.check_for_slips(config))?;

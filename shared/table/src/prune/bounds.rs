@@ -1,11 +1,11 @@
-//! What is known about some values: never too narrow, often too wide.
+//! The bounds of a set of values, which may be too wide but are never too narrow.
 
 use serde::{Deserialize, Serialize};
 
-/// No time zone is further from UTC.
+/// The largest offset of any time zone from UTC.
 const WIDEST_ZONE_MICROS: i128 = 14 * 3600 * 1_000_000;
 
-/// Only values of one variant are ever compared.
+/// A value in a form that can be ordered. Only values of one variant are ever compared.
 #[derive(Clone, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub enum Scalar {
     /// Integers, booleans, days, microseconds, and decimals at their column's scale.
@@ -14,16 +14,17 @@ pub enum Scalar {
     Text(Vec<u8>),
 }
 
+/// The range in which a set of values lies, and whether the set may hold nulls or NaN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bounds {
-    /// Inclusive; `None` is unbounded.
+    /// The lower bound. Both bounds are inclusive, and `None` means unbounded.
     pub min: Option<Scalar>,
     pub max: Option<Scalar>,
     pub may_be_null: bool,
     pub may_have_value: bool,
-    /// NaN lies outside the bounds: statistics leave it out.
+    /// Whether a value may be NaN, which lies outside the bounds because statistics leave it out.
     pub may_be_nan: bool,
-    /// A time without a zone, which the reader takes to be in its own.
+    /// Whether the values are times without a zone, which the reader takes to be in its own.
     pub wall_clock: bool,
 }
 
@@ -90,8 +91,8 @@ impl Bounds {
     }
 
     pub fn may_equal(&self, other: &Self) -> bool {
-        let reaches =
+        let extends_to =
             |low: &Self, high: &Self| low.max.as_ref().zip(high.min.as_ref()).is_none_or(|(max, min)| max >= min);
-        reaches(self, other) && reaches(other, self)
+        extends_to(self, other) && extends_to(other, self)
     }
 }

@@ -14,6 +14,7 @@ use crate::schema::{Column, Kind};
 /// Spark cuts strings at this many UTF-16 units; other writers keep more.
 const STRING_PREFIX: usize = 32;
 
+/// The bounds of one file's columns. Its statistics are parsed when they are first needed.
 pub struct FileFacts<'a> {
     file: &'a DataFile,
     stats: OnceCell<Stats<'a>>,
@@ -48,7 +49,7 @@ impl<'a> FileFacts<'a> {
     }
 
     fn bounds_in_stats(&self, column: &Column) -> Bounds {
-        let [min, max] = self.stats().least_and_most(&column.physical_path);
+        let [min, max] = self.stats().min_and_max(&column.physical_path);
         let around = |stat: Option<Value>| stat.and_then(|stat| around(&column.kind, &stat)).unwrap_or(Bounds::UNKNOWN);
         let (low, high) = around(min).on_one_clock(around(max));
         let nulls = self.null_count(column);
@@ -73,7 +74,7 @@ fn around(kind: &Kind, stat: &Value) -> Option<Bounds> {
         Kind::Boolean => stat.as_bool().map(text::whole),
         Kind::Integer | Kind::Long => stat.as_i64().map(text::whole),
         Kind::Decimal { scale } => around_decimal(stat, *scale),
-        // As wide as a float's last digit: a widened column has a float's statistics.
+        // The bounds are as wide as a float's last digit: a widened column has a float's statistics.
         Kind::Float | Kind::Double => {
             let near = stat.as_f64()? as f32;
             Some(Bounds::between(Scalar::Float(near.next_down().into()), Scalar::Float(near.next_up().into())))
@@ -86,22 +87,24 @@ fn around(kind: &Kind, stat: &Value) -> Option<Bounds> {
     }
 }
 
-/// Some writers pass decimals through a double, or clamp them to 64 bits.
+/// Returns the decimals that a statistic may stand for. Some writers pass decimals through a double, or clamp them to
+/// 64 bits.
 fn around_decimal(stat: &Value, scale: u32) -> Option<Bounds> {
     if matches!(stat.as_i64(), Some(i64::MIN | i64::MAX)) {
         return None;
     }
     let scaled = stat.as_f64()? * 10_f64.powi(scale.try_into().ok()?);
     let error = scaled.abs() * 1e-14;
-    let (min, max) = ((scaled - error).floor() as i128, (scaled + error).ceil() as i128);
+    let min = (scaled - error).floor() as i128;
+    let max = (scaled + error).ceil() as i128;
     Some(Bounds::between(Scalar::Whole(min), Scalar::Whole(max)))
 }
 
-/// Any string that starts like this one.
+/// Returns the bounds of every string that starts like this one.
 fn around_string(stat: &str) -> Bounds {
     let mut prefix = stat.chars();
     if stat.encode_utf16().count() >= STRING_PREFIX {
-        // The end may be a mark that the writer added, and half of a character before it.
+        // The end may be a truncation marker that the writer added, and half of a character before it.
         prefix.nth_back(1);
     }
     let prefix = prefix.as_str().trim_end_matches(['\u{7f}', '\u{fffd}', char::MAX]).as_bytes();

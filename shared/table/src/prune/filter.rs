@@ -15,16 +15,17 @@ use crate::configuration::TableConfiguration;
 use crate::file::DataFile;
 use crate::schema::Schema;
 
-/// All hints of a request together. Spark's longest, from an `IN` list, are well below.
+/// The most bytes of all hints of a request together. Spark's longest, from an `IN` list, are well below it.
 const MOST_HINT_BYTES: usize = 1 << 20;
 
+/// The predicates of a request's hints, bound to the columns of one table version.
 pub struct Filter {
     config: Arc<TableConfiguration>,
     pub(super) predicate: Predicate,
 }
 
 impl Filter {
-    /// `None` if there are no predicates.
+    /// Builds the filter, or returns `None` if the hints have no predicates.
     pub fn of(hints: &Hints, config: &Arc<TableConfiguration>) -> Option<Self> {
         let schema = &config.schema;
         let mut parts = Vec::new();
@@ -58,7 +59,7 @@ impl Filter {
         self.predicate.matches(&|index| ranges.get(index).cloned().unwrap_or(Bounds::UNKNOWN))
     }
 
-    /// Whether it names a column that is not a partition column.
+    /// Whether the filter names a column that is not a partition column.
     pub fn reads_stats(&self) -> bool {
         let found = Cell::new(false);
         // Judging looks at every operand.

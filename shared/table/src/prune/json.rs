@@ -1,4 +1,4 @@
-//! `jsonPredicateHints`.
+//! Turns `jsonPredicateHints` into a predicate.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -7,7 +7,7 @@ use super::predicate::{Comparison, Operand, Predicate};
 use super::text;
 use crate::schema::{Kind, Schema};
 
-/// `serde_json` limits the depth.
+/// One node of the hint's tree, whose depth `serde_json` limits.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Node {
@@ -18,7 +18,7 @@ struct Node {
     value_type: Option<String>,
 }
 
-/// `None` if there is no hint.
+/// Parses the hint, or returns `None` if there is none.
 pub fn parse(hint: &Value, schema: &Schema) -> Option<Predicate> {
     let tree = match hint {
         Value::Null => return None,
@@ -58,7 +58,8 @@ impl Node {
         }
     }
 
-    /// A dot may be part of a name or lead into a struct. If both fit, neither is assumed.
+    /// Returns the index and kind of the column that this node names. A dot may be part of a name or lead into a
+    /// struct. If both fit, neither is assumed.
     fn column<'a>(&self, schema: &'a Schema) -> Result<(usize, &'a Kind), String> {
         let name = self.name.as_deref().filter(|_| self.op == "column").ok_or("no column is compared")?;
         let nested: Vec<_> = name.split('.').map(|part| part.trim_matches('`')).collect();
@@ -70,8 +71,8 @@ impl Node {
         found.ok_or_else(|| format!("{name:?} names no single column"))
     }
 
-    /// Spark folds casts into `valueType` and DuckDB may call anything a string, so only a type
-    /// that keeps the column's values and order is followed.
+    /// Reads this node as an operand. Spark folds casts into `valueType` and DuckDB may call anything a string, so only
+    /// a type that keeps the column's values and order is followed.
     fn operand(&self, schema: &Schema, kind: &Kind) -> Result<Operand, String> {
         let value_type = self.value_type.as_deref().unwrap_or_default();
         let is_whole = |kind: &Kind| matches!(kind, Kind::Integer | Kind::Long);

@@ -10,9 +10,10 @@ pub enum Matches {
     EveryRow,
 }
 
-/// Deeper trees are cut off, not followed.
+/// The greatest depth of a predicate. Deeper trees are cut off, not followed.
 pub const DEEPEST: usize = 100;
 
+/// A condition on a table's rows, parsed from a hint.
 #[derive(Debug)]
 pub enum Predicate {
     And(Vec<Self>),
@@ -20,10 +21,11 @@ pub enum Predicate {
     Not(Box<Self>),
     IsNull(Operand),
     Compare(Operand, Comparison, Operand),
-    /// Could be anything, for this reason.
+    /// A part of a hint that was not understood, with the reason. It can have any result.
     Skipped(String),
 }
 
+/// A column or a literal in a predicate.
 #[derive(Debug)]
 pub enum Operand {
     /// An index into the schema's columns.
@@ -33,6 +35,7 @@ pub enum Operand {
     Literal(Bounds),
 }
 
+/// A comparison operator.
 #[derive(Clone, Copy, Debug)]
 pub enum Comparison {
     Equal,

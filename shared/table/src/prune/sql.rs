@@ -1,4 +1,4 @@
-//! `predicateHints`: Spark SQL expressions.
+//! Turns `predicateHints`, which are Spark SQL expressions, into a predicate.
 
 use sqlparser::ast::{BinaryOperator, DataType, Expr, UnaryOperator, Value};
 
@@ -68,7 +68,7 @@ fn column<'a>(expression: &Expr, schema: &'a Schema) -> Option<(usize, &'a Kind)
     Some((index, &schema.columns.get(index)?.kind))
 }
 
-/// `None` where Spark would cast the column rather than the literal.
+/// Reads one side of a comparison. Returns `None` where Spark would cast the column rather than the literal.
 fn operand(expression: &Expr, schema: &Schema, kind: &Kind) -> Option<Operand> {
     if let Some((index, own)) = column(expression, schema) {
         return (own == kind).then_some(Operand::Column(index));
@@ -97,7 +97,7 @@ fn operand(expression: &Expr, schema: &Schema, kind: &Kind) -> Option<Operand> {
     text::literal(kind, &written).map(Operand::Literal)
 }
 
-/// Spark writes a long as `5L`, which the parser takes for a name.
+/// Returns the digits of a number. Spark writes a long as `5L`, which the parser takes for a name.
 fn number(expression: &Expr) -> Option<&str> {
     match expression {
         Expr::Value(value) if let Value::Number(digits, _) = &value.value => Some(digits),

@@ -1,4 +1,4 @@
-//! A SQL hint as a tree, in time and stack that a recipient cannot run up.
+//! Parses a SQL hint, within limits on time and stack that a recipient cannot exceed.
 
 use std::any::TypeId;
 
@@ -11,9 +11,10 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::predicate::DEEPEST;
 
-/// The parser builds a chain of operators as a tree as deep as the chain is long.
+/// The most bytes of one hint. The parser builds a chain of operators as a tree as deep as the chain is long.
 const LONGEST_HINT: usize = 16 << 10;
-/// Any other word is a name, which keeps a hint out of the parser's rules for queries and nested types.
+/// The keywords of a hint. Any other word is a name, which keeps a hint out of the parser's rules for queries and
+/// nested types.
 const KEYWORDS: [Keyword; 13] = [
     Keyword::AND,
     Keyword::BETWEEN,
@@ -30,6 +31,7 @@ const KEYWORDS: [Keyword; 13] = [
     Keyword::TRUE,
 ];
 
+/// The dialect of hints: the names of Databricks SQL, with a limit on the parser's steps.
 #[derive(Debug)]
 struct HintSql;
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+/// A file's minimums, maximums and null counts, each as unparsed JSON.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stats<'a> {
@@ -20,14 +21,14 @@ pub struct Stats<'a> {
 }
 
 impl<'a> Stats<'a> {
-    /// Malformed statistics say nothing.
+    /// Splits the statistics into columns. Malformed statistics count as missing.
     pub fn parse(text: Option<&'a str>) -> Self {
         text.filter(|text| text.trim_start().starts_with('{'))
             .and_then(|text| serde_json::from_str(text).ok())
             .unwrap_or_default()
     }
 
-    pub fn least_and_most(&self, path: &[String]) -> [Option<Value>; 2] {
+    pub fn min_and_max(&self, path: &[String]) -> [Option<Value>; 2] {
         [&self.min_values, &self.max_values].map(|fields| fields.as_ref()?.find(path))
     }
 
@@ -36,6 +37,7 @@ impl<'a> Stats<'a> {
     }
 }
 
+/// The members of a JSON object, with their values unparsed.
 struct Fields<'a>(Vec<(FieldName<'a>, &'a RawValue)>);
 
 #[derive(Deserialize)]

@@ -6,7 +6,8 @@ use super::bounds::{Bounds, Scalar};
 use crate::decimal::without_exponent;
 use crate::schema::Kind;
 
-/// `None` if the text is not a value of that kind whose place in the order is known.
+/// Parses a value into its bounds. Returns `None` if the text is not a value of that kind whose place in the order is
+/// known.
 pub fn parse(kind: &Kind, text: &str) -> Option<Bounds> {
     let float = |value: f64| (!value.is_nan()).then(|| Bounds::exactly(Scalar::Float(value)));
     match kind {
@@ -26,7 +27,7 @@ pub fn whole(value: impl Into<i128>) -> Bounds {
     Bounds::exactly(Scalar::Whole(value.into()))
 }
 
-/// A number with more digits than `scale` lies between its two neighbours.
+/// Parses a decimal. A number with more digits than `scale` lies between its two neighbours.
 fn decimal(text: &str, scale: u32) -> Option<Bounds> {
     let (negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
     let (integer, fraction) = digits.split_once('.').unwrap_or((digits, ""));

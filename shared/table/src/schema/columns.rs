@@ -7,10 +7,11 @@ use super::standard_form::DECLARED_TEXT_TYPE;
 use super::{DataType, Field, same_name};
 use crate::errors::unreadable;
 
+/// The type of a primitive column, as far as it matters for parsing and ordering its values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind {
     Boolean,
-    /// Up to 32 bits.
+    /// An integer of up to 32 bits.
     Integer,
     Long,
     Decimal {
@@ -24,30 +25,32 @@ pub enum Kind {
     Timestamp,
     TimestampNtz,
     Variant,
-    /// Nothing is known about the order of its values.
+    /// A type about whose order nothing is known.
     Other,
 }
 
+/// A primitive column, which may lie inside a struct, a list or a map.
 #[derive(Clone, Debug)]
 pub struct Column {
     pub logical_path: Vec<String>,
-    /// What Parquet files, statistics and partition values call it.
+    /// The path by which Parquet files, statistics and partition values name the column.
     pub physical_path: Vec<String>,
     pub kind: Kind,
     pub type_name: String,
     pub is_partition: bool,
     in_collection: bool,
-    /// Older files hold it as a narrower type.
+    /// Whether older files hold the column as a narrower type.
     pub widened: bool,
-    /// Has a collation or padding, so that it does not compare byte by byte.
+    /// Whether the column has a collation or padding, so that it does not compare byte by byte.
     collated: bool,
 }
 
+/// A table's schema, both as a tree of fields and as a list of primitive columns.
 #[derive(Debug)]
 pub struct Schema {
     pub fields: Vec<Field>,
     pub columns: Vec<Column>,
-    /// Physical names.
+    /// The physical names of the partition columns.
     pub partition_columns: Vec<String>,
     /// The kind of each partition column, in the same order.
     pub partition_kinds: Vec<Kind>,

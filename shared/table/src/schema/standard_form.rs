@@ -17,6 +17,7 @@ pub fn standard_schema(text: String, maps_columns: bool) -> String {
     if standard == written { text } else { standard.to_string() }
 }
 
+/// The state of one pass that rewrites a schema to its standard form.
 struct Rewrite {
     maps_columns: bool,
     next_id: i32,
@@ -55,7 +56,7 @@ impl Rewrite {
         if let Some(declared) = field.get("type").and_then(Value::as_str).filter(|name| is_bounded_text(name)) {
             added.insert(DECLARED_TEXT_TYPE.to_owned(), declared.into());
         }
-        // Column mapping does not reach into a user-defined type, whose fields are stored under their own names.
+        // Column mapping does not extend into a user-defined type, whose fields are stored under their own names.
         if is_user_defined && self.maps_columns {
             added.insert(Field::ID.to_owned(), self.next_id.into());
             added.insert(Field::PHYSICAL_NAME.to_owned(), field.get("name").cloned().unwrap_or_default());

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::errors::{schema_too_deep, unreadable};
 
+/// A Delta data type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum DataType {
@@ -27,6 +28,7 @@ pub enum DataType {
     Primitive(String),
 }
 
+/// A column of a table, or a field of a struct.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     pub name: String,
@@ -70,7 +72,7 @@ impl Field {
         self.metadata.get(key)?.as_str()
     }
 
-    /// What Parquet files, statistics and partition values call it.
+    /// The name by which Parquet files, statistics and partition values know the field.
     pub fn physical_name(&self, maps_columns: bool) -> &str {
         self.text(Self::PHYSICAL_NAME).filter(|_| maps_columns).unwrap_or(&self.name)
     }
@@ -85,13 +87,13 @@ impl Field {
         self.metadata.get(Self::ID)?.as_i64()?.try_into().ok()
     }
 
-    /// With only the metadata that `keeps`, at every depth.
+    /// Returns the field with only the metadata whose keys `keeps` accepts, at every depth.
     pub fn keeping(mut self, keeps: &impl Fn(&str) -> bool) -> Self {
         self.visit(&mut |field| field.metadata.retain(|key, _| keeps(key)));
         self
     }
 
-    /// This field, then each one inside it.
+    /// Visits this field, and then each one inside it.
     pub fn visit(&mut self, visit: &mut impl FnMut(&mut Self)) {
         visit(self);
         self.data_type.visit_fields(visit);
@@ -127,14 +129,14 @@ impl DataType {
         }
     }
 
-    /// Precision and scale.
+    /// The precision and scale of a decimal type.
     pub fn decimal(&self) -> Option<(u8, u8)> {
         let (precision, scale) = self.primitive()?.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
         Some((precision.trim().parse().ok()?, scale.trim().parse().ok()?))
     }
 }
 
-/// Delta compares column names without regard to case.
+/// Whether two column names are the same. Delta compares them without regard to case.
 pub fn same_name(one: &str, other: &str) -> bool {
     one == other || one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
 }

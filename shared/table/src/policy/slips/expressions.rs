@@ -1,4 +1,5 @@
-//! The slips that only names and types show: a name in double quotes, and a time that is compared with a number.
+//! Finds the slips that only names and types show: a name in double quotes, and a time that is compared with a number.
+//! A slip is valid SQL that shows more than its author meant.
 
 use std::fmt::Display;
 use std::ops::ControlFlow;
@@ -11,8 +12,8 @@ use sqlparser::ast::{
     TableWithJoins, Value, Visit, Visitor,
 };
 
-use super::scope::{Named, Scope, parts_of};
-use super::sort::{Sort, is_listed};
+use super::scope::{Scope, ScopedColumn, parts_of};
+use super::type_family::{TypeFamily, is_listed};
 
 const RIGHT_SPELLING: &str = "write a time as DATE '2024-01-31' or TIMESTAMP '2024-01-31 12:00:00', or compare a \
                               part of it, such as year(...), with the number";
@@ -22,21 +23,22 @@ type Outcome = Result<(), String>;
 /// Refuses the first slip in an expression or a query.
 pub fn check(tree: &impl Visit, scope: Scope) -> Outcome {
     let scope = Rc::new(scope);
-    let mut search = Search { query: Rc::clone(&scope), here: scope, outer: Vec::new(), is_property_next: false };
+    let mut search = SlipSearch { query: Rc::clone(&scope), here: scope, outer: Vec::new(), is_property_next: false };
     tree.visit(&mut search).break_value().map_or(Ok(()), Err)
 }
 
-struct Search {
+/// A visitor that tracks the names in scope, and stops at the first slip.
+struct SlipSearch {
     /// The scope of the innermost query, in which each of its `SELECT`s starts.
     query: Rc<Scope>,
     here: Rc<Scope>,
-    /// The same two for each query around that one.
+    /// The values of `query` and `here` for each enclosing query.
     outer: Vec<(Rc<Scope>, Rc<Scope>)>,
-    /// The argument of `current_recipient` names a property, and can never be a column.
+    /// Whether the next expression is the argument of `current_recipient`, which names a property and never a column.
     is_property_next: bool,
 }
 
-impl Visitor for Search {
+impl Visitor for SlipSearch {
     type Break = String;
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<String> {
@@ -80,7 +82,7 @@ fn flow(outcome: Outcome) -> ControlFlow<String> {
     outcome.err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
 }
 
-fn compared(one: &Sort, other: &Sort, place: impl Display) -> Outcome {
+fn compared(one: &TypeFamily, other: &TypeFamily, place: impl Display) -> Outcome {
     match one.clashes_with(other) {
         true => Err(format!("{} compares a date or time with a number; {RIGHT_SPELLING}", excerpt(place))),
         false => Ok(()),
@@ -90,14 +92,15 @@ fn compared(one: &Sort, other: &Sort, place: impl Display) -> Outcome {
 fn check_comparisons(scope: &Rc<Scope>, expression: &Expr) -> Outcome {
     use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, NotEq, Spaceship};
     let compare = |value: &Expr, others: Vec<&Expr>| {
-        let own = scope.sort_of(value);
-        others.into_iter().try_for_each(|other| compared(&own, &scope.sort_of(other), expression))
+        let own = scope.family_of(value);
+        others.into_iter().try_for_each(|other| compared(&own, &scope.family_of(other), expression))
     };
     // The engine would make a time of a number among times. With text among them, all become text.
     let unite = |branches: Vec<&Expr>| {
-        let sorts = branches.into_iter().map(|branch| scope.sort_of(branch));
-        let sorts = Vec::from_iter(sorts.filter(|sort| !matches!(sort, Sort::Text(_) | Sort::Other)));
-        sorts.iter().zip(sorts.iter().skip(1)).try_for_each(|(one, other)| compared(one, other, expression))
+        let families = branches.into_iter().map(|branch| scope.family_of(branch));
+        let families =
+            Vec::from_iter(families.filter(|family| !matches!(family, TypeFamily::Text(_) | TypeFamily::Other)));
+        families.iter().zip(families.iter().skip(1)).try_for_each(|(one, other)| compared(one, other, expression))
     };
     match expression {
         Expr::BinaryOp { left, op: Eq | NotEq | Lt | LtEq | Gt | GtEq | Spaceship, right }
@@ -106,8 +109,8 @@ fn check_comparisons(scope: &Rc<Scope>, expression: &Expr) -> Outcome {
         Expr::Between { expr, low, high, .. } => compare(expr, vec![low, high]),
         Expr::InList { expr, list, .. } => compare(expr, list.iter().collect()),
         Expr::InSubquery { expr, subquery, .. } => {
-            let own = scope.sort_of(expr);
-            scope.results_of_query(subquery).iter().try_for_each(|result| compared(&own, &result.sort, expression))
+            let own = scope.family_of(expr);
+            scope.results_of_query(subquery).iter().try_for_each(|result| compared(&own, &result.family, expression))
         }
         Expr::Case { operand, conditions, else_result, .. } => {
             if let Some(operand) = operand {
@@ -120,8 +123,8 @@ fn check_comparisons(scope: &Rc<Scope>, expression: &Expr) -> Outcome {
             Err(format!("{} is a literal without quotes; write it as in DATE '2024-01-31'", excerpt(expression)))
         }
         // A parameter of another type than its column is such a cast too.
-        Expr::Cast { expr, data_type, .. } => match (scope.sort_of(expr), Sort::Other.cast(data_type)) {
-            (Sort::Time, Sort::Number) | (Sort::Number, Sort::Time) => Err(format!(
+        Expr::Cast { expr, data_type, .. } => match (scope.family_of(expr), TypeFamily::Other.cast(data_type)) {
+            (TypeFamily::Time, TypeFamily::Number) | (TypeFamily::Number, TypeFamily::Time) => Err(format!(
                 "{} is a cast between a time and a number, which is not supported; give a parameter the type of its \
                  column, and {RIGHT_SPELLING}",
                 excerpt(expression)
@@ -132,32 +135,32 @@ fn check_comparisons(scope: &Rc<Scope>, expression: &Expr) -> Outcome {
             let Some((name, arguments)) = as_call(expression) else { return Ok(()) };
             match arguments[..] {
                 [array, value] if name == "array_contains" => {
-                    compared(&scope.sort_of(array).member(None), &scope.sort_of(value), expression)?;
+                    compared(&scope.family_of(array).member(None), &scope.family_of(value), expression)?;
                 }
                 [first, ref others @ ..] if is_listed(&name, "nullif greatest least datediff date_diff") => {
                     compare(first, others.to_vec())?;
                 }
                 _ => {}
             }
-            Sort::first_branch(&name).map_or(Ok(()), |first| unite(arguments.into_iter().skip(first).collect()))
+            TypeFamily::first_branch(&name).map_or(Ok(()), |first| unite(arguments.into_iter().skip(first).collect()))
         }
     }
 }
 
-/// `INTERSECT` and `EXCEPT` compare their sides' columns.
+/// Checks `INTERSECT` and `EXCEPT`, which compare the columns of their two sides.
 fn check_set_operations(scope: &Rc<Scope>, body: &SetExpr) -> Outcome {
     let SetExpr::SetOperation { left, op, right, .. } = body else { return Ok(()) };
     if *op != SetOperator::Union {
         for (one, other) in scope.results_of(left).iter().zip(scope.results_of(right)) {
-            compared(&one.sort, &other.sort, format_args!("{op} on {}", one.name))?;
+            compared(&one.family, &other.family, format_args!("{op} on {}", one.name))?;
         }
     }
     check_set_operations(scope, left).and_then(|()| check_set_operations(scope, right))
 }
 
-/// `USING` and `NATURAL` compare the columns that have one name.
+/// Checks joins with `USING` and `NATURAL`, which compare the columns that have the same name.
 fn check_joins(scope: &Rc<Scope>, from: &TableWithJoins) -> Outcome {
-    let columns_of = |table: &TableFactor| -> Result<Vec<Named>, String> {
+    let columns_of = |table: &TableFactor| -> Result<Vec<ScopedColumn>, String> {
         if let TableFactor::NestedJoin { table_with_joins, .. } = table {
             check_joins(scope, table_with_joins)?;
         }
@@ -168,7 +171,7 @@ fn check_joins(scope: &Rc<Scope>, from: &TableWithJoins) -> Outcome {
         let right = columns_of(&join.relation)?;
         for key in right.iter().filter(|column| is_key(&join.join_operator, &column.name)) {
             for own in left.iter().filter(|own| own.name == key.name) {
-                compared(&own.sort, &key.sort, format_args!("the join on {}", key.name))?;
+                compared(&own.family, &key.family, format_args!("the join on {}", key.name))?;
             }
         }
         left.extend(right);
@@ -222,7 +225,8 @@ mod tests {
 
     fn in_query(text: &str) -> Outcome {
         let part = |text| Name::new(text).unwrap();
-        let (name, fields) = (TableName { catalog: part("a"), schema: part("b"), table: part("Orders") }, fields());
+        let name = TableName { catalog: part("a"), schema: part("b"), table: part("Orders") };
+        let fields = fields();
         let query = parse(&text.replace('@', "a.b.orders"), Parser::parse_query).unwrap();
         check(&query, Scope::of_sources([(&name, &fields[..])].into_iter()))
     }

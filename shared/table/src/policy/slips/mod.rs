@@ -3,9 +3,9 @@
 
 mod expressions;
 mod scope;
-mod sort;
 #[cfg(test)]
 mod tests;
+mod type_family;
 
 pub use expressions::check;
 pub use scope::Scope;

@@ -1,4 +1,4 @@
-//! As much of a value's type as it takes to tell a time from a number, without a query engine.
+//! Type families: as much of a value's type as it takes to tell a time from a number, without a query engine.
 
 use sqlparser::ast::{DataType as Sql, StructField};
 
@@ -19,16 +19,16 @@ const NUMBER_TYPES: &str =
 
 /// A family of types.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sort {
+pub enum TypeFamily {
     /// A date, or a timestamp with or without a zone.
     Time,
     Number,
-    /// Text that was cast from a value of this sort.
-    Text(Box<Sort>),
-    /// An array of these, or a map to them.
-    Collection(Box<Sort>),
-    /// The fields' names are in lower case.
-    Struct(Vec<(String, Sort)>),
+    /// Text that was cast from a value of this family.
+    Text(Box<TypeFamily>),
+    /// An array with elements of this family, or a map with values of it.
+    Collection(Box<TypeFamily>),
+    /// A struct, with the names of its fields in lower case.
+    Struct(Vec<(String, TypeFamily)>),
     /// A column whose table's schema is not at hand, and which may be anything.
     Unknown,
     Other,
@@ -38,7 +38,7 @@ pub fn is_listed(name: &str, names: &str) -> bool {
     names.split_whitespace().any(|own| own == name)
 }
 
-impl Sort {
+impl TypeFamily {
     pub fn of_column(data_type: &DataType) -> Self {
         match data_type {
             DataType::Struct { fields } => Self::Struct(
@@ -51,21 +51,21 @@ impl Sort {
         }
     }
 
-    /// The sort that a value of this one has after a cast.
+    /// The family that a value of this one has after a cast.
     pub fn cast(self, to: &Sql) -> Self {
         match (to, self) {
             (Sql::String(_) | Sql::Varchar(_) | Sql::Char(_) | Sql::Text, own @ Self::Text(_)) => own,
             (Sql::String(_) | Sql::Varchar(_) | Sql::Char(_) | Sql::Text, own) => Self::Text(Box::new(own)),
             (Sql::Struct(fields, _), _) => {
                 let name = |field: &StructField| field.field_name.as_ref().map(|name| name.value.to_lowercase());
-                let sort = |field: &StructField| Self::Other.cast(&field.field_type);
-                Self::Struct(fields.iter().map(|field| (name(field).unwrap_or_default(), sort(field))).collect())
+                let family = |field: &StructField| Self::Other.cast(&field.field_type);
+                Self::Struct(fields.iter().map(|field| (name(field).unwrap_or_default(), family(field))).collect())
             }
             _ => Self::named(&to.to_string().to_lowercase()),
         }
     }
 
-    /// `name` is in lower case.
+    /// Whether a value of this family has the field `name`, which is in lower case.
     pub fn has_field(&self, name: &str) -> bool {
         match self {
             Self::Struct(fields) => fields.iter().any(|(own, _)| own == name),
@@ -109,7 +109,7 @@ impl Sort {
         }
     }
 
-    /// The sort of a value that may come from any of these branches.
+    /// The family of a value that may come from any of these branches.
     pub fn common(branches: impl IntoIterator<Item = Self>) -> Self {
         let mut telling = Vec::from_iter(branches.into_iter().filter(|branch| *branch.uncast() != Self::Other));
         telling.dedup();
@@ -128,7 +128,7 @@ impl Sort {
             Self::Collection(member) => *member,
             Self::Struct(fields) => {
                 let name = name.map(str::to_lowercase);
-                fields.into_iter().find(|(own, _)| Some(own) == name.as_ref()).map_or(Self::Other, |(_, sort)| sort)
+                fields.into_iter().find(|(own, _)| Some(own) == name.as_ref()).map_or(Self::Other, |(_, family)| family)
             }
             Self::Unknown => Self::Unknown,
             _ => Self::Other,
