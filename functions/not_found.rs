@@ -1,4 +1,4 @@
-//! Every other route, answered in the protocol's error shape.
+//! The answer to every path without a route: a 404 in the protocol's error format.
 
 use headgate_api::{Endpoint, Error, serve};
 use headgate_model::Settings;

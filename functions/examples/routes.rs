@@ -1,4 +1,4 @@
-//! Prints the code's routes as JSON, for the test that holds the template and the local router to them.
+//! Prints the code's routes as JSON, for the test that compares the template and the local router with them.
 
 use headgate_api::Endpoint;
 

@@ -1,4 +1,5 @@
-//! Background jobs: async queries and rewrites, which the other functions start, and what commits and schedules set off.
+//! The function for background jobs: async queries and rewrites, which the other functions start, and the work that
+//! commits and schedules trigger.
 
 use headgate_api::{Error, serve_jobs};
 use headgate_model::Settings;

@@ -28,22 +28,23 @@ pub struct TableAccess {
     relation: Relation,
 }
 
-/// What the catalog said about a request with a credential that it knows.
+/// The outcome of the access check for a request whose credential the catalog knows.
 pub(crate) struct AccessDecision {
-    found: AccessRecords,
-    /// `None` for a job, whose request was checked when it was made.
+    records: AccessRecords,
+    /// The caller's credential. A job has none, since its request was checked when it was made.
     credential: Option<VerifiedCredential>,
+    /// The reason to refuse the whole request: an expired credential, or an address outside the IP filter.
     refusal: Option<ApiError>,
 }
 
 impl AccessDecision {
-    pub(crate) fn new(credential: VerifiedCredential, found: AccessRecords, source_ip: Option<&str>) -> Self {
-        let is_inside = found.recipient.settings.ip_filter.allows(source_ip.and_then(|ip| ip.parse().ok()));
-        let outside = (!is_inside).then(|| {
+    pub(crate) fn new(credential: VerifiedCredential, records: AccessRecords, source_ip: Option<&str>) -> Self {
+        let is_allowed_address = records.recipient.settings.ip_filter.allows(source_ip.and_then(|ip| ip.parse().ok()));
+        let address_refusal = (!is_allowed_address).then(|| {
             let address = source_ip.unwrap_or("an unknown address");
             ApiError::new(ErrorKind::Forbidden, format!("The provider does not allow requests from {address}."))
         });
-        Self { found, refusal: credential.check_expiry().err().or(outside), credential: Some(credential) }
+        Self { records, refusal: credential.check_expiry().err().or(address_refusal), credential: Some(credential) }
     }
 
     pub(crate) fn credential(&self) -> Result<&VerifiedCredential> {
@@ -51,19 +52,20 @@ impl AccessDecision {
         self.credential.as_ref().ok_or_else(|| ApiError::internal("a job has no credential"))
     }
 
-    /// For the audit record, whatever the outcome. `None` for a credential that is long dead.
+    /// Returns the records that the audit record names, whatever the outcome, or `None` if the credential expired too
+    /// long ago to be audited.
     pub(crate) fn audited(&self) -> Option<&AccessRecords> {
-        self.credential.as_ref().is_none_or(VerifiedCredential::is_audited).then_some(&self.found)
+        self.credential.as_ref().is_none_or(VerifiedCredential::is_audited).then_some(&self.records)
     }
 
     pub(crate) fn caller(&self) -> Result<Caller> {
-        self.refusal.clone().map_or_else(|| Ok(Caller(self.found.recipient.clone())), Err)
+        self.refusal.clone().map_or_else(|| Ok(Caller(self.records.recipient.clone())), Err)
     }
 
     pub(crate) fn share(&self) -> Result<ShareAccess> {
         let caller = self.caller()?;
-        match &self.found.share {
-            Some(share) if self.found.granted => Ok(ShareAccess { caller, share: share.clone() }),
+        match &self.records.share {
+            Some(share) if self.records.granted => Ok(ShareAccess { caller, share: share.clone() }),
             Some(_) => Err(not_found("the share is not granted to this recipient")),
             None => Err(not_found("there is no such share")),
         }
@@ -71,12 +73,13 @@ impl AccessDecision {
 
     pub(crate) fn table(&self) -> Result<TableAccess> {
         let share = self.share()?;
-        let (shared, relation) = self.found.table.clone().ok_or_else(|| not_found("the share has no such table"))?;
+        let (shared, relation) = self.records.table.clone().ok_or_else(|| not_found("the share has no such table"))?;
         Ok(TableAccess { share, shared, relation })
     }
 }
 
-/// One text for missing and forbidden. Only the audit record has the cause.
+/// Makes the error for both a missing and a forbidden object, which look the same to the caller. Only the audit record
+/// has the cause.
 pub(crate) fn not_found(cause: &str) -> ApiError {
     ApiError::new(ErrorKind::NotFound, "The share, schema or table does not exist.").because(cause)
 }
@@ -86,8 +89,8 @@ impl Caller {
         &self.0
     }
 
-    /// Credentials for an auxiliary location reach all of the table that lies there, so the
-    /// caller must have that table whole too.
+    /// Decides whether the caller gets directory access besides URLs. Credentials for an auxiliary location can read
+    /// all of the table that lies there, so the caller must have that table whole too.
     async fn access_modes(
         &self,
         catalog: &Catalog,
@@ -107,7 +110,8 @@ impl Caller {
         Ok(AccessModes::with_directory(table.location.prefix.to_string(), auxiliary))
     }
 
-    /// A listing has not read the table, whose policy can rule directory access out.
+    /// Returns the access modes for a listing. It reads the table's record if need be, since a policy there can rule
+    /// directory access out.
     pub(crate) async fn listed_access_modes(&self, catalog: &Catalog, shared: &SharedTable) -> Result<AccessModes> {
         let table = if shared.options.directory_access { catalog.table(&shared.table).await? } else { None };
         self.access_modes(catalog, shared, table.as_ref()).await
@@ -127,12 +131,12 @@ impl ShareAccess {
 impl TableAccess {
     /// Checks the grants again for a job that a recipient's request started.
     pub async fn for_job(catalog: &Catalog, recipient: &Name, recipient_id: Uuid, path: &ResourcePath) -> Result<Self> {
-        let found = catalog.find_by_recipient(recipient, recipient_id, path).await?;
-        let found = found.ok_or_else(|| not_found("the recipient was dropped"))?;
-        AccessDecision { found, credential: None, refusal: None }.table()
+        let records = catalog.find_by_recipient(recipient, recipient_id, path).await?;
+        let records = records.ok_or_else(|| not_found("the recipient was dropped"))?;
+        AccessDecision { records, credential: None, refusal: None }.table()
     }
 
-    /// The access of each recipient to whom one of these shared tables is granted.
+    /// Returns the access of each recipient to whom one of these shared tables is granted.
     pub async fn of_all_grantees(catalog: &Catalog, shared_tables: Vec<SharedTable>) -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for shared in shared_tables {

@@ -18,7 +18,8 @@ use crate::token_signer::{TokenBinding, TokenKind};
 
 const ACCESS_TOKEN_PREFIX: &str = "hga_";
 
-/// Records in the request who sent it and what they may have. A request from nobody stays without a decision.
+/// Records in the request who sent it and what they may read. A request without a known credential gets no access
+/// decision.
 pub async fn authenticate(state: &ApiState, request: &mut RequestContext) -> Result<()> {
     let Some(credential) = credential_of(request) else { return Ok(()) };
     let resolved = credential.resolve(state, &resource_of(request)).await?;
@@ -68,7 +69,8 @@ enum Credential {
 }
 
 impl Credential {
-    /// `None` if it belongs to nobody.
+    /// Looks the credential up in the catalog, with the records that `path` names. Returns `None` for an unknown
+    /// credential.
     async fn resolve(
         self,
         state: &ApiState,
@@ -80,27 +82,28 @@ impl Credential {
         let found = match self {
             Self::Bearer(token) => match AccessToken::verify(state, &token).await? {
                 None => find(&token.hash(), Authentication::Token).await?,
-                Some(access) => find(&access.secret, Authentication::Oauth).await?.map(|(secret, found)| {
+                Some(access) => find(&access.secret, Authentication::Oauth).await?.map(|(secret, records)| {
                     let expires_at = secret.expires_at.into_iter().chain([access.expires_at]).min();
-                    (Token { expires_at, ..secret }, found)
+                    (Token { expires_at, ..secret }, records)
                 }),
             },
             Self::ClientSecret { client_id, secret } => find(&secret.hash(), Authentication::Oauth)
                 .await?
                 .filter(|(token, _)| token.recipient_id.to_string() == client_id),
             Self::ActivationCode(code) => {
-                let Some((found, activation)) = state.catalog.pending_activation(code.recipient_id).await? else {
+                let Some((records, activation)) = state.catalog.pending_activation(code.recipient_id).await? else {
                     return Ok(None);
                 };
                 let is_current = code.is_for(state.token_signer().await?, &activation)?;
-                return Ok(is_current.then_some((VerifiedCredential::Activation(activation), found)));
+                return Ok(is_current.then_some((VerifiedCredential::Activation(activation), records)));
             }
         };
-        Ok(found.map(|(token, found)| (VerifiedCredential::Token(token), found)))
+        Ok(found.map(|(token, records)| (VerifiedCredential::Token(token), records)))
     }
 }
 
-/// An OAuth access token. It names the client secret that it came from, so it ends when that does, and nothing is stored.
+/// The content of an OAuth access token. The token names the client secret that it came from, so it ends when that
+/// secret does, and nothing is stored.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct AccessToken {
     pub secret: TokenHash,

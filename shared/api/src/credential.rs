@@ -5,7 +5,8 @@ use headgate_model::records::{Activation, Token};
 use headgate_model::{ApiError, ErrorKind, Result};
 use headgate_protocol::timestamp;
 
-/// Long enough to see who missed a rotation. After it, a leaked token cannot run up the audit table.
+/// How long requests with an expired credential are still audited. It is long enough to see who missed a rotation, and
+/// afterwards a leaked token cannot fill the audit table.
 const AUDITED_PAST_EXPIRY: TimeDelta = TimeDelta::days(7);
 
 /// The catalog's record of the credential that a caller presented.

@@ -1,4 +1,4 @@
-//! The one list of routes. A test holds the template and the local router to it.
+//! The one list of routes. A test compares the template and the local router with it.
 
 use std::time::Duration;
 
@@ -113,7 +113,7 @@ impl Endpoint {
         }
     }
 
-    /// The binary's name, and the action's name in the audit trail.
+    /// Returns the binary's name, and the action's name in the audit trail.
     fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::ListShares => ("list-shares", "deltaSharingListShares"),
@@ -145,16 +145,18 @@ impl Endpoint {
         self.names().0.starts_with("iceberg-")
     }
 
+    /// The name of this endpoint's requests in the audit trail.
     pub fn action(self) -> &'static str {
         self.names().1
     }
 
-    /// Only replies that carry URLs stream: an empty streamed body is reported to hang the gateway.
+    /// Whether the function streams its replies. Only those that carry URLs do, because an empty streamed body is
+    /// reported to hang the gateway.
     pub fn streams(self) -> bool {
         matches!(self, Self::QueryTable | Self::TableChanges | Self::QueryStatus)
     }
 
-    /// That of its function.
+    /// The timeout of the endpoint's Lambda function.
     pub(crate) fn timeout(self) -> Duration {
         Duration::from_secs(match self {
             Self::TableMetadata => 300,
@@ -173,6 +175,7 @@ impl Endpoint {
         })
     }
 
+    /// Whether one of the endpoint's routes takes this HTTP method.
     pub(crate) fn answers(self, method: &str) -> bool {
         self.routes().any(|route| [method, Self::ANY_METHOD].contains(&route.method))
     }

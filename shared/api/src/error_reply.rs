@@ -1,4 +1,4 @@
-//! An error as a reply, in the shape that the callers of each endpoint understand.
+//! Turning an error into a reply, in the format that the callers of each endpoint understand.
 
 use headgate_model::{ApiError, ErrorKind, Result};
 use headgate_protocol::resources::ErrorDocument;
@@ -16,7 +16,7 @@ pub fn error_reply(request: &RequestContext, error: &ApiError) -> Reply {
     let mut status = status_of(error);
     let reply = match endpoint {
         Endpoint::ActivationPage | Endpoint::ActivationDownload => {
-            // A browser has no other credentials to offer.
+            // The status is 404 and not 401, because a browser has no other credentials to send.
             if error.kind == ErrorKind::Unauthenticated {
                 status = StatusCode::NOT_FOUND;
             }

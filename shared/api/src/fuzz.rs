@@ -1,4 +1,4 @@
-//! What must hold for any input. `make fuzz` searches for one where it does not.
+//! The properties of tokens that must hold for any input. `make fuzz` searches for an input that breaks one.
 
 use headgate_model::Result;
 use serde_json::Value;
@@ -7,23 +7,25 @@ use crate::activation::ActivationCode;
 use crate::authenticate::id_and_secret;
 use crate::token_signer::{TokenBinding, TokenKind, TokenSigner};
 
+/// Checks that no text makes a parser panic, and that only an unaltered signed token verifies.
 pub fn tokens(text: &str) {
     drop((ActivationCode::parse(text), id_and_secret(text)));
-    assert!(only_what_was_sealed_opens(text).is_ok());
+    assert!(only_what_was_signed_verifies(text).is_ok());
 }
 
-fn only_what_was_sealed_opens(text: &str) -> Result<()> {
-    let (token_signer, binding) = (TokenSigner::new(&"k".repeat(32))?, TokenBinding::new(&"acme")?);
-    let opens =
+fn only_what_was_signed_verifies(text: &str) -> Result<()> {
+    let token_signer = TokenSigner::new(&"k".repeat(32))?;
+    let binding = TokenBinding::new(&"acme")?;
+    let verifies =
         |binding: &TokenBinding, token: &str| token_signer.verify::<Value>(TokenKind::Page, binding, token).is_ok();
-    assert!(!opens(&binding, text) && !token_signer.derives(TokenKind::Activation, &binding, text));
+    assert!(!verifies(&binding, text) && !token_signer.derives(TokenKind::Activation, &binding, text));
 
     let token = token_signer.sign(TokenKind::Page, &binding, &text)?;
     assert_eq!(token_signer.verify::<String>(TokenKind::Page, &binding, &token)?, text);
-    assert!(!opens(&binding.and(&text)?, &token));
+    assert!(!verifies(&binding.and(&text)?, &token));
     let (front, back) = token.split_at(text.len() % token.len());
     for altered in [format!("{token}{text}"), format!("{front}{text}{back}"), format!("{front}{text}")] {
-        assert_eq!(opens(&binding, &altered), altered == token);
+        assert_eq!(verifies(&binding, &altered), altered == token);
     }
     Ok(())
 }

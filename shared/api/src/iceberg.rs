@@ -20,8 +20,10 @@ use crate::state::ApiState;
 use crate::token_signer::{TokenBinding, TokenKind};
 
 const LARGEST_PAGE: usize = 500;
+/// The characters that are percent-encoded in a segment of a path.
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
-/// Without this list, Java takes it that the catalog has every route, writes included.
+/// The routes that the catalog announces. Without this list, the Java client assumes that the catalog has every route,
+/// writes included.
 const ROUTES: [&str; 8] = [
     "GET /v1/{prefix}/namespaces",
     "GET /v1/{prefix}/namespaces/{namespace}",
@@ -33,21 +35,22 @@ const ROUTES: [&str; 8] = [
     "POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/metrics",
 ];
 
+/// Answers `GET /v1/config` with the path prefix of the share that `warehouse` names.
 pub async fn config(_: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {
     request.caller()?;
     request.parameter("warehouse").ok_or_else(|| ApiError::invalid("Set warehouse to the name of a share."))?;
     let name = request.share()?.share().name.clone();
     // DuckDB escapes the prefix itself, and takes one that has an escape for a single segment.
     let is_duckdb = request.client() == Client::DuckDb;
-    let prefix = format!("shares/{}", if is_duckdb { name.to_string() } else { in_path(&name) });
+    let prefix = format!("shares/{}", if is_duckdb { name.to_string() } else { encode_for_path(&name) });
     Reply::json(&json!({"defaults": {}, "overrides": {"prefix": prefix}, "endpoints": ROUTES}))
 }
 
-/// The list of them, or one.
+/// Lists a share's namespaces, or describes the one that the path names.
 pub async fn namespaces(state: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {
     let access = request.share()?;
     if request.path_parameter("schema").is_some() {
-        let schema = schema(state, &access, request.name("schema")).await?;
+        let schema = require_schema(state, &access, request.name("schema")).await?;
         return if request.method() == "HEAD" {
             Ok(no_content())
         } else {
@@ -55,33 +58,38 @@ pub async fn namespaces(state: &'static ApiState, request: Arc<RequestContext>) 
         };
     }
     if let Some(parent) = request.parameter("parent") {
-        schema(state, &access, Name::new(parent).ok()).await?;
+        require_schema(state, &access, Name::new(parent).ok()).await?;
         return Reply::json(&json!({"namespaces": []}));
     }
-    let (share, catalog) = (access.share(), &state.catalog);
+    let share = access.share();
+    let catalog = &state.catalog;
     let read = |page| async move { Ok(catalog.schemas_in(share, &page).await?) };
-    let (schemas, next) = pages(state, &request, &access, &"namespaces", read).await?;
+    let (schemas, next) = read_listing(state, &request, &access, &"namespaces", read).await?;
     Reply::json(
         &json!({"namespaces": Vec::from_iter(schemas.iter().map(|schema| [&schema.name])), "next-page-token": next}),
     )
 }
 
+/// Lists the tables of a namespace that are shared with Iceberg clients.
 pub async fn tables(state: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {
     let access = request.share()?;
-    let (share, catalog, schema) =
-        (access.share(), &state.catalog, &schema(state, &access, request.name("schema")).await?);
+    let share = access.share();
+    let catalog = &state.catalog;
+    let schema = &require_schema(state, &access, request.name("schema")).await?;
     let read = |page| async move { Ok(catalog.tables_in(share, Some(schema), &page).await?) };
-    let (tables, next) = pages(state, &request, &access, &("identifiers", schema.folded()), read).await?;
-    let offered = tables.iter().filter(|shared| shared.options.iceberg);
-    let identifiers = offered.map(|shared| json!({"namespace": [shared.name.schema], "name": shared.name.table}));
+    let (tables, next) = read_listing(state, &request, &access, &("identifiers", schema.folded()), read).await?;
+    let iceberg_tables = tables.iter().filter(|shared| shared.options.iceberg);
+    let identifiers =
+        iceberg_tables.map(|shared| json!({"namespace": [shared.name.schema], "name": shared.name.table}));
     Reply::json(&json!({"identifiers": Vec::from_iter(identifiers), "next-page-token": next}))
 }
 
-/// A report is acknowledged and not kept.
+/// Acknowledges a client's scan report, and does not keep it.
 pub async fn metrics(_: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {
     shared_table(&request).map(|_| no_content())
 }
 
+/// Returns the access to the request's table, if that table is shared with Iceberg clients.
 pub fn shared_table(request: &RequestContext) -> Result<TableAccess> {
     let access = request.table()?;
     if !access.options().iceberg {
@@ -91,9 +99,9 @@ pub fn shared_table(request: &RequestContext) -> Result<TableAccess> {
     Ok(access)
 }
 
-/// From the catalog's address.
+/// Returns a table's path, relative to the Iceberg catalog's address.
 pub fn table_path(shared: &SharedTable) -> String {
-    let [share, schema, table] = [&shared.share, &shared.name.schema, &shared.name.table].map(in_path);
+    let [share, schema, table] = [&shared.share, &shared.name.schema, &shared.name.table].map(encode_for_path);
     format!("v1/shares/{share}/namespaces/{schema}/tables/{table}")
 }
 
@@ -101,6 +109,7 @@ pub fn no_content() -> Reply {
     Reply::empty().with_status(StatusCode::NO_CONTENT)
 }
 
+/// Refuses any method that would write, and any path that the Iceberg catalog does not have.
 pub(crate) fn check_method(endpoint: Endpoint, request: &RequestContext) -> Result<()> {
     request.caller()?;
     match (request.method(), endpoint) {
@@ -133,19 +142,20 @@ pub(crate) fn error_reply(endpoint: Endpoint, error: &ApiError, request_id: &str
     Reply::json(&json!({"error": {"message": message, "type": kind, "code": error.status()}}))
 }
 
-fn in_path(name: &Name) -> String {
+fn encode_for_path(name: &Name) -> String {
     utf8_percent_encode(name.as_str(), IN_PATH).to_string()
 }
 
-async fn schema(state: &ApiState, access: &ShareAccess, name: Option<Name>) -> Result<Name> {
+async fn require_schema(state: &ApiState, access: &ShareAccess, name: Option<Name>) -> Result<Name> {
     match name {
         Some(name) if state.catalog.has_schema(access.share(), &name).await? => Ok(name),
         _ => Err(not_found("the share has no such schema")),
     }
 }
 
-/// A client that sends no `pageToken`, not even an empty one, does not page, and so gets every item.
-async fn pages<T, F: Future<Output = Result<Page<T>>>>(
+/// Reads one page of a listing, and makes the token for the next. A client that sends no `pageToken`, not even an empty
+/// one, does not page, and so gets every item.
+async fn read_listing<T, F: Future<Output = Result<Page<T>>>>(
     state: &ApiState,
     request: &RequestContext,
     access: &ShareAccess,

@@ -15,7 +15,7 @@ use crate::reply::Reply;
 use crate::request::RequestContext;
 use crate::state::ApiState;
 
-/// To describe a table with directory access takes a read of the catalog.
+/// How many tables are described at once. Each that has directory access takes a read of the catalog.
 const TABLES_IN_FLIGHT: usize = 16;
 
 pub async fn list_shares(state: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {

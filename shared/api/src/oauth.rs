@@ -12,10 +12,11 @@ use crate::reply::Reply;
 use crate::request::RequestContext;
 use crate::state::ApiState;
 
-/// Both official clients renew a token that has under ten minutes left.
+/// How long an access token is valid. Both official clients renew a token that has under ten minutes left.
 const ACCESS_TOKEN_LIFETIME: TimeDelta = TimeDelta::hours(1);
 const UNSUPPORTED_GRANT: &str = "grant_type must be client_credentials.";
 
+/// Exchanges a client's id and secret for an access token.
 pub async fn issue_token(state: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {
     let VerifiedCredential::Token(secret) = request.credential()? else {
         return Err(ApiError::internal("the proof is not a secret"));

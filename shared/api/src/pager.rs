@@ -27,7 +27,8 @@ pub struct Pager<'a> {
 }
 
 impl<'a> Pager<'a> {
-    /// `listed` names the listing, so that its page tokens serve no other.
+    /// Reads the request's paging parameters. `listed` names the listing, so that its page tokens are valid for no
+    /// other.
     pub async fn new(
         state: &'a ApiState,
         request: &RequestContext,
@@ -43,7 +44,7 @@ impl<'a> Pager<'a> {
         Ok(Self { state, binding, after, max_results })
     }
 
-    /// `read` gives one page of the catalog, as the items of the listing.
+    /// Answers with one page of the listing. `read` returns one page of the catalog, converted to the listing's items.
     pub async fn reply<T: Serialize, F>(self, read: impl Fn(PageRequest) -> F) -> Result<Reply>
     where
         F: Future<Output = Result<Page<T>>>,
@@ -59,14 +60,15 @@ impl<'a> Pager<'a> {
     }
 }
 
-/// What a response leaves of a listing.
+/// The part of a listing that remains after a response.
 #[derive(Debug, PartialEq)]
 enum Rest {
     Nothing,
-    /// The items after this key, or all of them.
+    /// The items after this key remain, or all of them if there is no key.
     After(Option<String>),
 }
 
+/// Reads pages of the catalog until it has `max_results` items, or as many as fit into `room` bytes.
 async fn gather<T: Serialize, F>(
     mut after: Option<String>,
     max_results: Option<usize>,
@@ -105,7 +107,8 @@ where
     }
 }
 
-/// Lambda's limit is on a JSON document that holds the body as a string, where quotes and backslashes are escaped.
+/// Counts the bytes that the items add to a response. Lambda's limit is on a JSON document that holds the body as a
+/// string, where quotes and backslashes are escaped.
 fn bytes_in_response<T: Serialize>(items: &[T]) -> Result<usize> {
     let mut text = Vec::new();
     items.iter().try_for_each(|item| write_line(&mut text, item)).map_err(ApiError::internal)?;
@@ -116,7 +119,7 @@ fn bytes_in_response<T: Serialize>(items: &[T]) -> Result<usize> {
 mod tests {
     use super::*;
 
-    /// Four digits, two escaped quotes and a comma.
+    /// The size of one test item in a response: four digits, two escaped quotes and a comma.
     const ITEM_BYTES: usize = 9;
 
     async fn listing(count: usize, max_results: Option<usize>, room: usize) -> (usize, Rest) {

@@ -1,4 +1,4 @@
-//! What a handler answers, and its two forms on the way to the gateway.
+//! A handler's reply, and its buffered and streamed forms on the way to the gateway.
 
 use std::convert::Infallible;
 
@@ -29,7 +29,9 @@ pub struct Reply {
     pub(crate) status: StatusCode,
     headers: HeaderMap,
     body: Chunks,
+    /// The version, files, rows and bytes that the audit record reports.
     pub(crate) offered: Offered,
+    /// Whether the handler has already written the audit record.
     pub(crate) is_audited: bool,
 }
 
@@ -41,6 +43,7 @@ impl Reply {
             .with_header("x-content-type-options", "nosniff")
     }
 
+    /// Makes a reply whose whole body is in memory.
     pub(crate) fn whole(content_type: &str, body: Vec<u8>) -> Self {
         Self::new(content_type, stream::iter([Bytes::from(body)]).boxed())
     }
@@ -55,6 +58,7 @@ impl Reply {
         Ok(Self::whole(JSON, line))
     }
 
+    /// Makes a reply of newline-delimited JSON that is already in memory.
     pub fn lines(lines: Vec<u8>) -> Self {
         Self::whole(NDJSON, lines)
     }
@@ -67,7 +71,7 @@ impl Reply {
         Self { status, ..self }
     }
 
-    /// For the audit record alone.
+    /// Notes the table's version for the audit record, and sends no version header.
     pub fn at_version(mut self, version: Option<u64>) -> Self {
         self.offered.version = version;
         self
@@ -84,11 +88,13 @@ impl Reply {
         self
     }
 
+    /// Sends the table's version in a header, and notes it for the audit record.
     pub fn with_version(mut self, version: u64) -> Self {
         self.offered.version = Some(version);
         self.with_header(VERSION_HEADER, &version.to_string())
     }
 
+    /// Notes for the audit record how much data the reply gives access to.
     pub fn offering(mut self, files: u64, rows: Option<u64>, bytes: u64) -> Self {
         self.offered = Offered { files: Some(files), rows, bytes: Some(bytes), ..self.offered };
         self
@@ -106,8 +112,8 @@ impl Reply {
     }
 }
 
-/// `lambda_http` would turn a plain response into base64 unless it knows its content type for text,
-/// and a REST API passes base64 on as it is.
+/// A response whose body `lambda_http` leaves as it is. The library would encode a plain response as base64 unless it
+/// recognises the content type as text, and a REST API passes base64 on undecoded.
 pub(crate) struct Buffered(Response<Body>);
 
 impl IntoResponse for Buffered {

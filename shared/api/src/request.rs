@@ -1,4 +1,4 @@
-//! One request, from either kind of gateway event, with the verdict on its token.
+//! One request, from either kind of gateway event, with the access decision on its credential.
 
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
@@ -16,12 +16,12 @@ use crate::access::{AccessDecision, Caller, ShareAccess, TableAccess};
 use crate::credential::VerifiedCredential;
 use crate::endpoint::ICEBERG_FOLDER;
 
-/// A gateway's event, and what the access check made of its credential.
+/// One request as a handler sees it: the gateway's event and the access decision.
 pub struct RequestContext {
     event: Request,
     id: String,
     endpoint: Endpoint,
-    /// `None` until the check, and after it for a credential that belongs to nobody.
+    /// The outcome of the access check. It is `None` before the check, and after it for an unknown credential.
     pub(crate) decision: Option<AccessDecision>,
 }
 
@@ -35,6 +35,7 @@ impl RequestContext {
         Self { event, endpoint, id: id.unwrap_or_else(|| Uuid::new_v4().to_string()), decision: None }
     }
 
+    /// Returns the value of the `Authorization` header, if the header has this scheme.
     pub(crate) fn authorization(&self, scheme: &str) -> Option<&str> {
         let (given, value) = self.header("authorization")?.trim().split_once(' ')?;
         given.eq_ignore_ascii_case(scheme).then(|| value.trim())
@@ -49,14 +50,17 @@ impl RequestContext {
         self.decision.as_ref().ok_or_else(unknown)
     }
 
+    /// Returns the authenticated recipient, or the reason to refuse the request.
     pub fn caller(&self) -> Result<Caller> {
         self.decision()?.caller()
     }
 
+    /// Returns the caller's access to the share that the request names, or the reason to refuse it.
     pub fn share(&self) -> Result<ShareAccess> {
         self.decision()?.share()
     }
 
+    /// Returns the caller's access to the table that the request names, or the reason to refuse it.
     pub fn table(&self) -> Result<TableAccess> {
         self.decision()?.table()
     }
@@ -69,7 +73,7 @@ impl RequestContext {
         self.endpoint
     }
 
-    /// Also for a path under the catalog's that has no route.
+    /// Whether the request is for the Iceberg catalog, even at a path that has no route.
     pub(crate) fn is_iceberg(&self) -> bool {
         let is_under_catalog = |path: String| path.split('/').next() == Some(ICEBERG_FOLDER);
         self.endpoint.is_iceberg() || self.path_parameter("proxy").is_some_and(is_under_catalog)
@@ -88,7 +92,7 @@ impl RequestContext {
         self.endpoint.streams()
     }
 
-    /// Until Lambda ends this invocation. The local gateway states no true deadline.
+    /// The time until Lambda ends this invocation, or `None` on the local gateway, which states no true deadline.
     pub fn time_left(&self) -> Option<Duration> {
         self.event.lambda_context_ref()?.deadline().duration_since(SystemTime::now()).ok()
     }
@@ -105,13 +109,13 @@ impl RequestContext {
         std::str::from_utf8(self.event.headers().get(name)?.as_bytes()).ok()
     }
 
-    /// Both gateways leave path parameters percent-encoded.
+    /// Returns a path parameter, decoded. Both gateways leave these parameters percent-encoded.
     pub fn path_parameter(&self, name: &str) -> Option<String> {
         let encoded = self.event.path_parameters_ref()?.first(name)?;
         Some(percent_decode_str(encoded).decode_utf8_lossy().into_owned())
     }
 
-    /// `None` also for a name that nothing could have been created under.
+    /// Returns a path parameter as a name, or `None` if it is absent or is not a valid name.
     pub(crate) fn name(&self, parameter: &str) -> Option<Name> {
         Name::new(&self.path_parameter(parameter)?).ok()
     }
@@ -120,7 +124,7 @@ impl RequestContext {
         self.event.query_string_parameters_ref().is_some_and(|parameters| parameters.first(name).is_some())
     }
 
-    /// An empty value counts as none.
+    /// Returns a query parameter. An empty value counts as absent.
     pub fn parameter(&self, name: &str) -> Option<&str> {
         self.event.query_string_parameters_ref()?.first(name).filter(|value| !value.is_empty())
     }
@@ -129,12 +133,12 @@ impl RequestContext {
         self.parsed(name, "a whole number that is not negative")
     }
 
-    /// `maxResults` and its like.
+    /// Returns a query parameter that is a page size, such as `maxResults`.
     pub fn page_size(&self, name: &str) -> Result<Option<u64>> {
         self.number(name)?.map(|size| check_page_size(name, size)).transpose()
     }
 
-    /// Python spells it `True`.
+    /// Returns a boolean query parameter, in upper or lower case, since Python spells it `True`.
     pub fn flag(&self, name: &str) -> Result<bool> {
         Ok(self.parsed(name, "true or false")?.unwrap_or(false))
     }
@@ -147,7 +151,7 @@ impl RequestContext {
         self.parameter(name).map(parse).transpose()
     }
 
-    /// The gateway's TCP peer. A header would be the caller's own claim.
+    /// The address of the gateway's TCP peer. A header would be only the caller's own claim.
     pub(crate) fn source_ip(&self) -> Option<&str> {
         match self.event.request_context_ref()? {
             GatewayContext::ApiGatewayV1(context) => context.identity.source_ip.as_deref(),

@@ -26,15 +26,18 @@ use crate::request_audit::audit_record;
 use crate::state::ApiState;
 use crate::{Endpoint, iceberg};
 
-/// Twice the hints that are looked at, since a client may send the same ones in both syntaxes.
+/// The limit on a request's body. It is twice the size of the hints that are read, since a client may send the same
+/// ones in both syntaxes.
 const LARGEST_BODY: usize = 2 << 20;
-/// What is kept back of an invocation's time, so that stalled calls end in a record and a 503.
+/// The part of an invocation's time that is kept back, so that a stalled AWS call still ends in an audit record and a
+/// 503.
 const TIME_TO_AUDIT: Duration = Duration::from_secs(3);
 const TIME_TO_REPLY: Duration = Duration::from_secs(1);
-/// A client tries a request again by itself. A job has to outlast S3's throttling of a new prefix.
+/// The number of tries for each AWS call of a job. A client retries a request by itself, but a job has to outlast S3's
+/// throttling of a new prefix.
 const JOB_ATTEMPTS: u32 = 7;
 
-/// What a function keeps between requests.
+/// The state that a function builds at its cold start and keeps between requests.
 pub trait FunctionState: Send + Sync + 'static {
     fn build(state: &'static ApiState) -> Result<&'static Self>;
 }
@@ -58,12 +61,12 @@ where
     F: Future<Output = Result<Reply>> + Send + 'static,
 {
     run(endpoint, settings, &|state| {
-        let own = S::build(state)?;
-        Ok(Box::new(move |request| handler(own, request).boxed()))
+        let function_state = S::build(state)?;
+        Ok(Box::new(move |request| handler(function_state, request).boxed()))
     })
 }
 
-/// Not generic, so that it is compiled once and not in every binary.
+/// The body of [`serve`]. It is not generic, so that it is compiled once and not in every binary.
 #[tokio::main]
 async fn run(
     endpoint: Endpoint,
@@ -106,9 +109,11 @@ where
     .await
 }
 
+/// Sets up logging and metrics, and builds the state that all functions have.
 async fn start(settings: Settings, attempts: u32) -> Result<&'static ApiState> {
     let process = &settings.process;
-    // The level is ours alone: below warnings, the libraries print whole requests, tokens included.
+    // The configured level applies to Headgate alone: below warnings, the libraries print whole requests, tokens
+    // included.
     let filter = EnvFilter::new(format!("warn,headgate={}", process.log_level));
     tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).with_env_filter(filter).init();
     metrics::switch_on(&process.deployment);
@@ -119,13 +124,15 @@ async fn start(settings: Settings, attempts: u32) -> Result<&'static ApiState> {
     Ok(Box::leak(Box::new(ApiState::new(settings, attempts).await?)))
 }
 
+/// Takes one request through authentication, admission, its handler and the audit.
 async fn answer(state: &ApiState, endpoint: Endpoint, mut request: RequestContext, handler: &Handler) -> Reply {
     let started = Instant::now();
     let reply_by = started + request.time_left().unwrap_or(endpoint.timeout()).saturating_sub(TIME_TO_REPLY);
     let audit_by = reply_by.checked_sub(TIME_TO_AUDIT).unwrap_or(started);
-    let checked = until(audit_by, authenticate(state, &mut request)).await;
-    // A metric and not an audit record: a stranger must not be able to run up that table.
-    let is_stranger = checked.is_ok() && request.caller().is_err_and(|error| error.kind == ErrorKind::Unauthenticated);
+    let checked = with_deadline(audit_by, authenticate(state, &mut request)).await;
+    // An unauthenticated request gets a metric and no audit record, so that it cannot fill the audit table.
+    let is_unauthenticated =
+        checked.is_ok() && request.caller().is_err_and(|error| error.kind == ErrorKind::Unauthenticated);
     let request = Arc::new(request);
     let handled = async {
         checked?;
@@ -133,12 +140,12 @@ async fn answer(state: &ApiState, endpoint: Endpoint, mut request: RequestContex
         handler(Arc::clone(&request)).await
     };
     // A library's panic over a damaged file still gets an audit record and an answer.
-    let handled = AssertUnwindSafe(until(audit_by, handled)).catch_unwind().await;
+    let handled = AssertUnwindSafe(with_deadline(audit_by, handled)).catch_unwind().await;
     let mut result = handled.unwrap_or_else(|_| Err(ApiError::internal("the handler panicked")));
     let record = audit_record(&request, &result);
     if let Some(record) = &record
         && !result.as_ref().is_ok_and(|reply| reply.is_audited)
-        && let Err(error) = until(reply_by, async { Ok(state.catalog.audit(record).await?) }).await
+        && let Err(error) = with_deadline(reply_by, async { Ok(state.catalog.audit(record).await?) }).await
     {
         tracing::error!(%error, "the audit record was not written");
         result = result.and(Err(error));
@@ -146,7 +153,7 @@ async fn answer(state: &ApiState, endpoint: Endpoint, mut request: RequestContex
     let recipient = record.as_ref().and_then(|record| record.recipient.as_deref());
     let source_ip = request.source_ip();
     let milliseconds = started.elapsed().as_secs_f64() * 1e3;
-    measure(&result, milliseconds, is_stranger);
+    record_metrics(&result, milliseconds, is_unauthenticated);
     let reply = match result {
         Ok(reply) => {
             tracing::info!(
@@ -168,14 +175,14 @@ async fn answer(state: &ApiState, endpoint: Endpoint, mut request: RequestContex
     reply.with_header("x-request-id", request.id())
 }
 
-async fn until<T>(deadline: Instant, work: impl Future<Output = Result<T>>) -> Result<T> {
+async fn with_deadline<T>(deadline: Instant, work: impl Future<Output = Result<T>>) -> Result<T> {
     timeout_at(deadline, work).await.unwrap_or_else(|_| Err(ApiError::unavailable("the request ran out of time")))
 }
 
-/// What is refused before a handler sees the request.
+/// Refuses a request that is over the rate limit, has the wrong method or is too large, before a handler sees it.
 async fn admit(state: &ApiState, endpoint: Endpoint, request: &RequestContext) -> Result<()> {
     if let Ok(caller) = request.caller() {
-        state.rates.admit(&state.catalog, caller.recipient()).await?;
+        state.rate_limiter.admit(&state.catalog, caller.recipient()).await?;
     }
     if request.is_iceberg() {
         iceberg::check_method(endpoint, request)?;
@@ -191,9 +198,9 @@ async fn admit(state: &ApiState, endpoint: Endpoint, request: &RequestContext) -
     }
 }
 
-fn measure(result: &Result<Reply>, milliseconds: f64, is_stranger: bool) {
+fn record_metrics(result: &Result<Reply>, milliseconds: f64, is_unauthenticated: bool) {
     let mut values = vec![(Metric::Requests, 1.0), (Metric::Latency, milliseconds)];
-    values.extend(is_stranger.then_some((Metric::UnauthenticatedRequests, 1.0)));
+    values.extend(is_unauthenticated.then_some((Metric::UnauthenticatedRequests, 1.0)));
     match result {
         Ok(Reply { offered, .. }) => {
             values.extend(offered.files.map(|files| (Metric::Files, files as f64)));
@@ -205,7 +212,7 @@ fn measure(result: &Result<Reply>, milliseconds: f64, is_stranger: bool) {
         Err(error) if error.kind == ErrorKind::Internal => {
             values.extend([(Metric::ServerErrors, 1.0), (Metric::InternalErrors, 1.0)]);
         }
-        Err(error) if error.kind.is_denial() && !is_stranger => values.push((Metric::Denials, 1.0)),
+        Err(error) if error.kind.is_denial() && !is_unauthenticated => values.push((Metric::Denials, 1.0)),
         Err(error) => values.extend((error.status() >= 500).then_some((Metric::ServerErrors, 1.0))),
     }
     metrics::record(&values);

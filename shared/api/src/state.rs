@@ -5,21 +5,21 @@ use headgate_catalog::{Catalog, TableNames, load_aws_config};
 use headgate_model::{Result, Settings};
 use tokio::sync::OnceCell;
 
-use crate::rate::Rates;
+use crate::rate::RateLimiter;
 use crate::token_signer::TokenSigner;
 
-/// What every function keeps between requests.
+/// The settings, AWS clients and catalog that every function keeps between requests.
 pub struct ApiState {
     pub settings: Settings,
     pub aws: SdkConfig,
     pub dynamodb: aws_sdk_dynamodb::Client,
     pub catalog: Catalog,
-    pub(crate) rates: Rates,
+    pub(crate) rate_limiter: RateLimiter,
     token_signer: OnceCell<TokenSigner>,
 }
 
 impl ApiState {
-    /// `attempts` is the number of tries for each call to AWS.
+    /// Builds the clients. `attempts` is the number of tries for each call to AWS.
     pub(crate) async fn new(settings: Settings, attempts: u32) -> Result<Self> {
         let aws = load_aws_config(aws_config::from_env(), attempts).await;
         let dynamodb = aws_sdk_dynamodb::Client::new(&aws);
@@ -30,7 +30,14 @@ impl ApiState {
             jobs: settings.jobs_table.get()?.to_owned(),
         };
         let catalog = Catalog::new(dynamodb.clone(), tables);
-        Ok(Self { settings, catalog, dynamodb, aws, rates: Rates::default(), token_signer: OnceCell::new() })
+        Ok(Self {
+            settings,
+            catalog,
+            dynamodb,
+            aws,
+            rate_limiter: RateLimiter::default(),
+            token_signer: OnceCell::new(),
+        })
     }
 
     /// The signer of tokens. Its key is fetched on first use, since most requests need none.

@@ -1,4 +1,5 @@
-//! Page, refresh, query and access tokens and activation codes: signed, and bound to whom and what they were issued for.
+//! Signing and verifying page, refresh, query and access tokens and activation codes. Each is bound to the recipient
+//! and the request that it was issued for.
 
 use aws_config::SdkConfig;
 use base64::Engine;
@@ -13,7 +14,7 @@ use sha2::Sha256;
 const TAG_BYTES: usize = 32;
 const SHORTEST_KEY: usize = 32;
 
-/// What a signed token is for. A token of one kind is never accepted as another.
+/// The purpose of a signed token. A token of one kind is never accepted as another.
 #[derive(Clone, Copy, Debug)]
 pub enum TokenKind {
     Listing,
@@ -25,7 +26,7 @@ pub enum TokenKind {
 }
 
 impl TokenKind {
-    /// The text that is signed with each token of this kind. Changing it would end all that were issued.
+    /// The text that is signed with each token of this kind. Changing it would invalidate all that were issued.
     fn domain(self) -> &'static [u8] {
         match self {
             Self::Listing => b"listing's pageToken",
@@ -37,7 +38,7 @@ impl TokenKind {
         }
     }
 
-    /// What a message calls it.
+    /// The name of this kind of token in an error message.
     fn name(self) -> &'static str {
         match self {
             Self::Listing => "listing's pageToken",
@@ -49,6 +50,7 @@ impl TokenKind {
         }
     }
 
+    /// Returns the error for a token of this kind that is not valid.
     pub fn refusal(self) -> ApiError {
         ApiError::invalid(format!(
             "The {} was not issued for this request, has expired, or the share has changed since. \
@@ -67,6 +69,7 @@ impl TokenBinding {
         serde_json::to_string(facts).map(Self).map_err(ApiError::internal)
     }
 
+    /// Returns a narrower binding, which also includes these facts.
     pub fn and(&self, facts: &impl Serialize) -> Result<Self> {
         Self::new(&(&self.0, facts))
     }
@@ -97,7 +100,7 @@ impl TokenSigner {
         Ok(URL_SAFE_NO_PAD.encode(bytes))
     }
 
-    /// The content of a token, if it was signed for this kind and this binding.
+    /// Returns the content of a token, if it was signed for this kind and this binding.
     pub fn verify<T: DeserializeOwned>(&self, kind: TokenKind, binding: &TokenBinding, token: &str) -> Result<T> {
         let verified = || {
             let bytes = URL_SAFE_NO_PAD.decode(token).ok()?;
@@ -108,12 +111,12 @@ impl TokenSigner {
         verified().ok_or_else(|| kind.refusal())
     }
 
-    /// A name that is the same for the same facts, and that nobody can guess.
+    /// Derives a name that is always the same for the same binding, and that nobody can guess without the key.
     pub fn derive(&self, kind: TokenKind, binding: &TokenBinding) -> String {
         URL_SAFE_NO_PAD.encode(self.mac(kind, binding, b"").finalize().into_bytes())
     }
 
-    /// Whether `name` is the one that these facts give. It compares in constant time.
+    /// Whether `name` is what [`Self::derive`] gives for this binding. The comparison takes constant time.
     pub(crate) fn derives(&self, kind: TokenKind, binding: &TokenBinding, name: &str) -> bool {
         URL_SAFE_NO_PAD.decode(name).is_ok_and(|tag| self.mac(kind, binding, b"").verify_slice(&tag).is_ok())
     }
@@ -130,7 +133,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_token_opens_only_unaltered_and_where_it_was_issued() {
+    fn a_token_verifies_only_unaltered_and_where_it_was_issued() {
         let token_signer = TokenSigner::new(&"k".repeat(32)).unwrap();
         let acme = TokenBinding::new(&"acme").unwrap();
         let token = token_signer.sign(TokenKind::Page, &acme, &7).unwrap();

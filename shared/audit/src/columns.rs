@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::error::Result;
 
+/// The column that identifies a record.
 pub const ID: &str = "event_id";
 /// The partition column.
 pub const DAY: &str = "event_date";
@@ -41,12 +42,14 @@ static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     ]))
 });
 
+/// Returns the Arrow schema of the audit table.
 pub fn schema() -> SchemaRef {
     Arc::clone(&SCHEMA)
 }
 
 fn row(record: &AuditRecord) -> Value {
-    // A log can state any size, and one such record must not stop the roll-up.
+    // A Delta log can state any size. One that does not fit the column becomes null, so that it does not stop the
+    // roll-up.
     let long = |count: Option<u64>| count.and_then(|count| i64::try_from(count).ok());
     json!({
         "event_time": record.time.timestamp_micros(),
@@ -89,7 +92,8 @@ pub fn batch_of<'a>(records: impl IntoIterator<Item = &'a AuditRecord>) -> Resul
     Ok(decoder.flush()?.unwrap_or_else(|| RecordBatch::new_empty(schema())))
 }
 
-/// A file lacks the partition column, and any column that was added after it was written.
+/// Reads one Parquet file of the table into the full schema. A file lacks the partition column, and any column that was
+/// added after it was written.
 pub fn batches_in(file: impl ChunkReader + 'static, day: NaiveDate) -> Result<Vec<RecordBatch>> {
     let complete = |batch: RecordBatch| {
         let column = |field: &Arc<Field>| match batch.column_by_name(field.name()) {

@@ -1,4 +1,4 @@
-//! Ending the retention of old records, a whole day at a time.
+//! Deleting the audit records whose retention has ended, a whole day at a time.
 
 use chrono::NaiveDate;
 use deltalake::kernel::Action;
@@ -26,9 +26,10 @@ impl Trail {
             let delete = DeltaOperation::Delete { predicate: Some(format!("{} < '{first_kept}'", columns::DAY)) };
             commit.with_actions(removes).build(Some(table.snapshot()?), table.log_store(), delete).await?;
         }
-        let (store, start) = (table.object_store(), format!("{}=", columns::DAY));
+        let store = table.object_store();
+        let folder_prefix = format!("{}=", columns::DAY);
         for folder in store.list_with_delimiter(None).await?.common_prefixes {
-            if folder.as_ref().strip_prefix(&start).is_some_and(is_old) {
+            if folder.as_ref().strip_prefix(&folder_prefix).is_some_and(is_old) {
                 for file in store.list(Some(&folder)).try_collect::<Vec<_>>().await? {
                     store.delete(&file.location).await?;
                 }

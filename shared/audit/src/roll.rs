@@ -36,6 +36,7 @@ impl Trail {
         }
     }
 
+    /// Commits those of the records that the table does not have yet, and returns their number.
     async fn append_missing(&self, records: &[AuditRecord]) -> Result<usize> {
         let table = match self.open().await? {
             Some(table) => table,
@@ -61,7 +62,8 @@ impl Trail {
         let files = writer.flush().await?.into_iter().map(|file| Action::Add(with_row_count_only(file))).collect();
         let partition_by = Some(vec![columns::DAY.to_owned()]);
         let append = DeltaOperation::Write { mode: SaveMode::Append, partition_by, predicate: None };
-        // No retry on a later version: the commit that came between may hold these same records.
+        // The commit is not retried on a later version, because the commit that came between may hold these same
+        // records.
         let commit =
             CommitBuilder::from(CommitProperties::default().with_cleanup_expired_logs(Some(false))).with_max_retries(0);
         commit.with_actions(files).build(Some(table.snapshot()?), table.log_store(), append).await?;
@@ -75,7 +77,8 @@ impl Trail {
     }
 }
 
-/// The log outlives a record's retention, so it holds none of its values.
+/// Drops a file's column statistics. The Delta log outlives a record's retention, so it must hold none of the record's
+/// values.
 fn with_row_count_only(file: Add) -> Add {
     let rows = file.get_stats().ok().flatten().map(|stats| stats.num_records);
     Add { stats: rows.map(|rows| serde_json::json!({"numRecords": rows}).to_string()), ..file }

@@ -17,6 +17,7 @@ use url::Url;
 use crate::error::{Result, TrailError};
 
 const FOLDER: &str = "audit";
+/// Credentials that expire within this time are fetched again.
 const RENEW_WITHIN: Duration = Duration::from_secs(60);
 
 pub fn log_store(aws: &SdkConfig, storage: &StorageSettings, bucket: &str) -> Result<LogStoreRef> {
@@ -27,7 +28,7 @@ pub fn log_store(aws: &SdkConfig, storage: &StorageSettings, bucket: &str) -> Re
         .with_region(aws.region().ok_or_else(|| unusable("there is no AWS region"))?.as_ref())
         // A bucket with Object Lock refuses a write without a checksum.
         .with_checksum_algorithm(Checksum::SHA256)
-        .with_credentials(Arc::new(SdkCredentials { provider: credentials, held: Mutex::default() }));
+        .with_credentials(Arc::new(SdkCredentials { provider: credentials, cached: Mutex::default() }));
     if let Some(endpoint) = storage.sdk_endpoint.as_deref().or(aws.endpoint_url()) {
         builder = builder.with_allow_http(endpoint.starts_with("http:")).with_endpoint(endpoint);
     }
@@ -36,11 +37,12 @@ pub fn log_store(aws: &SdkConfig, storage: &StorageSettings, bucket: &str) -> Re
     Ok(default_logstore(Arc::new(PrefixStore::new(root.clone(), FOLDER)), root, &location, &StorageConfig::default()))
 }
 
-/// The SDK caches credentials in its clients, not in the provider, and SSO is slow to ask.
+/// The SDK's credentials, cached for `object_store`. The SDK caches them in its clients and not in the provider, and
+/// SSO is slow to ask.
 #[derive(Debug)]
 struct SdkCredentials {
     provider: SharedCredentialsProvider,
-    held: Mutex<Option<Credentials>>,
+    cached: Mutex<Option<Credentials>>,
 }
 
 #[async_trait]
@@ -48,14 +50,15 @@ impl CredentialProvider for SdkCredentials {
     type Credential = AwsCredential;
 
     async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let mut held = self.held.lock().await;
-        let lasts = |held: &Credentials| held.expiry().is_none_or(|expiry| expiry > SystemTime::now() + RENEW_WITHIN);
-        let found = match held.take().filter(lasts) {
+        let mut cached = self.cached.lock().await;
+        let is_fresh =
+            |cached: &Credentials| cached.expiry().is_none_or(|expiry| expiry > SystemTime::now() + RENEW_WITHIN);
+        let found = match cached.take().filter(is_fresh) {
             Some(found) => Ok(found),
             None => self.provider.provide_credentials().await,
         };
         let found =
-            held.insert(found.map_err(|error| object_store::Error::Generic { store: "S3", source: error.into() })?);
+            cached.insert(found.map_err(|error| object_store::Error::Generic { store: "S3", source: error.into() })?);
         Ok(Arc::new(AwsCredential {
             key_id: found.access_key_id().to_owned(),
             secret_key: found.secret_access_key().to_owned(),

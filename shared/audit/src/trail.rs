@@ -32,9 +32,10 @@ impl Trail {
         Ok(Self { catalog, log: log_store(aws, storage, bucket)? })
     }
 
-    /// Every record in the range once, in [`schema`], and maybe others from the same days.
+    /// Reads every record in the range once, and maybe others from the same days. The batches have the columns of
+    /// [`crate::schema`].
     pub async fn read(&self, range: TimeRange) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        // In this order, a record that is being rolled is in one of the two reads at least.
+        // DynamoDB is read before the table, so that a record that is being rolled is in at least one of the two reads.
         let fresh = self.catalog.fresh_audit_records(range).await?;
         let table = self.open().await?;
         let rolled = table.map(|table| self.read_rolled(&table, range)).transpose()?;
@@ -49,7 +50,7 @@ impl Trail {
         Ok(stream::iter([columns::batch_of(&fresh)]).chain(rolled).boxed())
     }
 
-    /// `None` before the first roll-up.
+    /// Opens the Delta table, or returns `None` before the first roll-up has created it.
     pub(crate) async fn open(&self) -> Result<Option<DeltaTable>> {
         let mut table = DeltaTable::new(self.log.clone());
         if !table.verify_deltatable_existence().await? {
@@ -59,7 +60,7 @@ impl Trail {
         Ok(Some(table))
     }
 
-    /// Reads only the files of the days that the range touches.
+    /// Reads records from the Delta table, opening only the files of the days that the range touches.
     pub(crate) fn read_rolled(
         &self,
         table: &DeltaTable,
@@ -89,6 +90,7 @@ impl Trail {
     }
 }
 
+/// Returns the id of each record in a batch.
 pub fn ids(batch: &RecordBatch) -> Result<impl Iterator<Item = &str>> {
     let column = batch.column_by_name(columns::ID).and_then(|column| column.as_string_opt::<i32>());
     let column = column.ok_or_else(|| TrailError::Unusable(format!("it has no {}", columns::ID)))?;

@@ -11,7 +11,8 @@ use crate::store::{Collection, DynamoTable, Key, Record};
 
 /// A day's records are spread over this many partition keys, so that none is hot.
 const SHARDS: u128 = 16;
-/// Past this, one scan of the few records that are not rolled yet is cheaper than the queries.
+/// The longest range that is read with queries. For a longer one, a scan of the few records that are not rolled yet is
+/// cheaper.
 const MOST_DAYS_QUERIED: i64 = 32;
 
 fn shard(day: NaiveDate, number: u128) -> Collection<AuditRecord> {
@@ -33,13 +34,14 @@ impl Record for AuditRecord {
 }
 
 impl Catalog {
+    /// Writes one audit record.
     pub async fn audit(&self, record: &AuditRecord) -> CatalogResult<()> {
         self.store.put(record).await
     }
 
-    /// In no order.
+    /// Returns the range's records that are still in DynamoDB, in no particular order.
     pub async fn fresh_audit_records(&self, range: TimeRange) -> CatalogResult<Vec<AuditRecord>> {
-        // Tomorrow too: an operator's clock may be ahead.
+        // Tomorrow is read too, because an operator's clock may be ahead.
         let tomorrow = Utc::now() + chrono::TimeDelta::days(1);
         let last = range.to.map_or(tomorrow, |to| to.min(tomorrow));
         let Some(from) = range.from.filter(|from| (last - *from).num_days() <= MOST_DAYS_QUERIED) else {
@@ -58,14 +60,15 @@ impl Catalog {
         Ok(records)
     }
 
-    /// Scans until it has `enough`. No recipient's request does this.
+    /// Scans the audit table until it has `enough` records in the range. No recipient's request does this.
     pub async fn find_audit_records(&self, range: TimeRange, enough: usize) -> CatalogResult<Vec<AuditRecord>> {
         self.store.scan(DynamoTable::Audit, |record: &AuditRecord| range.contains(record.time), enough).await
     }
 
-    /// Only for records that are safe in the Delta table.
+    /// Deletes records from DynamoDB. They must already be committed to the Delta table.
     pub async fn forget_audit_records(&self, records: &[AuditRecord]) -> CatalogResult<()> {
-        // A scan gives one shard after another, and a partition takes only 1,000 writes a second.
+        // Sorting by id mixes the shards. A scan gives one shard after another, and a partition takes only 1,000 writes
+        // a second.
         let mut mixed = Vec::from_iter(records);
         mixed.sort_by_key(|record| record.id);
         self.store.delete_each(mixed.into_iter().map(Record::key).collect()).await

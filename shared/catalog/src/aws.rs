@@ -8,10 +8,10 @@ use aws_config::timeout::TimeoutConfig;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use headgate_model::{ApiError, Result};
 
-/// Of each call to AWS.
+/// The number of tries for each call to AWS.
 pub const ATTEMPTS: u32 = 3;
 
-/// A stalled call is given up and retried well before the gateway's own timeout.
+/// Loads the SDK's configuration, with timeouts that retry a stalled call well before the gateway's own timeout.
 pub async fn load_aws_config(loader: aws_config::ConfigLoader, attempts: u32) -> SdkConfig {
     let timeouts =
         TimeoutConfig::builder().connect_timeout(Duration::from_secs(3)).read_timeout(Duration::from_secs(8));
@@ -19,6 +19,7 @@ pub async fn load_aws_config(loader: aws_config::ConfigLoader, attempts: u32) ->
     loader.timeout_config(timeouts.build()).retry_config(retries).load().await
 }
 
+/// Reads the text of a secret from Secrets Manager.
 pub async fn read_secret(aws: &SdkConfig, id: &str) -> Result<String> {
     let reply = aws_sdk_secretsmanager::Client::new(aws).get_secret_value().secret_id(id).send().await;
     let failed = |error| {
@@ -28,7 +29,8 @@ pub async fn read_secret(aws: &SdkConfig, id: &str) -> Result<String> {
     Ok(reply.map_err(failed)?.secret_string.unwrap_or_default())
 }
 
-/// The service's own code and message, or else the chain of causes. Never the raw exchange.
+/// Describes an error by the service's code and message, or else by its chain of causes. The text never has the raw
+/// HTTP exchange.
 pub fn describe_sdk_error<E: std::error::Error + ProvideErrorMetadata>(error: &E) -> String {
     if let Some(code) = error.code() {
         return format!("{code}: {}", error.message().unwrap_or("no message"));
@@ -37,9 +39,10 @@ pub fn describe_sdk_error<E: std::error::Error + ProvideErrorMetadata>(error: &E
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-/// Whether DynamoDB, Lambda or Secrets Manager would refuse again. The status does not tell: throttling is a 400 too.
+/// Whether an error of DynamoDB, Lambda or Secrets Manager is permanent. The HTTP status does not tell, since
+/// throttling is a 400 too.
 pub fn is_refusal(error: &impl ProvideErrorMetadata) -> bool {
-    let lasting =
+    let permanent =
         ["AccessDenied", "UnrecognizedClient", "ResourceNotFound", "Validation", "InvalidRequest", "DecryptionFailure"];
-    error.code().is_some_and(|code| lasting.iter().any(|start| code.starts_with(start)))
+    error.code().is_some_and(|code| permanent.iter().any(|start| code.starts_with(start)))
 }

@@ -4,7 +4,7 @@ use headgate_model::AuditRecord;
 
 use crate::store::{SkippedRecords, Store, TableNames};
 
-/// Shares, recipients, tokens, grants, policies, fresh audit records and jobs, as DynamoDB holds them.
+/// The handle to what DynamoDB holds: shares, recipients, tokens, grants, policies, fresh audit records and jobs.
 #[derive(Clone)]
 pub struct Catalog {
     pub(crate) store: Store,
@@ -17,13 +17,13 @@ impl Catalog {
         Self { store: Store::new(client, tables), audited_as: None }
     }
 
-    /// The same catalog, in which a change takes effect only together with this audit record.
+    /// Returns a handle through which a change takes effect only together with this audit record.
     pub fn audited_as(&self, record: AuditRecord) -> Self {
         Self { audited_as: Some(record), ..self.clone() }
     }
 
-    /// The same catalog, whose listings and reads by name treat a record that cannot be decoded as absent, and add its
-    /// error to `skipped`. A missing record can widen access, so this must never serve a request.
+    /// Returns a handle whose listings and reads by name treat a record that cannot be decoded as absent, and add its
+    /// error to `skipped`. A missing record can widen access, so this handle must never serve a request.
     pub fn skipping_damaged(&self, skipped: &SkippedRecords) -> Self {
         Self { store: self.store.skipping_damaged(skipped), ..self.clone() }
     }

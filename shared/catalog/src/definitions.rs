@@ -10,7 +10,7 @@ use crate::error::{CatalogError, CatalogResult};
 use crate::keys;
 use crate::store::{Collection, DynamoTable, Key, Record};
 
-/// A view's version for one recipient, who so learns nothing of what the others see.
+/// A view's version for one recipient. Each has its own, so that it learns nothing of what the others see.
 #[derive(Serialize, Deserialize)]
 struct ViewVersion {
     view_id: Uuid,
@@ -38,8 +38,8 @@ impl Catalog {
         self.store.delete_each(keys.collect()).await
     }
 
-    /// The version rises whenever `observe` gives another state than last time. It is called after
-    /// the counter is read, so that a slow request cannot give an old state a new version.
+    /// Returns a view's version for a recipient, which rises whenever `observe` gives another state than last time.
+    /// `observe` is called after the counter is read, so that a slow request cannot give an old state a new version.
     pub async fn view_version<T, E, F>(
         &self,
         view_id: Uuid,
@@ -67,7 +67,7 @@ impl Catalog {
         }
     }
 
-    /// Those that exist.
+    /// Returns those of the named functions that exist.
     pub async fn functions_named(&self, names: Vec<&TableName>) -> CatalogResult<Vec<Function>> {
         let found = self.store.get_each(names.into_iter().map(keys::function).collect()).await?;
         Ok(found.into_iter().flatten().collect())

@@ -31,6 +31,7 @@ impl fmt::Display for ObjectKind {
     }
 }
 
+/// A failure to read or change the catalog.
 #[derive(Debug, thiserror::Error)]
 pub enum CatalogError {
     #[error("{0} {1} does not exist")]
@@ -52,7 +53,7 @@ pub enum CatalogError {
     Damaged { key: String, cause: String },
     #[error("DynamoDB failed: {0}")]
     Unavailable(String),
-    /// It would refuse the same call again.
+    /// DynamoDB refused the call, and would refuse it again.
     #[error("DynamoDB refused: {0}")]
     Denied(String),
     #[error("the system has no random numbers to give: {0}")]

@@ -13,35 +13,39 @@ use crate::index_items::Claim;
 use crate::keys;
 use crate::store::{Collection, DynamoTable, Key, Record};
 
-/// A field's number is its place in the list, which only grows.
+/// The stored list that gives Iceberg fields their numbers. A field's number is its position in the list, which only
+/// grows.
 #[derive(Serialize, Deserialize)]
-struct Fields {
+struct FieldNumbers {
     register: Uuid,
     keys: Vec<String>,
 }
 
-impl Fields {
+impl FieldNumbers {
     fn of(register: Uuid) -> Key<Self> {
         Collection::new(DynamoTable::Catalog, format!("fields#{register}")).key("fields")
     }
 }
 
-impl Record for Fields {
+impl Record for FieldNumbers {
     fn key(&self) -> Key<Self> {
         Self::of(self.register)
     }
 }
 
 impl Catalog {
-    /// For each key the number that it had before, or else the next, counted from 0.
+    /// Returns a number for each key: the one that it had before, or else the next free one, counted from 0.
     pub async fn field_numbers(&self, register: Uuid, keys: &[String]) -> CatalogResult<Vec<i32>> {
         let mut attempts = self.store.attempts();
         loop {
             let mut transaction = attempts.next().await?;
-            let mut fields =
-                transaction.get(&Fields::of(register)).await?.unwrap_or(Fields { register, keys: Vec::new() });
+            let mut fields = transaction
+                .get(&FieldNumbers::of(register))
+                .await?
+                .unwrap_or(FieldNumbers { register, keys: Vec::new() });
             let mut known = HashMap::<_, _>::from_iter(fields.keys.iter().cloned().zip(0..));
-            let (before, mut next) = (fields.keys.len(), (0..).skip(fields.keys.len()));
+            let known_before = fields.keys.len();
+            let mut next = (0..).skip(known_before);
             let mut number = |key: &String| {
                 *known.entry(key.clone()).or_insert_with(|| {
                     fields.keys.push(key.clone());
@@ -49,7 +53,7 @@ impl Catalog {
                 })
             };
             let numbers = keys.iter().map(&mut number).collect();
-            if fields.keys.len() > before {
+            if fields.keys.len() > known_before {
                 transaction.put(&fields)?;
             }
             match transaction.commit().await {
@@ -63,7 +67,8 @@ impl Catalog {
         self.store.all(&keys::exports(), "").await
     }
 
-    /// An export of the same folder keeps its pointer.
+    /// Stores an export, and returns it as stored. One that repeats an export to the same folder keeps the earlier
+    /// record, and with it the pointer.
     pub async fn record_export(&self, export: &Export) -> CatalogResult<Export> {
         self.change(async |transaction| {
             let recorded = match transaction.get(&export.key()).await?.filter(|before| before.folder == export.folder) {

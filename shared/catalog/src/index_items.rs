@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::store::{Collection, DynamoTable, Key, Record};
 
-/// Exists while a share has a table in the schema.
+/// A schema of a share. The item exists while the share has a table in that schema.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SharedSchema {
     pub share_id: Uuid,
@@ -30,7 +30,7 @@ impl Record for SharedSchema {
     }
 }
 
-/// Finds a table's places in shares without a scan.
+/// An index item that leads from a table or view to one of its shared tables, without a scan.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TableUse {
     pub table_id: Uuid,
@@ -60,7 +60,7 @@ impl Record for TableUse {
     }
 }
 
-/// A grant, filed under its share.
+/// A copy of a grant, indexed by its share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Grantee(pub Grant);
@@ -77,7 +77,7 @@ impl Record for Grantee {
     }
 }
 
-/// Who has registered a prefix.
+/// The tables that have registered a prefix, as their root or as an auxiliary location.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Claim {
     pub prefix: Prefix,
@@ -90,7 +90,7 @@ impl Claim {
         Collection::new(DynamoTable::Catalog, format!("claim#{bucket}"))
     }
 
-    /// The slash keeps the key of a bucket's root from being empty.
+    /// Returns the sort key of a prefix. The slash keeps the key of a bucket's root from being empty.
     pub(crate) fn sort_key(prefix: &Prefix) -> String {
         format!("/{}", prefix.path())
     }
@@ -106,7 +106,7 @@ impl Record for Claim {
     }
 }
 
-/// Rewritten by every registration in a bucket, so that two that would nest cannot both commit.
+/// An item that every registration in a bucket rewrites, so that two whose locations would nest cannot both commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BucketGuard {
     pub bucket: String,
@@ -118,7 +118,7 @@ impl Record for BucketGuard {
     }
 }
 
-/// A recipient's tokens, oldest first, and its right to one more.
+/// A recipient's tokens, oldest first, and its pending activation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credentials {
     pub recipient: Name,

@@ -68,69 +68,73 @@ impl Catalog {
             self.store.get_each(recipients.iter().map(|recipient| Credentials::of(recipient.id)).collect()).await?;
         let hashes = credentials.iter().flatten().flat_map(|credentials| &credentials.tokens);
         let mut tokens = self.store.get_each(hashes.map(keys::token).collect()).await?.into_iter();
-        let standing = |(recipient, credentials): (Recipient, Option<Credentials>)| {
+        let status_of = |(recipient, credentials): (Recipient, Option<Credentials>)| {
             let (count, activation) = credentials.map_or((0, None), |found| (found.tokens.len(), found.activation));
             RecipientStatus { recipient, tokens: tokens.by_ref().take(count).flatten().collect(), activation }
         };
-        Ok(recipients.into_iter().zip(credentials).map(standing).collect())
+        Ok(recipients.into_iter().zip(credentials).map(status_of).collect())
     }
 
+    /// Returns every shared table and view of a share.
     pub async fn all_in_share(&self, share: &Share) -> CatalogResult<Vec<SharedTable>> {
         let mut tables = self.store.all(&keys::tables_in_share(&share.name), "").await?;
         tables.retain(|shared| share.holds(shared));
         Ok(tables)
     }
 
-    /// Where a table or view is shared.
+    /// Returns the shared tables, in all shares, of the table or view with this id.
     pub async fn shared_tables_of(&self, id: Uuid) -> CatalogResult<Vec<SharedTable>> {
         let uses = self.store.all(&TableUse::of_table(id), "").await?;
         let shares = self.store.get_each(uses.iter().map(|usage| keys::share(&usage.share)).collect()).await?;
-        let places = self
+        let shared_tables = self
             .store
             .get_each(uses.iter().map(|usage| keys::shared_table(&usage.share, &usage.name)).collect())
             .await?;
-        let found = shares.into_iter().zip(places).filter_map(|(share, place)| share.zip(place));
-        Ok(found.filter(|(share, place)| share.holds(place) && place.table_id == id).map(|(_, place)| place).collect())
+        let found = shares.into_iter().zip(shared_tables).filter_map(|(share, shared)| share.zip(shared));
+        Ok(found
+            .filter(|(share, shared)| share.holds(shared) && shared.table_id == id)
+            .map(|(_, shared)| shared)
+            .collect())
     }
 
-    /// The shared tables and views that may need the worker.
+    /// Returns the shared tables and views for which the worker may have to make copies.
     pub async fn shared_tables_with_copies(&self) -> CatalogResult<Vec<SharedTable>> {
         let tables = self.tables().await?;
         let with_policy =
             HashSet::<_>::from_iter(tables.iter().filter(|table| !table.policy.is_empty()).map(|table| table.id));
-        let mut places = Vec::new();
+        let mut shared_tables = Vec::new();
         for share in self.shares().await? {
-            places.extend(self.all_in_share(&share).await?);
+            shared_tables.extend(self.all_in_share(&share).await?);
         }
-        places.retain(|place| place.asks_for_copies() || with_policy.contains(&place.table_id));
-        Ok(places)
+        shared_tables.retain(|shared| shared.asks_for_copies() || with_policy.contains(&shared.table_id));
+        Ok(shared_tables)
     }
 
     pub async fn grants_on(&self, share: &Share) -> CatalogResult<Vec<Grant>> {
-        let filed = self.filed_grants_on(share).await?;
+        let stored = self.indexed_grants_on(share).await?;
         let recipients =
-            self.store.get_each(filed.iter().map(|grant| keys::recipient(&grant.recipient)).collect()).await?;
+            self.store.get_each(stored.iter().map(|grant| keys::recipient(&grant.recipient)).collect()).await?;
         let in_force =
             |(grant, recipient): (Grant, Option<Recipient>)| (recipient?.id == grant.recipient_id).then_some(grant);
-        let mut grants: Vec<_> = filed.into_iter().zip(recipients).filter_map(in_force).collect();
+        let mut grants: Vec<_> = stored.into_iter().zip(recipients).filter_map(in_force).collect();
         grants.sort_by_key(|grant| grant.recipient.folded());
         Ok(grants)
     }
 
     pub async fn grants_to(&self, recipient: &Recipient) -> CatalogResult<Vec<Grant>> {
-        let filed = self.store.all(&keys::grants_to(recipient.id), "").await?;
-        Ok(self.with_their_shares(filed).await?.into_iter().map(|(grant, _)| grant).collect())
+        let stored = self.store.all(&keys::grants_to(recipient.id), "").await?;
+        Ok(self.with_their_shares(stored).await?.into_iter().map(|(grant, _)| grant).collect())
     }
 
-    /// Leaves out grants whose share has been dropped.
+    /// Pairs each grant with its share, and leaves out the grants whose share has been dropped.
     pub(crate) async fn with_their_shares(&self, grants: Vec<Grant>) -> CatalogResult<Vec<(Grant, Share)>> {
         let shares = self.store.get_each(grants.iter().map(|grant| keys::share(&grant.share)).collect()).await?;
         let pairs = grants.into_iter().zip(shares).filter_map(|(grant, share)| Some((grant, share?)));
         Ok(pairs.filter(|(grant, share)| grant.share_id == share.id).collect())
     }
 
-    /// Includes any that the drop of their recipient has not swept up yet.
-    pub(crate) async fn filed_grants_on(&self, share: &Share) -> CatalogResult<Vec<Grant>> {
+    /// Returns the grants in a share's index, including any that the drop of their recipient has not swept up yet.
+    pub(crate) async fn indexed_grants_on(&self, share: &Share) -> CatalogResult<Vec<Grant>> {
         let grantees = self.store.all(&Grantee::of_share(share.id), "").await?;
         Ok(grantees.into_iter().map(|Grantee(grant)| grant).collect())
     }

@@ -10,18 +10,19 @@ use crate::index_items::{Claim, Credentials, SharedSchema, TableUse};
 use crate::keys;
 use crate::store::{Key, Page, PageRequest};
 
-/// What a request's path names.
+/// The share and the table that a request's path names.
 #[derive(Clone, Debug, Default)]
 pub struct ResourcePath {
     pub share: Option<Name>,
     pub table: Option<SharedName>,
 }
 
-/// What the catalog holds for a request. Items whose ids do not link up are left out.
+/// The catalog's records for one request. Items whose ids do not link up are left out.
 #[derive(Debug)]
 pub struct AccessRecords {
     pub recipient: Recipient,
     pub share: Option<Share>,
+    /// Whether the share is granted to the recipient.
     pub granted: bool,
     pub table: Option<(SharedTable, Relation)>,
 }
@@ -34,24 +35,25 @@ impl Catalog {
         path: &ResourcePath,
     ) -> CatalogResult<Option<(Token, AccessRecords)>> {
         let key = keys::token(hash);
-        let first = self.read_path(path, Some(&key)).await?;
+        let first = self.read_first_batch(path, Some(&key)).await?;
         let Some(token) = first.token.clone() else { return Ok(None) };
-        let found = self.link(&token.recipient, token.recipient_id, first).await?;
+        let found = self.read_second_batch(&token.recipient, token.recipient_id, first).await?;
         Ok(found.map(|found| (token, found)))
     }
 
-    /// The same for a job that runs on a recipient's behalf.
+    /// Reads the same records as [`Self::find_by_token`], for a job that runs on a recipient's behalf.
     pub async fn find_by_recipient(
         &self,
         name: &Name,
         id: Uuid,
         path: &ResourcePath,
     ) -> CatalogResult<Option<AccessRecords>> {
-        let first = self.read_path(path, None).await?;
-        self.link(name, id, first).await
+        let first = self.read_first_batch(path, None).await?;
+        self.read_second_batch(name, id, first).await
     }
 
-    async fn read_path(&self, path: &ResourcePath, token: Option<&Key<Token>>) -> CatalogResult<FirstRead> {
+    /// Reads the records whose keys the request itself gives: the token, the share and the shared table.
+    async fn read_first_batch(&self, path: &ResourcePath, token: Option<&Key<Token>>) -> CatalogResult<FirstBatch> {
         let share = path.share.as_ref().map(keys::share);
         let names = path.share.as_ref().zip(path.table.as_ref());
         let shared = names.map(|(share, table)| keys::shared_table(share, table));
@@ -63,18 +65,19 @@ impl Catalog {
         let items = self.store.batch(addresses.into_iter().flatten().collect()).await?;
         let share = items.get_if_asked(share.as_ref())?;
         let shared = items.get_if_asked(shared.as_ref())?;
-        Ok(FirstRead {
+        Ok(FirstBatch {
             token: items.get_if_asked(token)?,
             shared: shared.filter(|shared| share.as_ref().is_some_and(|share| share.holds(shared))),
             share,
         })
     }
 
-    async fn link(
+    /// Reads the records that the first batch points to: the recipient, the grant, and the table or view.
+    async fn read_second_batch(
         &self,
         name: &Name,
         id: Uuid,
-        FirstRead { share, shared, .. }: FirstRead,
+        FirstBatch { share, shared, .. }: FirstBatch,
     ) -> CatalogResult<Option<AccessRecords>> {
         let recipient = keys::recipient(name);
         let grant = share.as_ref().map(|share| keys::grant(id, &share.name));
@@ -147,6 +150,7 @@ impl Catalog {
         Ok(false)
     }
 
+    /// Returns the table whose root is exactly this prefix.
     pub async fn table_at(&self, root: &Prefix) -> CatalogResult<Option<Table>> {
         let claim = self.store.get(&Claim::on(root)).await?;
         let Some(name) = claim.and_then(|claim| claim.root_of) else { return Ok(None) };
@@ -154,7 +158,8 @@ impl Catalog {
     }
 }
 
-struct FirstRead {
+/// The records that the first of a request's two batched reads found.
+struct FirstBatch {
     token: Option<Token>,
     share: Option<Share>,
     shared: Option<SharedTable>,

@@ -1,4 +1,4 @@
-//! The requests of a recipient that has a rate limit.
+//! Counting the requests of a recipient that has a rate limit.
 
 use uuid::Uuid;
 
@@ -7,9 +7,10 @@ use crate::error::CatalogResult;
 use crate::store::{Collection, DynamoTable};
 
 impl Catalog {
-    /// Counts one more in this minute since 1970. `None` if `most` were counted before.
+    /// Counts one request in `minute`, which is counted from 1970. Returns the new count, or `None` if it had already
+    /// reached `most`.
     pub async fn count_request(&self, recipient: Uuid, minute: i64, most: u64) -> CatalogResult<Option<u64>> {
         let key = Collection::<()>::new(DynamoTable::Jobs, format!("rate#{recipient}")).key(minute.to_string());
-        self.store.raise(&key.address, most, (minute + 10) * 60).await
+        self.store.increment(&key.address, most, (minute + 10) * 60).await
     }
 }

@@ -11,7 +11,7 @@ use crate::source::SourceTable;
 
 const TABLES: usize = 128;
 
-/// The configuration that this process last read of each table, with its commit.
+/// A cache of the configuration that this process last read of each table, with its commit.
 pub struct ConfigurationCache(Cache<Uuid, (LogFile, Arc<TableConfiguration>)>);
 
 impl Default for ConfigurationCache {
@@ -21,7 +21,8 @@ impl Default for ConfigurationCache {
 }
 
 impl ConfigurationCache {
-    /// The table's configuration at its latest commit, which is `listed` if the caller has just listed the log.
+    /// Returns the table's configuration at its latest commit. A caller that has just listed the log passes that commit
+    /// as `listed`.
     pub async fn latest(&self, source: &SourceTable, listed: Option<&LogFile>) -> Result<Arc<TableConfiguration>> {
         let known = self.0.get(&source.id);
         let latest = match listed {

@@ -16,8 +16,8 @@ pub struct SourceTable {
 }
 
 impl SourceTable {
-    /// A request gets its sources from its resolved table, which only a checked access gives. The operator's checks and
-    /// the warming of the cache open their own, and sign nothing.
+    /// Opens a registered table. A request gets its source tables from its resolved table, which only an access check
+    /// gives. The operator's checks and the warming of the cache open their own, and sign nothing.
     pub fn new(storage: &Storage, table: &Table) -> Self {
         Self { id: table.id, log: DeltaLog::new(storage, &table.location), roots: Roots::new(table.locations()) }
     }

@@ -1,5 +1,5 @@
-//! Whole objects and parts of them, in one bucket. The SDK's futures are boxed, since they are too deep for the compiler
-//! to lay out inside their callers'.
+//! Reading, writing and listing the objects of one bucket. The SDK's futures are boxed, since they are too deep for the
+//! compiler to lay out inside those of their callers.
 
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -20,7 +20,9 @@ use parquet::file::metadata::ParquetMetaData;
 
 use crate::s3_errors::{failure, read_failure, status};
 
+/// The size of each range in which a large object is downloaded.
 const RANGE_BYTES: u64 = 16 << 20;
+/// The most memory that is reserved for a body on the strength of its stated length.
 const LARGEST_RESERVED: usize = 1 << 30;
 /// The first read of a Parquet footer takes this many bytes, which mostly hold all of it.
 const TAIL_BYTES: usize = 32 << 10;
@@ -36,10 +38,10 @@ pub struct Bucket {
 
 /// An object as a listing describes it.
 pub struct ListedObject {
-    /// Its name inside the folder that was listed.
+    /// The object's name inside the folder that was listed.
     pub name: String,
     pub etag: String,
-    /// When it was written, in milliseconds.
+    /// The time at which the object was written, in milliseconds since 1970.
     pub modified: i64,
     pub size: u64,
 }
@@ -47,7 +49,7 @@ pub struct ListedObject {
 /// An object, or a range of it, whose bytes are still to come.
 pub struct ObjectStream {
     pub body: BoxStream<'static, Result<Bytes>>,
-    /// Where the body lies in the object.
+    /// The offsets of the body in the object.
     pub range: Range<u64>,
     /// The size of the whole object.
     pub size: u64,
@@ -63,12 +65,22 @@ pub struct Fetched {
     pub size: u64,
 }
 
-/// What must hold of a key for a write to it to take effect.
+/// The condition on a key under which a write to it takes effect.
 #[derive(Clone, Copy)]
 pub enum Precondition<'a> {
     None,
+    /// No object has the key.
     Absent,
+    /// The object still has this ETag.
     Unchanged(&'a str),
+}
+
+/// The outcome of one GET whose headers arrived.
+enum GetOutcome {
+    Complete(Fetched),
+    NoSuchObject,
+    /// The body broke off before its end.
+    Interrupted(ByteStreamError),
 }
 
 impl Bucket {
@@ -76,40 +88,40 @@ impl Bucket {
         Self { client, name: name.to_owned() }
     }
 
-    /// `None` if there is no such object.
+    /// Reads an object, or an HTTP range of it, into memory. Returns `None` if there is no such object.
     pub async fn get(&self, key: &str, range: Option<String>) -> Result<Option<Fetched>> {
-        // The SDK tries again only until the headers have come.
-        match self.get_once(key, range.clone()).await? {
-            Ok(fetched) => Ok(fetched),
-            Err(_) => self.get_once(key, range).await?.map_err(ApiError::unavailable),
+        // The SDK retries only until the headers have come, so a body that breaks off is retried here, once.
+        let mut outcome = self.get_once(key, range.clone()).await?;
+        if matches!(outcome, GetOutcome::Interrupted(_)) {
+            outcome = self.get_once(key, range).await?;
+        }
+        match outcome {
+            GetOutcome::Complete(fetched) => Ok(Some(fetched)),
+            GetOutcome::NoSuchObject => Ok(None),
+            GetOutcome::Interrupted(error) => Err(ApiError::unavailable(error)),
         }
     }
 
-    async fn get_once(
-        &self,
-        key: &str,
-        range: Option<String>,
-    ) -> Result<std::result::Result<Option<Fetched>, ByteStreamError>> {
+    async fn get_once(&self, key: &str, range: Option<String>) -> Result<GetOutcome> {
         let reply = match self.client.get_object().bucket(&self.name).key(key).set_range(range).send().boxed().await {
             Ok(reply) => reply,
-            Err(error) if status(&error) == Some(404) => return Ok(Ok(None)),
+            Err(error) if status(&error) == Some(404) => return Ok(GetOutcome::NoSuchObject),
             Err(error) if status(&error) == Some(416) => {
-                return Ok(Ok(Some(Fetched { bytes: Bytes::new(), etag: String::new(), size: 0 })));
+                return Ok(GetOutcome::Complete(Fetched { bytes: Bytes::new(), etag: String::new(), size: 0 }));
             }
             Err(error) => return Err(read_failure(&error)),
         };
         let whole_size = reply.content_range.as_deref().and_then(start_and_size).map(|(_, size)| size);
-        Ok(read_whole(reply.body, reply.content_length).await.map(|bytes| {
-            Some(Fetched {
-                size: whole_size.unwrap_or(bytes.len() as u64),
-                bytes,
-                etag: reply.e_tag.unwrap_or_default(),
-            })
-        }))
+        let bytes = match read_whole(reply.body, reply.content_length).await {
+            Ok(bytes) => bytes,
+            Err(error) => return Ok(GetOutcome::Interrupted(error)),
+        };
+        let size = whole_size.unwrap_or(bytes.len() as u64);
+        Ok(GetOutcome::Complete(Fetched { bytes, etag: reply.e_tag.unwrap_or_default(), size }))
     }
 
     /// Starts reading an object, or an HTTP range of it. With `etag`, an object that has changed is a transient error.
-    /// `None` if there is no such object or range.
+    /// Returns `None` if there is no such object or range.
     pub async fn open(&self, key: &str, range: Option<String>, etag: Option<String>) -> Result<Option<ObjectStream>> {
         let reply = match self
             .client
@@ -140,7 +152,8 @@ impl Bucket {
         }))
     }
 
-    /// The last bytes of an object, where a Parquet file has its footer. `None` if there is no such object.
+    /// Reads the last bytes of an object, where a Parquet file has its footer. Returns `None` if there is no such
+    /// object.
     pub async fn tail(&self, key: &str) -> Result<Option<Fetched>> {
         self.get(key, Some(format!("bytes=-{TAIL_BYTES}"))).await
     }
@@ -156,7 +169,7 @@ impl Bucket {
         decode_footer(&tail.bytes, tail.size).map_err(refusal)
     }
 
-    /// Writes an object to the local disk. False if there is no such object.
+    /// Writes an object to the local disk. Returns false if there is no such object.
     pub async fn download(&self, key: &str, to: &Path) -> Result<bool> {
         let range = |start: u64| Some(format!("bytes={start}-{}", start + RANGE_BYTES - 1));
         let Some(Fetched { bytes, etag, size }) = self.get(key, range(0)).await? else { return Ok(false) };
@@ -175,7 +188,7 @@ impl Bucket {
         starts.try_for_each_concurrent(RANGES_IN_FLIGHT, fetch).await.map(|()| true)
     }
 
-    /// Writes an object. False if the precondition did not hold.
+    /// Writes an object. Returns false if the precondition did not hold.
     pub async fn put(&self, key: &str, bytes: impl Into<Bytes>, precondition: Precondition<'_>) -> Result<bool> {
         self.put_body(key, ByteStream::from(bytes.into()), precondition).await
     }
@@ -201,7 +214,7 @@ impl Bucket {
         }
     }
 
-    /// Writes a local file as a new object. False if the key is taken.
+    /// Writes a local file as a new object. Returns false if the key is taken.
     pub async fn upload(&self, key: &str, from: &Path) -> Result<bool> {
         let body = ByteStream::read_from().path(from).buffer_size(1 << 20).build().await;
         self.put_body(key, body.map_err(ApiError::internal)?, Precondition::Absent).await
@@ -214,7 +227,7 @@ impl Bucket {
             .map_err(|error| failure("S3", &error, unreadable("the server is not able to delete its files")))
     }
 
-    /// Each key under the prefix, and when it was written.
+    /// Lists each key under the prefix, with the time at which it was written.
     pub fn list(&self, prefix: &str) -> impl Stream<Item = Result<(String, DateTime<Utc>)>> + use<> {
         let pages = self.client.list_objects_v2().bucket(&self.name).prefix(prefix).into_paginator().send();
         let pages = stream::unfold(pages, |mut pages| async { Some((pages.next().await?, pages)) }).fuse();
@@ -229,7 +242,7 @@ impl Bucket {
         objects.try_flatten()
     }
 
-    /// The objects directly in a folder whose names sort after `after`. Pages are fetched as they are needed.
+    /// Lists the objects directly in a folder whose names sort after `after`. Pages are fetched as they are needed.
     pub fn objects_in(&self, folder: &str, after: &str) -> impl Stream<Item = Result<ListedObject>> + use<> {
         let request = self.client.list_objects_v2().bucket(&self.name).prefix(folder).delimiter("/");
         let pages = request.start_after(format!("{folder}{after}")).into_paginator().send();
@@ -252,7 +265,7 @@ impl Bucket {
             .try_flatten()
     }
 
-    /// The folders directly under the prefix, each with its slash.
+    /// Lists the folders directly under the prefix, each with its slash.
     pub async fn folders(&self, prefix: &str) -> Result<Vec<String>> {
         let request = self.client.list_objects_v2().bucket(&self.name).prefix(prefix).delimiter("/");
         let pages = request.into_paginator().send().try_collect().await.map_err(|error| read_failure(&error))?;
@@ -265,7 +278,7 @@ impl Bucket {
     }
 }
 
-/// The SDK's `collect` would hold the body twice.
+/// Reads a body into one buffer. The SDK's `collect` would hold the body twice.
 async fn read_whole(mut body: ByteStream, length: Option<i64>) -> std::result::Result<Bytes, ByteStreamError> {
     let length = length.and_then(|length| usize::try_from(length).ok()).unwrap_or_default();
     let mut bytes = Vec::with_capacity(length.min(LARGEST_RESERVED));
@@ -275,11 +288,12 @@ async fn read_whole(mut body: ByteStream, length: Option<i64>) -> std::result::R
     Ok(bytes.into())
 }
 
+/// Converts a failure of the local temporary folder into an internal error.
 pub fn no_disk(error: std::io::Error) -> ApiError {
     ApiError::internal(format!("the temporary folder: {error}"))
 }
 
-/// The first byte and the size, from `bytes <first>-<last>/<size>`.
+/// Parses the first byte's offset and the object's size from `bytes <first>-<last>/<size>`.
 fn start_and_size(content_range: &str) -> Option<(u64, u64)> {
     let (range, size) = content_range.strip_prefix("bytes ")?.split_once('/')?;
     Some((range.split_once('-')?.0.parse().ok()?, size.parse().ok()?))

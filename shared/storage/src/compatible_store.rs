@@ -12,7 +12,7 @@ use serde::Deserialize;
 #[derive(Clone)]
 pub struct CompatibleStore {
     pub endpoint: String,
-    /// `None` where the process's own credentials are the store's, as on the local stack.
+    /// The store's key, or `None` where the process's own credentials are the store's, as on the local stack.
     pub(crate) credentials: Option<SharedCredentialsProvider>,
 }
 
@@ -28,7 +28,8 @@ impl CompatibleStore {
     }
 }
 
-/// Each client keeps the key for a quarter of an hour, so a rotation needs no deployment.
+/// A credentials provider that reads the store's key from Secrets Manager. Each client keeps the key for a quarter of
+/// an hour, so a rotation needs no deployment.
 #[derive(Debug)]
 struct KeyInSecret {
     aws: SdkConfig,

@@ -33,7 +33,7 @@ pub enum Purpose {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     Allowed,
-    /// It holds the store's code and message.
+    /// The store denied the call, with this code and message.
     Denied(String),
     /// The call failed for another cause than a permission.
     Unknown(String),
@@ -41,19 +41,20 @@ pub enum Verdict {
 
 /// One call that was made with the credentials.
 pub struct Attempt {
-    /// For example `read s3://lake/key`.
+    /// A description of the call, for example `read s3://lake/key`.
     pub action: String,
     pub verdict: Verdict,
 }
 
-/// What the credentials did, at their table and beyond it.
+/// The results of trying credentials: the call that they must allow, and those that they must not.
 pub struct Trial {
     pub purpose: Attempt,
     pub forbidden: Vec<Attempt>,
 }
 
 impl Storage {
-    /// `elsewhere` is the bucket to try if the credentials are for the whole of their own.
+    /// Tries the credentials at their table and beyond it. `elsewhere` is the bucket to try if their scope is a whole
+    /// bucket.
     pub async fn try_credentials(&self, vended: &Vended, elsewhere: &str) -> Result<Trial> {
         let (Purpose::List(own) | Purpose::Read(own)) = &vended.purpose;
         let client = self.client_with(vended, &self.locate(own.clone()).await?);
@@ -63,12 +64,12 @@ impl Storage {
         };
 
         let bucket = vended.reach.first().filter(|table| !table.path().is_empty()).map_or(elsewhere, Prefix::bucket);
-        let top = Prefix::parse(&own.scheme().uri(bucket, "")).map_err(ApiError::internal)?;
-        let top = self.locate(top).await?;
+        let bucket_root = Prefix::parse(&own.scheme().uri(bucket, "")).map_err(ApiError::internal)?;
+        let bucket_root = self.locate(bucket_root).await?;
         let new_key = format!("headgate-doctor-{}", Uuid::new_v4());
         // S3 refuses a read of a missing object to whoever may not list, so only one that exists shows a leak.
-        let existing_key = self.key_outside(&top, &vended.reach).await?.unwrap_or_else(|| new_key.clone());
-        let outside = self.client_with(vended, &top);
+        let existing_key = self.key_outside(&bucket_root, &vended.reach).await?.unwrap_or_else(|| new_key.clone());
+        let outside = self.client_with(vended, &bucket_root);
         let forbidden = vec![
             read(&outside, bucket, &existing_key).await,
             list(&outside, bucket, "").await,
@@ -83,14 +84,16 @@ impl Storage {
         Client::from_conf(config.credentials_provider(vended.credentials.clone()).build())
     }
 
-    /// The bucket's first key that is under none of the prefixes, as the operator's own credentials list it.
-    async fn key_outside(&self, top: &Location, reach: &[Prefix]) -> Result<Option<String>> {
-        let (client, bucket, mut after) = (self.client(&top.region), top.prefix.bucket(), None);
-        for _ in 0..=reach.len() {
+    /// Finds the bucket's first key that is under none of the prefixes, listing with the operator's own credentials.
+    async fn key_outside(&self, bucket_root: &Location, scope: &[Prefix]) -> Result<Option<String>> {
+        let client = self.client(&bucket_root.region);
+        let bucket = bucket_root.prefix.bucket();
+        let mut after = None;
+        for _ in 0..=scope.len() {
             let page = client.list_objects_v2().bucket(bucket).max_keys(1).set_start_after(after).send().await;
             let page = page.map_err(|error| read_failure(&error))?;
             let Some(key) = page.contents.into_iter().flatten().find_map(|object| object.key) else { break };
-            match reach.iter().find(|prefix| prefix.covers(bucket, &key)) {
+            match scope.iter().find(|prefix| prefix.covers(bucket, &key)) {
                 Some(prefix) => after = Some(format!("{}{}", prefix.path(), char::MAX)),
                 None => return Ok(Some(key)),
             }

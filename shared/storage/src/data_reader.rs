@@ -15,7 +15,7 @@ use crate::storage::Storage;
 
 /// The most of a file that its download holds in memory: a few ranges at a time.
 const DOWNLOAD_BYTES: u64 = 64 << 20;
-/// What all reads of data files may hold together.
+/// The memory that all reads of data files may hold together.
 const READ_MEGABYTES: usize = 1024;
 
 /// Waits until this many bytes of a data file fit into memory. They count as taken until the permit is dropped.
@@ -26,7 +26,7 @@ pub async fn reserve_memory(bytes: u64) -> Result<SemaphorePermit<'static>> {
     FREE.acquire_many(megabytes as u32).await.map_err(ApiError::internal)
 }
 
-/// Reads the files that a table's log names, and refuses any that lies outside the table's locations.
+/// A reader of the files that a table's log names. It refuses any that lies outside the table's locations.
 #[derive(Clone, Copy)]
 pub struct DataReader<'a> {
     pub storage: &'a Storage,
@@ -42,24 +42,25 @@ impl DataReader<'_> {
 
     pub async fn download(self, file: &DataFile, to: &Path) -> Result<()> {
         let (bucket, key) = self.locate(&file.path)?;
-        let _room = reserve_memory(file.size.min(DOWNLOAD_BYTES)).await?;
+        let _permit = reserve_memory(file.size.min(DOWNLOAD_BYTES)).await?;
         bucket.download(&key, to).await?.then_some(()).ok_or_else(|| missing(&key))
     }
 
+    /// Reads `length` bytes of a file from offset `start`.
     pub async fn part(self, log_path: &str, start: u64, length: u64) -> Result<Bytes> {
         let (bucket, key) = self.locate(log_path)?;
         let fetched = bucket.get(&key, Some(format!("bytes={start}-{}", start + length - 1))).await?;
         Ok(fetched.ok_or_else(|| missing(&key))?.bytes)
     }
 
-    /// A file's size and its Parquet footer.
+    /// Reads a file's size and its Parquet footer.
     pub async fn footer(self, log_path: &str) -> Result<(u64, ParquetMetaData)> {
         let (bucket, key) = self.locate(log_path)?;
         let mut tail = bucket.tail(&key).await?.ok_or_else(|| missing(&key))?;
         Ok((tail.size, bucket.footer(&key, &mut tail).await?))
     }
 
-    /// The positions of the rows that a file's vector deletes, which are none without one.
+    /// Reads the positions of the rows that a deletion vector deletes. Without a vector there are none.
     pub async fn deleted_rows(self, vector: Option<&DeletionVector>) -> Result<RoaringTreemap> {
         match vector {
             Some(vector) => vector.deleted_rows(&self.vector_bytes(vector).await?),
@@ -67,7 +68,8 @@ impl DataReader<'_> {
         }
     }
 
-    /// The same vector with its bytes inline. Its file also holds the vectors of other data files, which must stay hidden.
+    /// Returns the same deletion vector with its bytes inline. Its file also holds the vectors of other data files,
+    /// which must stay hidden.
     pub async fn inlined(self, vector: &DeletionVector) -> Result<DeletionVector> {
         let mut bytes = self.vector_bytes(vector).await?;
         bytes.resize(bytes.len().next_multiple_of(4), 0);

@@ -1,4 +1,4 @@
-//! What an operator's commands ask of storage before a table is registered.
+//! The checks and searches of storage that an operator's commands make before a table is registered.
 
 use futures::{StreamExt, TryStreamExt, stream};
 use headgate_model::records::Table;
@@ -11,7 +11,7 @@ use crate::storage::Storage;
 const LISTINGS_IN_FLIGHT: usize = 16;
 
 impl Storage {
-    /// The URIs of the folders under `prefix` that have a Delta log. None is looked for inside another.
+    /// Finds the URIs of the folders under `prefix` that have a Delta log. It does not look for a table inside another.
     pub async fn discover_tables(&self, prefix: Prefix) -> Result<Vec<String>> {
         let location = self.locate(prefix).await?;
         let bucket = &self.bucket(&location);

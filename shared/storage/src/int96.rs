@@ -1,4 +1,5 @@
-//! Spark's INT96 times. Some readers hold one in 64 bits of nanoseconds, and wrap it without a word.
+//! Finding Spark's INT96 timestamps that do not fit into 64 bits of nanoseconds. Some readers silently wrap those
+//! around.
 
 use std::io::Cursor;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use headgate_table::{DataFile, InspectedFile, TableConfiguration, damaged_file};
 
 use crate::data_reader::{DataReader, reserve_memory};
 
+/// The furthest time from 1970, in microseconds, that fits into 64 bits of nanoseconds.
 const FURTHEST_MICROS: u128 = i64::MAX as u128 / 1000;
 const LARGEST_CHUNK: usize = 256 << 20;
 const ROWS_AT_ONCE: usize = 8192;
@@ -30,7 +32,8 @@ impl DataReader<'_> {
     }
 }
 
-/// Whether the file has an INT96 time past that range. It reads only the columns whose statistics do not tell.
+/// Whether the file has an INT96 time beyond [`FURTHEST_MICROS`]. Only the columns whose statistics do not tell are
+/// read.
 async fn has_far_time(
     data: DataReader<'_>,
     config: &TableConfiguration,
@@ -53,14 +56,15 @@ async fn has_far_time(
     }
     for (chunk, rows) in in_doubt {
         let Some(pages) = Chunk::of(&chunk) else { return Ok(true) };
-        let (start, length) = (pages.bytes.start, pages.bytes.end - pages.bytes.start);
+        let start = pages.bytes.start;
+        let length = pages.bytes.end - start;
         if length > Memory::of_process().working_set(LARGEST_CHUNK) as u64 {
             return Ok(true);
         }
         if rows == 0 || length == 0 {
             continue;
         }
-        let _room = reserve_memory(length).await?;
+        let _permit = reserve_memory(length).await?;
         let bytes = data.part(&file.path, start, length).await?;
         pages.check_pages(&mut Cursor::new(&bytes), start).map_err(|cause| damaged_file(&file.path, cause))?;
         let path = file.path.clone();
@@ -78,8 +82,15 @@ fn holds_far_time(chunk: ColumnChunkMetaData, rows: i64, bytes: Bytes) -> std::r
     let pages = SerializedPageReader::new(Arc::new(bytes), &chunk, usize::try_from(rows)?, None)?;
     let mut reader = ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages));
     loop {
-        let (mut defined, mut repeated, mut times) = (Vec::new(), Vec::new(), Vec::new());
-        let (rows, ..) = reader.read_records(ROWS_AT_ONCE, Some(&mut defined), Some(&mut repeated), &mut times)?;
+        let mut definition_levels = Vec::new();
+        let mut repetition_levels = Vec::new();
+        let mut times = Vec::new();
+        let (rows, ..) = reader.read_records(
+            ROWS_AT_ONCE,
+            Some(&mut definition_levels),
+            Some(&mut repetition_levels),
+            &mut times,
+        )?;
         let is_far = times.iter().any(|time| u128::from(time.to_micros().unsigned_abs()) > FURTHEST_MICROS);
         if is_far || rows == 0 {
             return Ok(is_far);

@@ -1,4 +1,4 @@
-//! What the errors of S3 and STS mean: a permanent refusal, or a fault that another try may not meet.
+//! Classifying the errors of S3 and STS as permanent or transient.
 
 use std::error::Error;
 
@@ -6,13 +6,15 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use headgate_catalog::describe_sdk_error;
 use headgate_model::{ApiError, ErrorKind};
 
+/// Returns the HTTP status of a failed call, if there was a response.
 pub fn status<E>(error: &SdkError<E>) -> Option<u16> {
     error.raw_response().map(|response| response.status().as_u16())
 }
 
 /// Whether a call to AWS would fail the same way if it were made again.
 fn is_permanent<E: ProvideErrorMetadata>(error: &SdkError<E>) -> bool {
-    // Parts of codes: S3 passes on those of KMS with a prefix. A write misses its key if the object was just deleted.
+    // These are parts of codes, because S3 passes on those of KMS with a prefix. `NoSuchKey` is among them because a
+    // write misses its key if the object was just deleted.
     let transient = [
         "Timeout",
         "TimeTooSkewed",
@@ -34,7 +36,7 @@ fn is_permanent<E: ProvideErrorMetadata>(error: &SdkError<E>) -> bool {
         && !error.code().is_some_and(|code| transient.iter().any(|part| code.contains(part)))
 }
 
-/// For a failed call to S3 or STS. `permanent` is the answer if another try would not help.
+/// Converts the error of a call to S3 or STS. `permanent` is the result if another try would not help.
 pub fn failure<E>(service: &str, error: &SdkError<E>, permanent: ApiError) -> ApiError
 where
     E: Error + ProvideErrorMetadata + 'static,
@@ -48,7 +50,7 @@ where
     if is_permanent(error) { permanent.denied_by_storage().because(cause) } else { ApiError::unavailable(cause) }
 }
 
-/// For a failed read of a table's log or files.
+/// Converts the error of a read of a table's log or files.
 pub fn read_failure<E>(error: &SdkError<E>) -> ApiError
 where
     E: Error + ProvideErrorMetadata + 'static,

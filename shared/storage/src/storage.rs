@@ -13,7 +13,7 @@ use crate::bucket::Bucket;
 use crate::compatible_store::CompatibleStore;
 use crate::s3_errors::{read_failure, status};
 
-/// The deployment's way to its buckets, in any region of S3 or in an S3-compatible store.
+/// The deployment's clients for its buckets, in any region of S3 or in an S3-compatible store.
 #[derive(Clone)]
 pub struct Storage {
     aws: Arc<SdkConfig>,
@@ -38,11 +38,12 @@ impl Storage {
         self.store.is_none()
     }
 
+    /// The address of the S3-compatible store, or `None` for S3 itself.
     pub fn endpoint(&self) -> Option<&str> {
         self.store.as_ref().map(|store| store.endpoint.as_str())
     }
 
-    /// A store with a key of its own has its own STS, at the same address.
+    /// Makes the STS client. A store with a key of its own has its own STS, at the same address.
     pub(crate) fn sts(&self) -> aws_sdk_sts::Client {
         let mut config = aws_sdk_sts::config::Builder::from(&*self.aws);
         if let Some(CompatibleStore { endpoint, credentials: Some(credentials) }) = self.store.clone() {
@@ -88,7 +89,7 @@ impl Storage {
         Ok(Location { prefix, region: self.home_region().to_owned() })
     }
 
-    /// S3 names a bucket's region even when it redirects or refuses.
+    /// Finds the region of a prefix's bucket. S3 names a bucket's region even when it redirects or refuses.
     pub async fn locate(&self, prefix: Prefix) -> Result<Location> {
         let home = self.home_region();
         let region = match self.client(home).head_bucket().bucket(prefix.bucket()).send().await {

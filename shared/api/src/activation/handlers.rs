@@ -16,7 +16,7 @@ use crate::request::RequestContext;
 use crate::request_audit::audit_record;
 use crate::state::ApiState;
 
-/// The text of the profile file.
+/// Returns the text of the profile file for a token that was just issued.
 pub fn profile(issued: &IssuedToken, endpoint: &str) -> Result<String> {
     let secret = issued.token.expose();
     let (share_credentials_version, credentials) = match issued.authentication {
@@ -43,14 +43,16 @@ pub fn profile(issued: &IssuedToken, endpoint: &str) -> Result<String> {
     .map_err(ApiError::internal)
 }
 
-/// Uses nothing up: mail scanners open links.
+/// Shows the download page. This leaves the link valid, because mail scanners open links.
 pub async fn show_page(_: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {
-    Ok(page::download_page(request.caller()?.recipient(), pending(&request)?))
+    Ok(page::download_page(request.caller()?.recipient(), pending_activation(&request)?))
 }
 
+/// Redeems the activation link, and answers with the profile file.
 pub async fn download_profile(state: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {
-    let (caller, activation) = (request.caller()?, pending(&request)?);
-    // In the redeeming transaction: an audit write that failed afterwards would lose the token.
+    let caller = request.caller()?;
+    let activation = pending_activation(&request)?;
+    // The audit record is written in the redeeming transaction: a write that failed afterwards would lose the token.
     let record = audit_record(&request, &Ok(Reply::empty()));
     let catalog = state.catalog.audited_as(record.ok_or_else(|| ApiError::internal("the caller has no record"))?);
     let issued = match catalog.redeem_activation(&caller.recipient().name, Some(&activation.nonce), None).await {
@@ -65,7 +67,7 @@ pub async fn download_profile(state: &'static ApiState, request: Arc<RequestCont
         .already_audited())
 }
 
-fn pending(request: &RequestContext) -> Result<&Activation> {
+fn pending_activation(request: &RequestContext) -> Result<&Activation> {
     match request.credential()? {
         VerifiedCredential::Activation(activation) => Ok(activation),
         VerifiedCredential::Token(_) => Err(ApiError::internal("the proof is not an activation")),

@@ -11,7 +11,7 @@ use crate::reply::Reply;
 
 pub const FILE_NAME: &str = "config.share";
 
-/// A second click would cancel the one download that there is.
+/// The script that disables the button after a click, since a second click would cancel the only download.
 const SCRIPT: &str = "document.querySelector('form')?.addEventListener('submit', ({target}) => {\
     target.querySelector('button').disabled = true; document.getElementById('done').hidden = false; });";
 
@@ -104,5 +104,5 @@ fn page(title: &str, content: &Markup) -> Reply {
         .with_header("referrer-policy", "no-referrer")
 }
 
-/// The look of every page that Headgate makes.
+/// The style sheet of every page that Headgate makes.
 pub const PAGE_STYLE: &str = include_str!("../page.css");

@@ -1,4 +1,5 @@
-//! How to read a share from each Iceberg client. They name the profile's fields and hold no value of it.
+//! Code snippets that read a share from each Iceberg client. They name the profile's fields and hold none of its
+//! values.
 
 use headgate_model::Authentication;
 
@@ -39,7 +40,7 @@ CREATE ICEBERG TABLE <table> CATALOG = shared
   CATALOG_NAMESPACE = '<schema>' CATALOG_TABLE_NAME = '<table>'
   AUTO_REFRESH = TRUE;";
 
-/// Each client's name and snippet.
+/// Returns the name and the snippet of each Iceberg client.
 pub fn iceberg(authentication: Authentication) -> [(&'static str, String); 4] {
     let clients = [
         (

@@ -1,3 +1,5 @@
+//! Granting a share to a recipient, and revoking it.
+
 use chrono::Utc;
 use headgate_model::Name;
 use headgate_model::records::Grant;
@@ -8,11 +10,11 @@ use crate::index_items::Grantee;
 use crate::keys;
 use crate::store::{Record, Transaction};
 
-/// Each takes two of the 100 actions that a transaction may have.
+/// How many grants one transaction removes. Each takes two of the 100 actions that a transaction may have.
 const GRANTS_PER_TRANSACTION: usize = 50;
 
 impl Catalog {
-    /// Returns whether the grant is new.
+    /// Grants a share to a recipient, and returns whether the grant is new.
     pub async fn grant(&self, share: &Name, recipient: &Name) -> CatalogResult<bool> {
         self.change(async |transaction| {
             let grant = grant_between(transaction, share, recipient).await?;
@@ -26,7 +28,7 @@ impl Catalog {
         .await
     }
 
-    /// Returns whether there was a grant.
+    /// Revokes a grant, and returns whether there was one.
     pub async fn revoke(&self, share: &Name, recipient: &Name) -> CatalogResult<bool> {
         self.change(async |transaction| {
             let grant = grant_between(transaction, share, recipient).await?;
@@ -39,6 +41,7 @@ impl Catalog {
         .await
     }
 
+    /// Deletes the grants that a dropped share or recipient left behind.
     pub(super) async fn sweep_grants(&self, grants: &[Grant]) -> CatalogResult<()> {
         for chunk in grants.chunks(GRANTS_PER_TRANSACTION) {
             self.store
@@ -66,7 +69,8 @@ async fn grant_between(transaction: &mut Transaction<'_>, share: &Name, recipien
     })
 }
 
-/// The same key may hold a grant on an earlier or later share of that name.
+/// Whether this grant is stored. The share's id is compared, because the same key may hold a grant on an earlier or
+/// later share of that name.
 async fn is_in_force(transaction: &mut Transaction<'_>, grant: &Grant) -> CatalogResult<bool> {
     Ok(transaction.get(&grant.key()).await?.is_some_and(|stored| stored.share_id == grant.share_id))
 }

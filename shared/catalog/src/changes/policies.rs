@@ -1,7 +1,9 @@
+//! Changes to functions, views, and the row filters and column masks of tables.
+
 use headgate_model::records::{Function, Table, View};
 use headgate_model::{TableName, TablePolicy};
 
-use super::transaction::{TABLES_PER_TRANSACTION, tidy};
+use super::transaction::{TABLES_PER_TRANSACTION, clean_up};
 use crate::catalog::Catalog;
 use crate::error::{CatalogError, CatalogResult, ObjectKind};
 use crate::index_items::{Claim, TableUse};
@@ -17,7 +19,7 @@ impl Catalog {
         .await
     }
 
-    /// The tables whose policies call it are refused from then on.
+    /// Drops a function. The tables whose policies call it are refused from then on.
     pub async fn drop_function(&self, name: &TableName) -> CatalogResult<()> {
         self.change(async |transaction| {
             let function = transaction.require(&keys::function(name), ObjectKind::Function, name).await?;
@@ -44,7 +46,7 @@ impl Catalog {
         .await
     }
 
-    /// A view that is replaced stays in its shares.
+    /// Creates or replaces a view. A view that is replaced stays in its shares.
     pub async fn create_view(&self, view: &View, replace: bool) -> CatalogResult<()> {
         self.change(async |transaction| {
             if transaction.get(&keys::table(&view.name)).await?.is_some() {
@@ -70,7 +72,7 @@ impl Catalog {
             Ok(view.id)
         };
         let id = self.change(forget).await?;
-        tidy(async { self.sweep_uses(&self.store.all(&TableUse::of_table(id), "").await?).await }).await
+        clean_up(async { self.sweep_uses(&self.store.all(&TableUse::of_table(id), "").await?).await }).await
     }
 }
 
@@ -78,7 +80,8 @@ pub(super) fn name_of_other_kind(name: &TableName, kind: ObjectKind) -> CatalogE
     CatalogError::Refused(format!("{name} is the name of a {kind}"))
 }
 
-/// A shallow clone reads the same files under another name, and so past the policy.
+/// Refuses a policy on a table whose root is another table's auxiliary location. Such a shallow clone reads the same
+/// files under another name, and so bypasses the policy.
 pub(super) fn check_no_clone(table: &Table, root: &Claim) -> CatalogResult<()> {
     match root.auxiliary_of.first() {
         Some(clone) if !table.policy.is_empty() => Err(CatalogError::Refused(format!(

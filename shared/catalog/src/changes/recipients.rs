@@ -1,3 +1,5 @@
+//! Changes to recipients, and to their tokens and activations.
+
 use chrono::{DateTime, TimeDelta, Utc};
 use headgate_model::records::{Activation, Import, Recipient, Token};
 use headgate_model::{
@@ -6,7 +8,7 @@ use headgate_model::{
 };
 use uuid::Uuid;
 
-use super::transaction::tidy;
+use super::transaction::clean_up;
 use crate::catalog::Catalog;
 use crate::error::{CatalogError, CatalogResult, ObjectKind};
 use crate::index_items::Credentials;
@@ -15,7 +17,7 @@ use crate::store::{Record, Transaction};
 
 const ACTIVATION_LIFETIME: TimeDelta = TimeDelta::days(7);
 
-/// The only moment at which a token exists in the clear.
+/// A token that was just issued. This is the only value that holds it in the clear; the catalog stores its hash.
 #[derive(Debug)]
 pub struct IssuedToken {
     pub recipient_id: Uuid,
@@ -25,7 +27,7 @@ pub struct IssuedToken {
 }
 
 impl Catalog {
-    /// The new recipient has a pending activation and no token.
+    /// Creates a recipient, which has a pending activation and no token yet.
     pub async fn create_recipient(
         &self,
         name: &Name,
@@ -93,22 +95,22 @@ impl Catalog {
                 Ok(recipient)
             })
             .await?;
-        tidy(async {
+        clean_up(async {
             self.sweep_grants(&self.store.all(&keys::grants_to(recipient.id), "").await?).await?;
             self.forget_view_versions(recipient.id).await
         })
         .await
     }
 
-    /// Turns the pending activation into a token. Of two racing calls one succeeds.
-    /// A link gives the `nonce` that it was made for; an operator needs none.
+    /// Turns the pending activation into a token. Of two racing requests, one succeeds. A link passes the `nonce` that
+    /// it was made for; an operator needs none.
     pub async fn redeem_activation(
         &self,
         name: &Name,
         nonce: Option<&str>,
         lifetime: Option<TimeDelta>,
     ) -> CatalogResult<IssuedToken> {
-        // Not `change`: the future of an async closure cannot be shown to be `Send`.
+        // This does not use `change`, because the future of an async closure cannot be shown to be `Send`.
         let mut attempts = self.store.attempts();
         loop {
             let mut transaction = attempts.next().await?;
@@ -134,7 +136,7 @@ impl Catalog {
             for hash in credentials.tokens.drain(..) {
                 transaction.delete(keys::token(&hash));
             }
-            // Kept past its expiry, so that the audit shows who still uses it.
+            // The newest token is kept past its expiry, so that the audit shows who still uses it.
             if let Some(hash) = newest
                 && let Some(token) = transaction.get(&keys::token(&hash)).await?
             {

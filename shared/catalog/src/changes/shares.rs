@@ -1,9 +1,11 @@
+//! Changes to shares, and to the tables and views in them.
+
 use chrono::Utc;
 use headgate_model::records::{Relation, Share, SharedTable, Table};
 use headgate_model::{Name, OptionChange, Restriction, SharedName, SharingOptions, TableName};
 use uuid::Uuid;
 
-use super::transaction::{TABLES_PER_TRANSACTION, tidy};
+use super::transaction::{TABLES_PER_TRANSACTION, clean_up};
 use crate::catalog::Catalog;
 use crate::error::{CatalogError, CatalogResult, ObjectKind};
 use crate::index_items::{SharedSchema, TableUse};
@@ -33,8 +35,8 @@ impl Catalog {
                 Ok(share)
             })
             .await?;
-        tidy(async {
-            self.sweep_grants(&self.filed_grants_on(&share).await?).await?;
+        clean_up(async {
+            self.sweep_grants(&self.indexed_grants_on(&share).await?).await?;
             let tables = self.store.all(&keys::tables_in_share(name), "").await?;
             let uses = tables.iter().filter(|shared| shared.share_id == share.id).map(TableUse::of);
             self.sweep_uses(&Vec::from_iter(uses)).await
@@ -52,7 +54,7 @@ impl Catalog {
         restriction: &Restriction,
     ) -> CatalogResult<SharedTable> {
         self.change(async |transaction| {
-            let share = self.open_share(transaction, share).await?;
+            let share = self.share_without_batch(transaction, share).await?;
             let table = transaction.require(&keys::table(table), ObjectKind::Table, table).await?;
             let mut shared = find_or_add(transaction, &share, &Relation::Table(table.clone()), name).await?;
             shared.options = shared.options.changed(change)?;
@@ -71,11 +73,13 @@ impl Catalog {
         .await
     }
 
-    /// Adding a table again without its alias would share it whole beside its restricted self.
+    /// Refuses a table that the share already has, restricted, under an alias. Adding it again without the alias would
+    /// share all of it beside the restricted entry.
     pub async fn check_not_restricted_elsewhere(&self, share: &Name, table: &Table) -> CatalogResult<()> {
-        let mut places = self.shared_tables_of(table.id).await?;
-        places.retain(|place| place.share == *share);
-        let (Some(alias), own) = (restricted_alias(&places, table), table.name.last_two_parts()) else { return Ok(()) };
+        let mut shared_tables = self.shared_tables_of(table.id).await?;
+        shared_tables.retain(|shared| shared.share == *share);
+        let Some(alias) = restricted_alias(&shared_tables, table) else { return Ok(()) };
+        let own = table.name.last_two_parts();
         Err(CatalogError::Refused(format!(
             "share {share} has {} restricted, under the name {alias}. Say AS {alias} to change that, or AS {own} to \
              share all of it too",
@@ -91,7 +95,7 @@ impl Catalog {
         change: &OptionChange,
     ) -> CatalogResult<SharedTable> {
         self.change(async |transaction| {
-            let share = self.open_share(transaction, share).await?;
+            let share = self.share_without_batch(transaction, share).await?;
             let view = transaction.require(&keys::view(view), ObjectKind::View, view).await?;
             let mut shared = find_or_add(transaction, &share, &Relation::View(view), name).await?;
             shared.options = shared.options.changed(change)?;
@@ -109,15 +113,16 @@ impl Catalog {
 
     pub async fn remove_table(&self, share: &Name, name: &SharedName) -> CatalogResult<()> {
         self.change(async |transaction| {
-            // Taking access away does not wait for a batch.
+            // Taking access away does not wait for a batch that is being staged.
             let share = transaction.require(&keys::share(share), ObjectKind::Share, share).await?;
-            let shared = present(transaction, &share, name).await?;
+            let shared = find_shared_table(transaction, &share, name).await?;
             let shared = shared.ok_or_else(|| CatalogError::NotInShare(share.name, name.to_string()))?;
             self.unshare(transaction, &[TableUse::of(&shared)]).await
         })
         .await
     }
 
+    /// Removes the shared tables that a drop left behind, in as many transactions as it takes.
     pub(super) async fn sweep_uses(&self, uses: &[TableUse]) -> CatalogResult<()> {
         for chunk in uses.chunks(TABLES_PER_TRANSACTION) {
             self.store.transact(async |transaction| self.unshare(transaction, chunk).await).await?;
@@ -125,6 +130,7 @@ impl Catalog {
         Ok(())
     }
 
+    /// Removes these shared tables, and each schema that they leave empty.
     pub(super) async fn unshare(&self, transaction: &mut Transaction<'_>, uses: &[TableUse]) -> CatalogResult<()> {
         for usage in uses {
             transaction.delete(usage.key());
@@ -135,11 +141,12 @@ impl Catalog {
             }
         }
         for usage in uses {
-            // Read before the query and always written, so that racing changes to a schema collide.
+            // The schema is read before the query and always written, so that racing changes to it collide.
             let Some(schema) = transaction.get(&SharedSchema::named(usage.share_id, &usage.name.schema)).await? else {
                 continue;
             };
-            let (tables, prefix) = (keys::tables_in_share(&usage.share), format!("{}.", schema.name.folded()));
+            let tables = keys::tables_in_share(&usage.share);
+            let prefix = format!("{}.", schema.name.folded());
             let rest = self.store.page(&tables, &prefix, &PageRequest::first(uses.len() + 1)).await?;
             let stays = |shared: &SharedTable| {
                 !uses.iter().any(|gone| gone.share_id == shared.share_id && gone.name == shared.name)
@@ -154,14 +161,15 @@ impl Catalog {
     }
 }
 
-/// `None` if the share does not restrict the table, or already has it under its default name.
+/// Returns the alias under which a share has the table restricted. Returns `None` if the share does not restrict the
+/// table, or already has it under its default name.
 pub(super) fn restricted_alias<'a>(in_share: &'a [SharedTable], table: &Table) -> Option<&'a SharedName> {
-    let places = || in_share.iter().filter(|place| place.table_id == table.id);
-    let restricted = places().find(|place| !place.restriction.is_empty())?;
-    places().all(|place| place.name != table.name.last_two_parts()).then_some(&restricted.name)
+    let shared_tables = || in_share.iter().filter(|shared| shared.table_id == table.id);
+    let restricted = shared_tables().find(|shared| !shared.restriction.is_empty())?;
+    shared_tables().all(|shared| shared.name != table.name.last_two_parts()).then_some(&restricted.name)
 }
 
-pub(super) async fn present(
+pub(super) async fn find_shared_table(
     transaction: &mut Transaction<'_>,
     share: &Share,
     name: &SharedName,
@@ -175,12 +183,12 @@ async fn find_or_add(
     relation: &Relation,
     name: &SharedName,
 ) -> CatalogResult<SharedTable> {
-    match present(transaction, share, name).await? {
+    match find_shared_table(transaction, share, name).await? {
         Some(shared) if shared.table_id == relation.id() => Ok(shared),
         Some(other) => Err(name_taken(&other)),
         None => {
-            let schema = open_schema(transaction, share, &name.schema).await?;
-            add(transaction, share, relation, SharedName { schema, table: name.table.clone() })
+            let schema = ensure_schema(transaction, share, &name.schema).await?;
+            new_shared_table(transaction, share, relation, SharedName { schema, table: name.table.clone() })
         }
     }
 }
@@ -216,22 +224,27 @@ pub(super) fn name_taken(by: &SharedTable) -> CatalogError {
     ))
 }
 
-/// Returns the schema's name as the share spells it.
-pub(super) async fn open_schema(transaction: &mut Transaction<'_>, share: &Share, name: &Name) -> CatalogResult<Name> {
+/// Adds the schema to the share if it is new, and returns its name as the share spells it.
+pub(super) async fn ensure_schema(
+    transaction: &mut Transaction<'_>,
+    share: &Share,
+    name: &Name,
+) -> CatalogResult<Name> {
     let stored = transaction.get(&SharedSchema::named(share.id, name)).await?;
     let schema = stored.unwrap_or(SharedSchema { share_id: share.id, name: name.clone() });
     transaction.put(&schema)?;
     Ok(schema.name)
 }
 
-/// The caller sets the options and stores the result.
-pub(super) fn add(
+/// Makes the record of a new shared table, and writes its index item. The caller sets the options and stores the
+/// record.
+pub(super) fn new_shared_table(
     transaction: &mut Transaction<'_>,
     share: &Share,
     relation: &Relation,
     name: SharedName,
 ) -> CatalogResult<SharedTable> {
-    // A new revision makes a racing DROP look at the uses again.
+    // Rewriting the table or view gives it a new revision, which makes a racing DROP look at its uses again.
     match relation {
         Relation::Table(table) => transaction.put(table)?,
         Relation::View(view) => transaction.put(view)?,

@@ -8,7 +8,10 @@ use headgate_model::records::{Relation, Share, SharedTable, Staging, Table};
 use headgate_model::{Name, OptionChange, Restriction, SharedName, SharingOptions};
 use uuid::Uuid;
 
-use super::shares::{add, check_directory_access, check_iceberg, name_taken, open_schema, present, restricted_alias};
+use super::shares::{
+    check_directory_access, check_iceberg, ensure_schema, find_shared_table, name_taken, new_shared_table,
+    restricted_alias,
+};
 use super::transaction::TABLES_PER_TRANSACTION;
 use crate::catalog::Catalog;
 use crate::error::{CatalogError, CatalogResult, ObjectKind};
@@ -42,8 +45,8 @@ impl Catalog {
         let batch = Uuid::new_v4();
         self.store
             .transact(async |transaction| {
-                let share = self.open_share(transaction, share).await?;
-                transaction.put(&leased(share, batch))
+                let share = self.share_without_batch(transaction, share).await?;
+                transaction.put(&with_new_lease(share, batch))
             })
             .await?;
 
@@ -61,16 +64,21 @@ impl Catalog {
             }
         }
         self.change(async |transaction| {
-            let share = held(transaction, share, batch).await?;
-            open_schema(transaction, &share, shared.first().map_or(schema, |first| &first.name.schema)).await?;
+            let share = require_lease(transaction, share, batch).await?;
+            ensure_schema(transaction, &share, shared.first().map_or(schema, |first| &first.name.schema)).await?;
             transaction.put(&Share { staging: None, ..share })
         })
         .await?;
         Ok(shared)
     }
 
-    /// The share, once no batch is being staged in it.
-    pub(super) async fn open_share(&self, transaction: &mut Transaction<'_>, name: &Name) -> CatalogResult<Share> {
+    /// Reads a share in which no batch is being staged. While one is, this fails as contended, so that the transaction
+    /// is retried.
+    pub(super) async fn share_without_batch(
+        &self,
+        transaction: &mut Transaction<'_>,
+        name: &Name,
+    ) -> CatalogResult<Share> {
         let share = transaction.require(&keys::share(name), ObjectKind::Share, name).await?;
         let Some(staging) = &share.staging else { return Ok(share) };
         if lease_of(staging).has_lapsed() {
@@ -79,6 +87,7 @@ impl Catalog {
         Err(CatalogError::Contended)
     }
 
+    /// Removes the tables of a batch that will not finish, and then frees the share.
     async fn abandon(&self, name: &Name, batch: Uuid) -> CatalogResult<()> {
         // Each step reads the share, so that none commits after another sweeper has finished and
         // the same tables have been added anew.
@@ -93,7 +102,7 @@ impl Catalog {
                 })
                 .await
         };
-        // Marked first, so that a writer that was only slow cannot show half a batch.
+        // The batch is marked as abandoned first, so that a writer that was only slow cannot show half of it.
         let abandoned = Some(Staging { batch, until: Utc::now(), abandoned: true });
         step(abandoned.clone(), &[]).await?;
         let tables = self.store.all(&keys::tables_in_share(name), "").await?;
@@ -105,17 +114,18 @@ impl Catalog {
     }
 }
 
-/// A batch's id is the holder of the share's lease.
+/// Returns the lease on a share, whose holder is the batch's id.
 fn lease_of(staging: &Staging) -> Lease {
     Lease { holder: Some(staging.batch), until: staging.until }
 }
 
-fn leased(share: Share, batch: Uuid) -> Share {
+fn with_new_lease(share: Share, batch: Uuid) -> Share {
     let until = Lease::new(Some(batch), LEASE).until;
     Share { staging: Some(Staging { batch, until, abandoned: false }), ..share }
 }
 
-async fn held(transaction: &mut Transaction<'_>, name: &Name, batch: Uuid) -> CatalogResult<Share> {
+/// Reads the share, and fails unless this batch still holds its lease.
+async fn require_lease(transaction: &mut Transaction<'_>, name: &Name, batch: Uuid) -> CatalogResult<Share> {
     let share = transaction.require(&keys::share(name), ObjectKind::Share, name).await?;
     if !share.staging.as_ref().is_some_and(|staging| lease_of(staging).is_open_to(batch) && !staging.abandoned) {
         return Err(CatalogError::Refused(format!(
@@ -125,6 +135,7 @@ async fn held(transaction: &mut Transaction<'_>, name: &Name, batch: Uuid) -> Ca
     Ok(share)
 }
 
+/// Adds some of a batch's tables, still hidden, and renews the lease.
 async fn stage(
     transaction: &mut Transaction<'_>,
     share: &Name,
@@ -132,16 +143,19 @@ async fn stage(
     tables: &[Table],
     options: &SharingOptions,
 ) -> CatalogResult<Vec<SharedTable>> {
-    let share = leased(held(transaction, share, batch).await?, batch);
+    let share = with_new_lease(require_lease(transaction, share, batch).await?, batch);
     transaction.put(&share)?;
-    let places = tables.iter().map(|table| keys::shared_table(&share.name, &table.name.last_two_parts()).address);
-    transaction.prefetch(places.chain(tables.iter().map(|table| keys::table(&table.name).address)).collect()).await?;
+    let shared_addresses =
+        tables.iter().map(|table| keys::shared_table(&share.name, &table.name.last_two_parts()).address);
+    transaction
+        .prefetch(shared_addresses.chain(tables.iter().map(|table| keys::table(&table.name).address)).collect())
+        .await?;
     let mut staged = Vec::new();
     for listed in tables {
         let Some(table) = transaction.get(&keys::table(&listed.name)).await? else { continue };
         check_directory_access(options, &table, &Restriction::default())?;
         let name = table.name.last_two_parts();
-        staged.push(match present(transaction, &share, &name).await? {
+        staged.push(match find_shared_table(transaction, &share, &name).await? {
             Some(shared) if shared.table_id == table.id => shared,
             Some(other) => return Err(name_taken(&other)),
             None => {
@@ -149,7 +163,7 @@ async fn stage(
                 let name = SharedName { schema: spelled.map_or(name.schema, |schema| schema.name), ..name };
                 let shared = SharedTable {
                     options: options.clone(),
-                    ..add(transaction, &share, &Relation::Table(table.clone()), name)?
+                    ..new_shared_table(transaction, &share, &Relation::Table(table.clone()), name)?
                 };
                 check_iceberg(&shared, &table)?;
                 transaction.put(&shared)?;

@@ -1,8 +1,10 @@
+//! Registering and dropping tables, and the claims that keep their locations apart.
+
 use headgate_model::records::Table;
 use headgate_model::{Prefix, TableName};
 
 use super::policies::{check_no_clone, name_of_other_kind};
-use super::transaction::{TABLES_PER_TRANSACTION, tidy};
+use super::transaction::{TABLES_PER_TRANSACTION, clean_up};
 use crate::catalog::Catalog;
 use crate::error::{CatalogError, CatalogResult, ObjectKind};
 use crate::index_items::{BucketGuard, Claim, TableUse};
@@ -12,7 +14,8 @@ use crate::store::{PageRequest, Record, Transaction};
 const MOST_AUXILIARY_LOCATIONS: usize = 8;
 
 impl Catalog {
-    /// A root is registered once and no two locations nest, so no second name reaches a table's files.
+    /// Registers a table. A root is registered once and no two locations nest, so no second name leads to a table's
+    /// files.
     pub async fn register_table(&self, table: &Table) -> CatalogResult<()> {
         check_own_locations(table)?;
         self.change(async |transaction| {
@@ -39,6 +42,8 @@ impl Catalog {
         .await
     }
 
+    /// Returns the claim on a prefix, which is empty if nobody has one. It fails if the prefix nests with another
+    /// location.
     async fn open_claim(&self, transaction: &mut Transaction<'_>, prefix: &Prefix) -> CatalogResult<Claim> {
         let guard = BucketGuard { bucket: prefix.bucket().to_owned() };
         transaction.get(&guard.key()).await?;
@@ -62,12 +67,12 @@ impl Catalog {
 
     /// Forgets a table and takes it out of its shares. Its data is not touched.
     pub async fn drop_table(&self, name: &TableName) -> CatalogResult<()> {
-        let table = self.change(async |transaction| self.forget(transaction, name).await).await?;
-        // Only a table in very many shares has any left, and they already lead nowhere.
-        tidy(async { self.sweep_uses(&self.store.all(&TableUse::of_table(table.id), "").await?).await }).await
+        let table = self.change(async |transaction| self.remove_registration(transaction, name).await).await?;
+        // Only a table in very many shares has any uses left, and they already lead nowhere.
+        clean_up(async { self.sweep_uses(&self.store.all(&TableUse::of_table(table.id), "").await?).await }).await
     }
 
-    async fn forget(&self, transaction: &mut Transaction<'_>, name: &TableName) -> CatalogResult<Table> {
+    async fn remove_registration(&self, transaction: &mut Transaction<'_>, name: &TableName) -> CatalogResult<Table> {
         let table = transaction.require(&keys::table(name), ObjectKind::Table, name).await?;
         let uses =
             self.store.page(&TableUse::of_table(table.id), "", &PageRequest::first(TABLES_PER_TRANSACTION)).await?;

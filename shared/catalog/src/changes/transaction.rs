@@ -1,14 +1,15 @@
-//! What all changes share: one transaction with its audit record, and the tidying after a drop.
+//! What all changes have in common: one transaction with its audit record, and the clean-up after a drop.
 
 use crate::catalog::Catalog;
 use crate::error::{CatalogError, CatalogResult, ObjectKind};
 use crate::store::{Key, Record, Transaction};
 
-/// Each takes up to three of the 100 actions that a transaction may have.
+/// How many shared tables one transaction adds or removes. Each takes up to three of the 100 actions that a transaction
+/// may have.
 pub const TABLES_PER_TRANSACTION: usize = 25;
 
 impl Catalog {
-    /// The transaction in which a statement takes effect.
+    /// Runs the transaction in which a statement takes effect, and adds the audit record to it.
     pub(crate) async fn change<T>(
         &self,
         change: impl AsyncFn(&mut Transaction<'_>) -> CatalogResult<T>,
@@ -29,8 +30,8 @@ impl Catalog {
     }
 }
 
-/// The drop has taken effect, so a failure to tidy up after it is not the statement's.
-pub async fn tidy(sweep: impl Future<Output = CatalogResult<()>>) -> CatalogResult<()> {
+/// Runs the sweep after a drop, and only logs a failure. The drop has taken effect, so the statement has not failed.
+pub async fn clean_up(sweep: impl Future<Output = CatalogResult<()>>) -> CatalogResult<()> {
     if let Err(error) = sweep.await {
         tracing::warn!(%error, "items of a dropped object were left behind");
     }

@@ -5,27 +5,29 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Store;
 use super::item::{DynamoTable, Key, Record, decode};
-use super::reads::{back_off, failed, unbuildable};
+use super::reads::{back_off, build_error, dynamodb_error};
 use crate::error::{CatalogError, CatalogResult};
 
 const DELETES_PER_BATCH: usize = 25;
 const BATCHES_IN_FLIGHT: usize = 4;
-/// Enough to sit out some seconds of throttling.
+/// The number of tries for a batched delete, which is enough to outlast some seconds of throttling.
 const DELETE_ATTEMPTS: u32 = 20;
 
 impl Store {
+    /// Scans a table until it has `enough` records that `keep` accepts.
     pub async fn scan<R: Record>(
         &self,
-        part: DynamoTable,
+        table: DynamoTable,
         keep: impl Fn(&R) -> bool,
         enough: usize,
     ) -> CatalogResult<Vec<R>> {
-        let mut pages = self.client.scan().table_name(self.table(part)).consistent_read(true).into_paginator().send();
+        let mut pages =
+            self.client.scan().table_name(self.table_name(table)).consistent_read(true).into_paginator().send();
         let mut records = Vec::new();
         while records.len() < enough
             && let Some(page) = pages.next().await
         {
-            for item in page.map_err(failed)?.items() {
+            for item in page.map_err(dynamodb_error)?.items() {
                 records.extend(Some(decode(item)?).filter(&keep));
             }
         }
@@ -40,14 +42,15 @@ impl Store {
     async fn delete_batch<R>(&self, keys: &[Key<R>]) -> CatalogResult<()> {
         let mut pending = std::collections::HashMap::<_, Vec<_>>::new();
         for Key { address, .. } in keys {
-            let delete = DeleteRequest::builder().set_key(Some(address.attributes())).build().map_err(unbuildable)?;
+            let delete = DeleteRequest::builder().set_key(Some(address.attributes())).build().map_err(build_error)?;
             pending
-                .entry(self.table(address.part).to_owned())
+                .entry(self.table_name(address.table).to_owned())
                 .or_default()
                 .push(WriteRequest::builder().delete_request(delete).build());
         }
         for attempt in 0..DELETE_ATTEMPTS {
-            let reply = self.client.batch_write_item().set_request_items(Some(pending)).send().await.map_err(failed)?;
+            let reply =
+                self.client.batch_write_item().set_request_items(Some(pending)).send().await.map_err(dynamodb_error)?;
             pending = reply.unprocessed_items.unwrap_or_default();
             if pending.values().all(Vec::is_empty) {
                 return Ok(());

@@ -1,20 +1,21 @@
-//! Counts that many functions raise at once.
+//! Counters that many functions increment at once.
 
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::{AttributeValue, ReturnValue};
 
 use super::Store;
 use super::item::Address;
-use super::reads::failed;
+use super::reads::dynamodb_error;
 use crate::error::CatalogResult;
 
 impl Store {
-    /// Adds one and returns the count, or `None` if it has reached `most`. `expires_at` is in seconds.
-    pub async fn raise(&self, address: &Address, most: u64, expires_at: i64) -> CatalogResult<Option<u64>> {
+    /// Adds one and returns the count, or `None` if the count had already reached `most`. `expires_at` is in seconds
+    /// since 1970.
+    pub async fn increment(&self, address: &Address, most: u64, expires_at: i64) -> CatalogResult<Option<u64>> {
         let update = self
             .client
             .update_item()
-            .table_name(self.table(address.part))
+            .table_name(self.table_name(address.table))
             .set_key(Some(address.attributes()))
             .update_expression("ADD tally :one SET expires_at = :expiry")
             .condition_expression("attribute_not_exists(tally) OR tally < :most")
@@ -32,7 +33,7 @@ impl Store {
             {
                 Ok(None)
             }
-            Err(error) => Err(failed(error)),
+            Err(error) => Err(dynamodb_error(error)),
         }
     }
 }

@@ -10,12 +10,14 @@ use uuid::Uuid;
 
 use crate::error::{CatalogError, CatalogResult};
 
-/// Raise this for any field that an older release must not ignore, such as a restriction.
+/// The version of the items' format. Raise it for any field that an older release must not ignore, such as a
+/// restriction.
 const FORMAT: u32 = 1;
 
+/// A DynamoDB item: its attributes by name.
 pub type Item = HashMap<String, AttributeValue>;
 
-/// The DynamoDB tables are separate because IAM restricts writes by table.
+/// One of the catalog's DynamoDB tables. They are separate because IAM restricts writes by table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DynamoTable {
     Catalog,
@@ -24,35 +26,38 @@ pub enum DynamoTable {
     Jobs,
 }
 
+/// A value that is stored as one item, and that knows its own key.
 pub trait Record: Serialize + DeserializeOwned {
     fn key(&self) -> Key<Self>;
 }
 
 /// The records under one partition key.
 pub struct Collection<R> {
-    pub(super) part: DynamoTable,
+    pub(super) table: DynamoTable,
     pub(super) pk: String,
     record: PhantomData<fn() -> R>,
 }
 
 impl<R> Collection<R> {
-    pub fn new(part: DynamoTable, pk: impl Into<String>) -> Self {
-        Self { part, pk: pk.into(), record: PhantomData }
+    pub fn new(table: DynamoTable, pk: impl Into<String>) -> Self {
+        Self { table, pk: pk.into(), record: PhantomData }
     }
 
     pub fn key(&self, sk: impl Into<String>) -> Key<R> {
-        Key { address: Address { part: self.part, pk: self.pk.clone(), sk: sk.into() }, record: PhantomData }
+        Key { address: Address { table: self.table, pk: self.pk.clone(), sk: sk.into() }, record: PhantomData }
     }
 }
 
+/// The address of one item, typed by the record that it holds.
 pub struct Key<R> {
     pub address: Address,
     record: PhantomData<fn() -> R>,
 }
 
+/// The table, partition key and sort key of one item.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
-    pub(super) part: DynamoTable,
+    pub(super) table: DynamoTable,
     pk: String,
     sk: String,
 }
@@ -65,15 +70,17 @@ impl Address {
         ])
     }
 
-    pub(super) fn of(part: DynamoTable, item: &Item) -> Self {
-        Self { part, pk: text(item, "pk").to_owned(), sk: text(item, "sk").to_owned() }
+    pub(super) fn of(table: DynamoTable, item: &Item) -> Self {
+        Self { table, pk: text(item, "pk").to_owned(), sk: text(item, "sk").to_owned() }
     }
 }
 
+/// Returns a string attribute of an item, or an empty string if there is none.
 pub(super) fn text<'a>(item: &'a Item, attribute: &str) -> &'a str {
     item.get(attribute).and_then(|value| value.as_s().ok()).map_or("", String::as_str)
 }
 
+/// Makes the item for a record, with its key, the format and a new revision.
 pub(super) fn encode<R: Record>(record: &R) -> CatalogResult<Item> {
     let key = record.key().address.attributes();
     let mut item: Item = serde_dynamo::to_item(record).map_err(|cause| damaged(&key, cause))?;

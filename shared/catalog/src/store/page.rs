@@ -1,8 +1,10 @@
 //! Paging through the records under one partition key.
 
+/// The size of a page to read, and where it begins.
 #[derive(Clone, Debug)]
 pub struct PageRequest {
     pub size: usize,
+    /// The sort key after which the page begins, or `None` for the first page.
     pub after: Option<String>,
 }
 
@@ -12,9 +14,10 @@ impl PageRequest {
     }
 }
 
+/// One page of records.
 #[derive(Debug)]
 pub struct Page<T> {
     pub items: Vec<T>,
-    /// The `after` of the next page.
+    /// The [`PageRequest::after`] of the next page, or `None` if this is the last.
     pub next: Option<String>,
 }

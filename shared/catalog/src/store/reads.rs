@@ -17,6 +17,7 @@ use crate::error::{CatalogError, CatalogResult};
 const KEYS_PER_BATCH: usize = 100;
 const BATCH_ATTEMPTS: u32 = 6;
 
+/// The names of a deployment's DynamoDB tables.
 #[derive(Clone, Debug)]
 pub struct TableNames {
     pub catalog: String,
@@ -25,15 +26,16 @@ pub struct TableNames {
     pub jobs: String,
 }
 
+/// A DynamoDB client that reads and writes typed records.
 #[derive(Clone)]
 pub struct Store {
     pub(super) client: Client,
     tables: TableNames,
-    /// If it is set, reads leave damaged records out and note them here.
+    /// Where damaged records are noted. If this is set, reads leave them out instead of failing.
     skipped: Option<SkippedRecords>,
 }
 
-/// The first damaged record that a catalog passed over.
+/// A note of the first damaged record that a catalog skipped.
 #[derive(Clone, Default)]
 pub struct SkippedRecords(Arc<OnceLock<ApiError>>);
 
@@ -54,6 +56,7 @@ impl Items {
         self.items.get(&key.address).map_or(Ok(None), |item| decode_or_skip(item, self.skipped.as_ref()))
     }
 
+    /// Returns the record for an optional key. Without a key there is no record.
     pub fn get_if_asked<R: Record>(&self, key: Option<&Key<R>>) -> CatalogResult<Option<R>> {
         key.map_or(Ok(None), |key| self.get(key))
     }
@@ -68,8 +71,8 @@ impl Store {
         Self { skipped: Some(skipped.clone()), ..self.clone() }
     }
 
-    pub(super) fn table(&self, part: DynamoTable) -> &str {
-        match part {
+    pub(super) fn table_name(&self, table: DynamoTable) -> &str {
+        match table {
             DynamoTable::Catalog => &self.tables.catalog,
             DynamoTable::Tokens => &self.tables.tokens,
             DynamoTable::Audit => &self.tables.audit,
@@ -81,12 +84,13 @@ impl Store {
         self.batch(vec![&key.address]).await?.get(key)
     }
 
-    /// In the order of the keys.
+    /// Reads the record for each key, in the order of the keys.
     pub async fn get_each<R: Record>(&self, keys: Vec<Key<R>>) -> CatalogResult<Vec<Option<R>>> {
         let found = self.batch(keys.iter().map(|key| &key.address).collect()).await?;
         keys.iter().map(|key| found.get(key)).collect()
     }
 
+    /// Reads items of any types and tables, in as few calls as DynamoDB allows.
     pub async fn batch(&self, addresses: Vec<&Address>) -> CatalogResult<Items> {
         // DynamoDB refuses a batch that repeats a key.
         let distinct = Vec::from_iter(HashSet::<&Address>::from_iter(addresses));
@@ -98,22 +102,22 @@ impl Store {
     }
 
     async fn read_chunk(&self, addresses: &[&Address], found: &mut Items) -> CatalogResult<()> {
-        let parts: HashMap<&str, DynamoTable> =
-            addresses.iter().map(|address| (self.table(address.part), address.part)).collect();
+        let tables_by_name: HashMap<&str, DynamoTable> =
+            addresses.iter().map(|address| (self.table_name(address.table), address.table)).collect();
         let mut pending = HashMap::new();
-        for (table, part) in &parts {
-            let keys = addresses.iter().filter(|address| address.part == *part);
+        for (name, table) in &tables_by_name {
+            let keys = addresses.iter().filter(|address| address.table == *table);
             let request = KeysAndAttributes::builder()
                 .set_keys(Some(keys.map(|address| address.attributes()).collect()))
                 .consistent_read(true);
-            pending.insert((*table).to_owned(), request.build().map_err(unbuildable)?);
+            pending.insert((*name).to_owned(), request.build().map_err(build_error)?);
         }
         for attempt in 0..BATCH_ATTEMPTS {
             let request = self.client.batch_get_item().set_request_items(Some(pending));
-            let reply = request.send().await.map_err(failed)?;
-            for (table, items) in reply.responses.unwrap_or_default() {
-                if let Some(part) = parts.get(table.as_str()) {
-                    found.items.extend(items.into_iter().map(|item| (Address::of(*part, &item), item)));
+            let reply = request.send().await.map_err(dynamodb_error)?;
+            for (name, items) in reply.responses.unwrap_or_default() {
+                if let Some(table) = tables_by_name.get(name.as_str()) {
+                    found.items.extend(items.into_iter().map(|item| (Address::of(*table, &item), item)));
                 }
             }
             // Keys left unread arrive inside a success; they must not pass for missing items.
@@ -128,30 +132,30 @@ impl Store {
         Err(CatalogError::Unavailable("a batched read stayed unprocessed".into()))
     }
 
-    /// One page of the records whose sort key starts with `prefix`.
+    /// Reads one page of the records whose sort key starts with `prefix`.
     pub async fn page<R: Record>(
         &self,
-        of: &Collection<R>,
+        collection: &Collection<R>,
         prefix: &str,
         page: &PageRequest,
     ) -> CatalogResult<Page<R>> {
-        // One more than asked for shows whether another page follows.
+        // Reading one more item than was asked for shows whether another page follows.
         let limit = i32::try_from(page.size.saturating_add(1)).unwrap_or(i32::MAX);
         let mut query = self
             .client
             .query()
-            .table_name(self.table(of.part))
+            .table_name(self.table_name(collection.table))
             .consistent_read(true)
             .limit(limit)
-            .set_exclusive_start_key(page.after.as_ref().map(|sk| of.key(sk).address.attributes()))
+            .set_exclusive_start_key(page.after.as_ref().map(|sk| collection.key(sk).address.attributes()))
             .key_condition_expression("pk = :pk")
-            .expression_attribute_values(":pk", AttributeValue::S(of.pk.clone()));
+            .expression_attribute_values(":pk", AttributeValue::S(collection.pk.clone()));
         if !prefix.is_empty() {
             query = query
                 .key_condition_expression("pk = :pk AND begins_with(sk, :prefix)")
                 .expression_attribute_values(":prefix", AttributeValue::S(prefix.to_owned()));
         }
-        let reply = query.send().await.map_err(failed)?;
+        let reply = query.send().await.map_err(dynamodb_error)?;
         let mut items = reply.items.unwrap_or_default();
         let last = if items.len() > page.size {
             items.truncate(page.size);
@@ -168,20 +172,20 @@ impl Store {
         })
     }
 
-    pub async fn all<R: Record>(&self, of: &Collection<R>, prefix: &str) -> CatalogResult<Vec<R>> {
-        self.all_after(of, prefix, None).await
+    pub async fn all<R: Record>(&self, collection: &Collection<R>, prefix: &str) -> CatalogResult<Vec<R>> {
+        self.all_after(collection, prefix, None).await
     }
 
     pub async fn all_after<R: Record>(
         &self,
-        of: &Collection<R>,
+        collection: &Collection<R>,
         prefix: &str,
         after: Option<String>,
     ) -> CatalogResult<Vec<R>> {
         let mut records = Vec::new();
         let mut request = PageRequest { size: 1000, after };
         loop {
-            let page = self.page(of, prefix, &request).await?;
+            let page = self.page(collection, prefix, &request).await?;
             records.extend(page.items);
             request.after = page.next;
             if request.after.is_none() {
@@ -192,9 +196,9 @@ impl Store {
 
     /// Writes a record that nothing else writes.
     pub async fn put<R: Record>(&self, record: &R) -> CatalogResult<()> {
-        let table = self.table(record.key().address.part);
-        let request = self.client.put_item().table_name(table).set_item(Some(encode(record)?));
-        request.send().await.map(drop).map_err(failed)
+        let name = self.table_name(record.key().address.table);
+        let request = self.client.put_item().table_name(name).set_item(Some(encode(record)?));
+        request.send().await.map(drop).map_err(dynamodb_error)
     }
 }
 
@@ -210,17 +214,18 @@ fn decode_or_skip<R: Record>(item: &Item, skipped: Option<&SkippedRecords>) -> C
     }
 }
 
+/// Sleeps for a random time, whose upper bound doubles with each of the first attempts.
 pub(super) async fn back_off(attempt: u32) {
     let ceiling = 20_u32 << attempt.min(5);
     let jittered = getrandom::u32().unwrap_or(ceiling - 1) % ceiling;
     tokio::time::sleep(Duration::from_millis(jittered.into())).await;
 }
 
-pub(super) fn failed<E: std::error::Error + ProvideErrorMetadata>(error: E) -> CatalogError {
+pub(super) fn dynamodb_error<E: std::error::Error + ProvideErrorMetadata>(error: E) -> CatalogError {
     let cause = describe_sdk_error(&error);
     if is_refusal(&error) { CatalogError::Denied(cause) } else { CatalogError::Unavailable(cause) }
 }
 
-pub(super) fn unbuildable(error: aws_sdk_dynamodb::error::BuildError) -> CatalogError {
+pub(super) fn build_error(error: aws_sdk_dynamodb::error::BuildError) -> CatalogError {
     CatalogError::Unavailable(error.to_string())
 }

@@ -7,16 +7,18 @@ use aws_sdk_dynamodb::types::{AttributeValue, ConditionCheck, Delete, Put, Trans
 
 use super::Store;
 use super::item::{Address, Item, Key, Record, decode, encode};
-use super::reads::{back_off, failed, unbuildable};
+use super::reads::{back_off, build_error, dynamodb_error};
 use crate::error::{CatalogError, CatalogResult};
 
-/// With their pauses, these outlast the lease of a writer that has died.
+/// The number of tries for a transaction. With their pauses, they outlast the lease of a writer that has died.
 const ATTEMPTS: u32 = 80;
 
+/// The reads and the pending writes of one optimistic transaction.
 pub struct Transaction<'a> {
     store: &'a Store,
-    /// `None` stands for an item that was absent, or is to be deleted.
+    /// The items that were read. `None` stands for one that was absent.
     read: HashMap<Address, Option<Item>>,
+    /// The items to write. `None` stands for one to delete.
     written: HashMap<Address, Option<Item>>,
 }
 
@@ -37,10 +39,10 @@ impl Store {
         let mut attempts = self.attempts();
         loop {
             let mut transaction = attempts.next().await?;
-            // Boxed, because a change can itself run transactions.
+            // The future is boxed, because a change can itself run transactions.
             let result = match Box::pin(change(&mut transaction)).await {
                 Ok(outcome) => transaction.commit().await.map(|()| outcome),
-                failed => failed,
+                Err(error) => Err(error),
             };
             if !matches!(result, Err(CatalogError::Contended)) {
                 return result;
@@ -49,12 +51,14 @@ impl Store {
     }
 }
 
+/// The tries of one transaction, for a caller that writes the retry loop itself.
 pub struct Attempts<'a> {
     store: &'a Store,
     made: u32,
 }
 
 impl<'a> Attempts<'a> {
+    /// Begins the next try after a pause, or fails as contended if none is left.
     pub async fn next(&mut self) -> CatalogResult<Transaction<'a>> {
         match self.made {
             0 => {}
@@ -67,6 +71,7 @@ impl<'a> Attempts<'a> {
 }
 
 impl Transaction<'_> {
+    /// Whether the transaction has anything to write.
     pub fn writes(&self) -> bool {
         !self.written.is_empty()
     }
@@ -101,7 +106,7 @@ impl Transaction<'_> {
         self.written.insert(key.address, None);
     }
 
-    /// Fails with [`CatalogError::Contended`] if another writer came first.
+    /// Commits the writes, or fails with [`CatalogError::Contended`] if another writer came first.
     pub async fn commit(self) -> CatalogResult<()> {
         if !self.writes() {
             return Ok(());
@@ -113,10 +118,11 @@ impl Transaction<'_> {
         match request.send().await {
             Ok(_) => Ok(()),
             Err(error) if error.as_service_error().is_some_and(lost_a_race) => Err(CatalogError::Contended),
-            Err(error) => Err(failed(error)),
+            Err(error) => Err(dynamodb_error(error)),
         }
     }
 
+    /// Makes the put, delete or check for one item, on the condition that the item is still as it was read.
     fn action(&self, address: &Address) -> CatalogResult<TransactWriteItem> {
         let (condition, values) = match self.read.get(address) {
             None => (None, None),
@@ -130,11 +136,11 @@ impl Transaction<'_> {
         macro_rules! guarded {
             ($builder:expr) => {
                 $builder
-                    .table_name(self.store.table(address.part))
+                    .table_name(self.store.table_name(address.table))
                     .set_condition_expression(condition)
                     .set_expression_attribute_values(values)
                     .build()
-                    .map_err(unbuildable)?
+                    .map_err(build_error)?
             };
         }
         let key = Some(address.attributes());

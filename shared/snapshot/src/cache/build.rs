@@ -15,17 +15,20 @@ use super::update::FileChanges;
 use crate::log::{Operation, ReplayedSnapshot};
 use crate::source::SourceTable;
 
-/// Past this, a checkpoint is the shorter way.
+/// The most commits that are applied to a cached snapshot. For more, a replay from a checkpoint is quicker.
 const LONGEST_TAIL: usize = 256;
-/// A tail is applied in memory. A replay sorts on disk.
+/// The most bytes of commits that are applied to a cached snapshot. They are applied in memory, whereas a replay sorts
+/// on disk.
 const LARGEST_TAIL: usize = 48 << 20;
 
+/// Builds the snapshot at a commit by replaying the log.
 pub async fn from_log(store: &SegmentStore, source: &SourceTable, commit: LogFile) -> Result<Snapshot> {
     let ReplayedSnapshot { config, committed_at, files } = source.log.replay(&commit).await?;
     Snapshot::of_files(store, Arc::new(config), commit, committed_at, &source.roots, files).await
 }
 
 impl Snapshot {
+    /// Makes a snapshot that has these files, and stores its file list.
     pub async fn of_files(
         store: &SegmentStore,
         config: Arc<TableConfiguration>,
@@ -42,10 +45,11 @@ impl Snapshot {
                 empty_files.add(file, roots);
             }
         };
-        let file_list = list_of(store, &config, files, count).await?;
+        let file_list = write_file_list(store, &config, files, count).await?;
         Ok(Self { config, commit, committed_at, totals, empty_files, file_list, build: Uuid::new_v4() })
     }
 
+    /// Applies the changes to the snapshot's totals and file list, and stores the new list.
     pub async fn changed(mut self, store: &SegmentStore, roots: &Roots, changes: FileChanges) -> Result<Self> {
         for file in changes.values().flatten() {
             self.totals.add(file, roots);
@@ -65,8 +69,8 @@ impl Snapshot {
     }
 }
 
-/// Holds a few segments in memory, never the list. `count` is shown each file.
-async fn list_of(
+/// Writes a file list, with only a few segments in memory at a time. `count` is called for each file.
+async fn write_file_list(
     store: &SegmentStore,
     config: &Arc<TableConfiguration>,
     files: Sorted,
@@ -81,7 +85,8 @@ async fn list_of(
     };
     let batches = stream::try_unfold(files, next_batch);
     let mut batches = batches.inspect_ok(|batch| batch.iter().for_each(&mut count)).fuse().boxed();
-    let (first, second) = (batches.try_next().await?.unwrap_or_default(), batches.try_next().await?);
+    let first = batches.try_next().await?.unwrap_or_default();
+    let second = batches.try_next().await?;
     let list = match second {
         None => {
             drop(batches);
@@ -96,15 +101,16 @@ async fn list_of(
     list.keep(store).await
 }
 
-/// What some commits did.
+/// The net effect of consecutive commits on a table's files.
 pub struct LogTail {
     pub changes: FileChanges,
-    /// The last of them, with its in-commit timestamp.
+    /// The last of the commits, with its in-commit timestamp.
     last: Option<(LogFile, Option<i64>)>,
 }
 
 impl LogTail {
-    /// `None` where the kernel must judge: a long tail, a new protocol or schema, or a file named twice in a commit.
+    /// Reads the commits. Returns `None` where the kernel must replay the log instead: for a long tail, a new protocol
+    /// or schema, or a file named twice in a commit.
     pub async fn read(source: &SourceTable, commits: Vec<LogFile>) -> Result<Option<Self>> {
         let bytes: u64 = commits.iter().map(|commit| commit.size).sum();
         if commits.len() > LONGEST_TAIL || bytes > Memory::of_process().buffer(LARGEST_TAIL) as u64 {
@@ -130,15 +136,17 @@ impl LogTail {
     }
 }
 
+/// Moves a snapshot forward by the commits after it, or returns `None` if that takes a replay.
 pub async fn from_commits(
     store: &SegmentStore,
     source: &SourceTable,
     base: &Snapshot,
     commits: Vec<LogFile>,
 ) -> Result<Option<Snapshot>> {
-    let Some(LogTail { changes, last: Some((commit, stamp)) }) = LogTail::read(source, commits).await? else {
+    let Some(LogTail { changes, last: Some((commit, in_commit_timestamp)) }) = LogTail::read(source, commits).await?
+    else {
         return Ok(None);
     };
-    let committed_at = stamp.filter(|_| base.config.stamps_commits()).unwrap_or(commit.modified);
+    let committed_at = in_commit_timestamp.filter(|_| base.config.stamps_commits()).unwrap_or(commit.modified);
     Snapshot { commit, committed_at, ..base.clone() }.changed(store, &source.roots, changes).await.map(Some)
 }

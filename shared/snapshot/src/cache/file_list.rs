@@ -12,26 +12,29 @@ use serde::{Deserialize, Serialize};
 use super::segment::{Segment, ShortKeys};
 use super::segment_store::{Blob, SegmentStore};
 
-/// Every request of a new process reads the cache item, so what is longer goes to the bucket.
+/// The largest file list that is kept inside the cache item. Every request of a new process reads that item, so a
+/// longer list goes to the bucket.
 const LARGEST_INLINE_LIST: usize = 128 << 10;
 const LARGEST_INLINE_INDEX: usize = 16 << 10;
 
-/// A commit rewrites this, and not what it points to.
+/// The index of a snapshot's files: its segments and their patches. A commit rewrites this index, and not the segments
+/// that it points to.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FileList {
-    /// Each [`Segment`].
+    /// The packed list of every [`Segment`].
     pub segments: Blob,
     /// The [`ShortKeys`] of each segment. Only a commit reads them.
     pub keys: Blob,
-    /// By the index of their segment. The one past the last has all files of a small table.
+    /// The patches, by the index of their segment. The one past the last segment has all files of a small table.
     pub patches: BTreeMap<usize, Arc<Patch>>,
 }
 
+/// The changes to one segment since it was written.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Patch {
     /// The segment's rows that were removed or replaced.
     pub hidden: BTreeSet<usize>,
-    /// In order; none comes after the segment's last file.
+    /// The files that were added, in order. None sorts after the segment's last file.
     pub added: Vec<DataFile>,
 }
 
@@ -53,10 +56,12 @@ impl FileList {
         Ok(Self { segments, keys, patches })
     }
 
+    /// Packs the list, and writes it to the bucket unless it is small.
     pub async fn keep(&self, store: &SegmentStore) -> Result<Blob> {
         store.keep(self, LARGEST_INLINE_LIST).await
     }
 
+    /// Pairs each segment with its patch, and numbers their files.
     pub async fn parts(&self, store: &SegmentStore) -> Result<Vec<Part>> {
         let segments: Arc<Vec<Segment>> = store.load(&self.segments).await?;
         let mut start: u32 = 0;
@@ -94,7 +99,7 @@ pub struct Part {
     segments: Arc<Vec<Segment>>,
     pub index: usize,
     pub patch: Option<Arc<Patch>>,
-    /// Its files' positions in the snapshot, counted from 0.
+    /// The positions of the part's files in the snapshot, counted from 0.
     pub numbers: Range<u32>,
 }
 
@@ -107,7 +112,7 @@ impl Part {
         self.patch.as_ref().map_or(&[], |patch| &patch.added)
     }
 
-    /// Added files keep their statistics whatever the detail.
+    /// Reads the part's files in order, with the patch applied. Added files keep their statistics whatever the detail.
     pub async fn read(&self, store: &SegmentStore, order: &Order, detail: StatsDetail) -> Result<Vec<DataFile>> {
         let Some(segment) = self.segment() else { return Ok(self.added().to_vec()) };
         let mut files = segment.read(store, detail).await?;

@@ -1,4 +1,4 @@
-//! What must hold for any bytes in the cache.
+//! The properties that must hold for any bytes in the cache.
 
 use bytestring::ByteString;
 use headgate_table::fuzz::{CONFIGURATION, FILES};
@@ -8,7 +8,7 @@ use headgate_table::{DataFile, Order, pack, unpack};
 use super::file_list::FileList;
 use super::segment::{Columns, Segment};
 
-/// Each decoder takes the bytes as they are, past the checksum, and as changes to a sound segment.
+/// Feeds the bytes to each decoder: as they are, past the checksum, and as changes to a valid segment.
 pub fn segments(bytes: &[u8]) {
     drop(unpack::<Columns>(bytes));
     drop((postcard::from_bytes::<FileList>(bytes), postcard::from_bytes::<Vec<Segment>>(bytes)));

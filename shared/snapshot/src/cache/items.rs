@@ -13,11 +13,12 @@ use uuid::Uuid;
 use super::segment_store::LAYOUT;
 use super::snapshot::Snapshot;
 
-/// No longer than the work bucket keeps the segments.
+/// How long a snapshot item lives, which is no longer than the work bucket keeps its segments.
 const KEPT_FOR: TimeDelta = TimeDelta::days(7);
 const LARGEST_ITEM: usize = 390_000;
 
-/// Under which key a snapshot is cached. The two are apart, so that time travel does not push out the latest one.
+/// The key under which a snapshot is cached. There are two kinds, so that time travel does not evict the latest
+/// snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
     Latest,
@@ -37,7 +38,7 @@ pub struct SnapshotItems {
 }
 
 impl SnapshotItems {
-    /// The newest snapshot in the slot that is not after `through`.
+    /// Reads the newest snapshot in the slot whose version is not after `through`.
     pub async fn load(&self, table: Uuid, slot: Slot, through: Option<u64>) -> Option<Arc<Snapshot>> {
         let loaded = self.try_load(table, slot, through.unwrap_or(u64::MAX)).await;
         loaded.inspect_err(|error| tracing::warn!(%error, "a cached snapshot was not read")).ok()?.map(Arc::new)
@@ -70,7 +71,7 @@ impl SnapshotItems {
         Ok((snapshot.version() <= through).then_some(snapshot))
     }
 
-    /// Unconditional: an older snapshot that wins a race is only moved forward again.
+    /// Writes the item with no condition. If an older snapshot wins a race, it is only moved forward again.
     async fn try_save(&self, table: Uuid, slot: Slot, snapshot: &Snapshot) -> Result<()> {
         let packed = snapshot.pack(table)?;
         if packed.len() > LARGEST_ITEM {

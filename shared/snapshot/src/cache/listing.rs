@@ -15,7 +15,8 @@ use super::file_list::{FileList, Part};
 use super::segment_store::SegmentStore;
 use super::snapshot::Snapshot;
 
-/// The first rebuild may take up the list that another process built, and the second then builds its own.
+/// How often one scan may rebuild its list. The first rebuild may adopt the list that another process built, and the
+/// second then builds its own.
 const MOST_REBUILDS: u8 = 2;
 const PARTS_IN_FLIGHT: usize = 8;
 
@@ -32,13 +33,13 @@ pub struct FileListing {
 /// The files that a scan of a listing asks for, and how much of their statistics.
 #[derive(Clone)]
 pub struct Scan {
-    /// Positions in the snapshot.
+    /// The positions in the snapshot of the files to read.
     pub numbers: RoaringBitmap,
     pub filter: Option<Arc<Filter>>,
     pub detail: StatsDetail,
 }
 
-/// A file that a scan found, with its position and the verdict of the filter.
+/// A file that a scan found, with its position and how many of its rows the filter matches.
 pub struct ListedFile {
     pub number: u32,
     pub matches: Matches,
@@ -48,7 +49,7 @@ pub struct ListedFile {
 type Batches = BoxStream<'static, Result<Vec<ListedFile>>>;
 
 impl Scan {
-    /// Every file from this position on.
+    /// Makes a scan of every file from position `first` on.
     pub fn starting_at(first: u32, snapshot: &Snapshot, detail: StatsDetail) -> Self {
         let mut numbers = RoaringBitmap::new();
         numbers.insert_range(first..snapshot.totals.files.try_into().unwrap_or(u32::MAX));
@@ -65,7 +66,7 @@ impl FileListing {
         Arc::clone(&self.snapshot.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// The files that the scan names and its filter keeps, in order.
+    /// Streams the files that the scan names and its filter keeps, in order. A damaged list is rebuilt on the way.
     pub fn scan(self: &Arc<Self>, scan: Scan) -> Batches {
         let start = (self.read(scan.clone()), scan, 0);
         let listing = Arc::clone(self);
@@ -84,7 +85,8 @@ impl FileListing {
                         Err(error) => {
                             tracing::warn!(%error, "the cached file list is not usable");
                             listing.rebuild().await?;
-                            (batches, failures) = (listing.read(rest.clone()), failures + 1);
+                            batches = listing.read(rest.clone());
+                            failures += 1;
                         }
                     }
                 }
@@ -129,12 +131,12 @@ fn may_match(part: &Part, scan: &Scan) -> bool {
 }
 
 async fn read_part(store: SegmentStore, order: Arc<Order>, part: Part, scan: Arc<Scan>) -> Result<Vec<ListedFile>> {
-    // The ranges say nothing of the files that were added since.
-    let is_settled = |filter: &Filter| {
+    // A segment's ranges say nothing of the files that its patch added.
+    let matches_every_row = |filter: &Filter| {
         part.added().is_empty()
             && part.segment().is_some_and(|segment| filter.judge_within(&segment.ranges) == Matches::EveryRow)
     };
-    let filter = scan.filter.as_deref().filter(|filter| !is_settled(filter));
+    let filter = scan.filter.as_deref().filter(|filter| !matches_every_row(filter));
     let detail = if filter.is_some_and(Filter::reads_stats) { StatsDetail::Columns } else { scan.detail };
     let numbered = part.numbers.clone().zip(part.read(&store, &order, detail).await?);
     let listed = numbered.filter(|(number, _)| scan.numbers.contains(*number)).map(|(number, file)| ListedFile {
@@ -143,6 +145,7 @@ async fn read_part(store: SegmentStore, order: Arc<Order>, part: Part, scan: Arc
         file,
     });
     let listed = Vec::from_iter(listed.filter(|listed| listed.matches != Matches::NoRow));
+    // A few files are copied out, so that they do not keep their whole segment in memory.
     if listed.len() * 4 >= part.numbers.len() {
         return Ok(listed);
     }

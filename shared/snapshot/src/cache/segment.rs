@@ -1,5 +1,5 @@
-//! Some neighbouring files, column by column. Their statistics, which are most of the bytes, are a
-//! blob of their own, which a response without them never reads.
+//! Segments: runs of neighbouring files, stored column by column. Their statistics, which are most of the bytes, are a
+//! separate blob, which a response without statistics never reads.
 
 use std::sync::Arc;
 
@@ -13,10 +13,14 @@ use serde::{Deserialize, Serialize};
 
 use super::segment_store::{Blob, SegmentStore};
 
+/// The description of an immutable run of files, and the blobs that hold them.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Segment {
+    /// The number of files.
     pub files: u32,
+    /// The sort key of the last file.
     pub last: SortKey,
+    /// The bounds of the files' values, by which a filter can skip the whole segment.
     pub ranges: Ranges,
     columns: Blob,
     stats: Option<Blob>,
@@ -25,11 +29,12 @@ pub struct Segment {
 /// The short key of each file of a segment, one after another.
 pub type ShortKeys = bytes::Bytes;
 
+/// A segment's files, with one list for each field. The statistics' text is not among them.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Columns {
     paths: ByteString,
     path_bytes: Vec<usize>,
-    /// Each with the number of files in a row that have it.
+    /// The partition values, each with the number of consecutive files that have them.
     partitions: Vec<(PartitionValues, usize)>,
     sizes: Vec<u64>,
     times: Vec<i64>,
@@ -99,8 +104,10 @@ impl Columns {
         }
     }
 
+    /// Puts the files together again, or returns `None` if the columns do not fit each other.
     pub fn files(&self, stats: Option<&ByteString>) -> Option<Vec<DataFile>> {
-        let (mut paths, mut stats) = (Pieces::of(&self.paths), stats.map(Pieces::of));
+        let mut paths = TextSplitter::of(&self.paths);
+        let mut stats = stats.map(TextSplitter::of);
         let partitions = self.partitions.iter().flat_map(|(values, files)| std::iter::repeat_n(values, *files));
         let mut files = Vec::with_capacity(self.sizes.len());
         for (row, values) in partitions.enumerate() {
@@ -128,13 +135,13 @@ impl Columns {
     }
 }
 
-/// Cuts a text into pieces that share its memory.
-struct Pieces<'a> {
+/// A cursor that cuts a text into pieces that share its memory.
+struct TextSplitter<'a> {
     whole: &'a ByteString,
     rest: &'a str,
 }
 
-impl<'a> Pieces<'a> {
+impl<'a> TextSplitter<'a> {
     fn of(whole: &'a ByteString) -> Self {
         Self { whole, rest: whole }
     }

@@ -1,4 +1,5 @@
-//! Packed values: inside the value that refers to them, or in the work bucket. Those in use stay in memory.
+//! The storage of packed values, either inside the value that refers to them or in the work bucket. Those in use stay
+//! in memory.
 
 use std::any::Any;
 use std::hash::Hash;
@@ -16,18 +17,21 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-/// Part of every cache key. Change it with any type that is cached, and with what a snapshot or a window holds.
+/// The version of the cache's format, which is part of every cache key. Change it with any type that is cached, and
+/// with what a snapshot or a window holds.
 pub const LAYOUT: &str = "v3";
 const PACKED_BYTES: usize = 80 << 20;
 const UNPACKED_BYTES: usize = 48 << 20;
 
-type Name = [u8; 32];
+/// The SHA-256 of a packed value.
+type BlobHash = [u8; 32];
 
+/// A packed value, or the name of the object that holds it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Blob {
     Inline(Bytes),
     /// An immutable object, named by its SHA-256.
-    Stored(Name),
+    Stored(BlobHash),
 }
 
 impl Blob {
@@ -39,18 +43,19 @@ impl Blob {
     }
 }
 
+/// The weight of a cache entry that is stored together with its size in bytes.
 #[derive(Clone)]
-struct AsStated;
+struct ByStatedSize;
 
-impl<V> Weighter<Name, (V, usize)> for AsStated {
-    fn weight(&self, _: &Name, (_, bytes): &(V, usize)) -> u64 {
+impl<V> Weighter<BlobHash, (V, usize)> for ByStatedSize {
+    fn weight(&self, _: &BlobHash, (_, bytes): &(V, usize)) -> u64 {
         *bytes as u64 + 128
     }
 }
 
-type BlobCache<V> = Cache<Name, (V, usize), AsStated>;
+type BlobCache<V> = Cache<BlobHash, (V, usize), ByStatedSize>;
 
-/// A cache in memory of at most this many bytes. It has one shard, since a value must fit a shard to be kept.
+/// Makes an in-memory cache of at most this many bytes. It has one shard, since a value must fit a shard to be kept.
 pub fn weighted_cache<K: Eq + Hash, V: Clone, W: Weighter<K, V> + Clone>(
     bytes: usize,
     weighter: W,
@@ -61,6 +66,7 @@ pub fn weighted_cache<K: Eq + Hash, V: Clone, W: Weighter<K, V> + Clone>(
     Ok(Cache::with_options(options, weighter, DefaultHashBuilder::default(), DefaultLifecycle::default()))
 }
 
+/// The work bucket, and this process's caches of the packed and unpacked blobs in it.
 pub struct Blobs {
     bucket: Bucket,
     packed: BlobCache<Bytes>,
@@ -71,30 +77,31 @@ impl Blobs {
     pub fn new(bucket: Bucket) -> Result<Self> {
         Ok(Self {
             bucket,
-            packed: weighted_cache(PACKED_BYTES, AsStated)?,
-            unpacked: weighted_cache(UNPACKED_BYTES, AsStated)?,
+            packed: weighted_cache(PACKED_BYTES, ByStatedSize)?,
+            unpacked: weighted_cache(UNPACKED_BYTES, ByStatedSize)?,
         })
     }
 }
 
-/// Where the blobs of one table's file lists are kept.
+/// The store of the blobs that make up one table's file lists.
 #[derive(Clone)]
 pub struct SegmentStore {
     pub(super) blobs: Arc<Blobs>,
     pub(super) table: Uuid,
+    /// The most files in one segment.
     pub(super) segment_files: usize,
     /// Whether statistics stay in memory. Those of a long listing would push everything else out.
     pub(super) keeps_stats: bool,
 }
 
 impl SegmentStore {
-    /// Inline if it packs into `most_inline` bytes.
+    /// Packs a value. It stays inline if it takes at most `most_inline` bytes, and otherwise goes to the bucket.
     pub async fn keep(&self, value: &impl Serialize, most_inline: usize) -> Result<Blob> {
         let packed = pack(value)?;
         Ok(if packed.len() <= most_inline { Blob::Inline(packed) } else { self.store(packed).await })
     }
 
-    /// Bytes that the bucket does not take stay inline.
+    /// Writes packed bytes to the bucket. If the write fails, they stay inline.
     pub async fn store(&self, packed: Bytes) -> Blob {
         let blobs = &self.blobs;
         let name = Sha256::digest(&packed).into();
@@ -134,20 +141,20 @@ impl SegmentStore {
         Ok(value)
     }
 
-    async fn fetch(&self, name: &Name) -> Result<Bytes> {
+    async fn fetch(&self, name: &BlobHash) -> Result<Bytes> {
         if let Some((packed, _)) = self.blobs.packed.get(name) {
             return Ok(packed);
         }
         let fetched = self.blobs.bucket.get(&self.key(name), None).await.map_err(ApiError::unavailable)?;
         let packed = fetched.ok_or_else(|| ApiError::unavailable("a cache segment is gone"))?.bytes;
-        if Name::from(Sha256::digest(&packed)) != *name {
+        if BlobHash::from(Sha256::digest(&packed)) != *name {
             return Err(ApiError::internal("a cache segment does not match its name"));
         }
         self.blobs.packed.insert(*name, (packed.clone(), packed.len()));
         Ok(packed)
     }
 
-    fn key(&self, name: &Name) -> String {
+    fn key(&self, name: &BlobHash) -> String {
         format!("snapshots/{LAYOUT}/{}/{}", self.table, const_hex::encode(name))
     }
 }

@@ -10,18 +10,19 @@ use uuid::Uuid;
 
 use super::segment_store::Blob;
 
-/// One version of a table: its protocol, metadata and totals, and the way to its file list.
+/// One version of a table: its protocol, metadata and totals, and a reference to its file list.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub config: Arc<TableConfiguration>,
-    /// The log file of its version.
+    /// The log file of this version.
     pub commit: LogFile,
+    /// The time of the commit, in milliseconds since 1970.
     pub committed_at: i64,
     pub totals: Totals,
     /// The totals of the files without rows, which `totals` include.
     pub empty_files: Totals,
     pub(super) file_list: Blob,
-    /// A random id, which tells a list that was built anew from the damaged one.
+    /// A random id of the build, which distinguishes a rebuilt file list from the damaged one.
     pub build: Uuid,
 }
 
@@ -30,12 +31,13 @@ impl Snapshot {
         self.commit.version
     }
 
-    /// The totals of its files, with or without those that have no rows.
+    /// Returns the totals of the snapshot's files, with or without those that have no rows.
     pub fn listed_totals(&self, with_empty_files: bool) -> Totals {
         if with_empty_files { self.totals } else { self.totals.without(&self.empty_files) }
     }
 }
 
+/// A snapshot as its cache item holds it.
 #[derive(Serialize, Deserialize)]
 struct PackedSnapshot {
     table: Uuid,

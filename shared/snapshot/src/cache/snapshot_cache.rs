@@ -31,13 +31,46 @@ impl Weighter<(Uuid, Slot), Arc<Snapshot>> for BySize {
     }
 }
 
+/// Where the snapshot for a request came from.
+#[derive(Clone, Copy)]
+enum Origin {
+    /// This process held the snapshot.
+    Memory,
+    /// The cache table was asked for a newer snapshot, and no commit had to be applied.
+    Stored,
+    /// An earlier snapshot was moved forward by the commits since.
+    Advanced,
+    /// The log was replayed.
+    Cold,
+}
+
+impl Origin {
+    /// The value of the `cache` field in the function's log.
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Memory => "memory",
+            Self::Stored => "stored",
+            Self::Advanced => "advanced",
+            Self::Cold => "cold",
+        }
+    }
+
+    fn metric(self) -> Metric {
+        match self {
+            Self::Memory | Self::Stored => Metric::CacheHits,
+            Self::Advanced => Metric::CacheAdvances,
+            Self::Cold => Metric::CacheBuilds,
+        }
+    }
+}
+
 /// A cached snapshot, and the commits that lead from it to the version wanted.
 struct Base {
     snapshot: Arc<Snapshot>,
     commits: Vec<LogFile>,
 }
 
-/// The snapshots that this process holds, and its way to those in DynamoDB and the work bucket.
+/// The cache of snapshots: those in this process's memory, and those in DynamoDB and the work bucket.
 pub struct SnapshotCache {
     memory: Cache<(Uuid, Slot), Arc<Snapshot>, BySize>,
     latest_versions: Cache<Uuid, u64>,
@@ -64,61 +97,58 @@ impl SnapshotCache {
         })
     }
 
-    /// The table's latest commit, from the log's listing alone.
+    /// Finds the table's latest commit, from the log's listing alone.
     pub async fn latest_version(&self, source: &SourceTable) -> Result<LogFile> {
         let latest = source.log.latest(self.latest_versions.get(&source.id)).await?;
         self.latest_versions.insert(source.id, latest.version);
         Ok(latest)
     }
 
-    /// The table at `version`, or else as it is now.
+    /// Returns the table's snapshot at `version`, or else its latest one.
     pub async fn get(&self, source: &SourceTable, version: Option<u64>) -> Result<Arc<Snapshot>> {
         let slot = Slot::of(version);
         let stuck = OnceLock::new();
-        let (cache, snapshot) = match self.cached(source, version, &stuck).await? {
+        let (origin, snapshot) = match self.cached(source, version, &stuck).await? {
             Some(found) => found,
             None => {
                 let name = format!("{}#{}", source.id, version.map_or("latest".into(), |version| version.to_string()));
                 let build = async {
                     let snapshot = self.read_cold(source, version).await?;
                     self.items.save(source.id, slot, &snapshot).await;
-                    Ok(("cold", Arc::new(snapshot)))
+                    Ok((Origin::Cold, Arc::new(snapshot)))
                 };
                 self.build_lock
                     .build_once(&name, || self.cached(source, version, &stuck).boxed(), build.boxed())
                     .await?
             }
         };
-        tracing::info!(cache, version = snapshot.version(), "snapshot");
-        match cache {
-            "cold" => Metric::CacheBuilds.count(),
-            "advanced" => Metric::CacheAdvances.count(),
-            _ => Metric::CacheHits.count(),
-        }
+        tracing::info!(cache = origin.as_str(), version = snapshot.version(), "snapshot");
+        origin.metric().count();
         self.memory.insert((source.id, slot), Arc::clone(&snapshot));
         Ok(snapshot)
     }
 
-    /// A snapshot that takes no replay, with the word for where it came from. `stuck` is a snapshot that could not be moved forward.
+    /// Finds a snapshot that takes no replay, and says where it came from. `stuck` remembers the build and version of a
+    /// snapshot that could not be moved forward, so that it is not tried again.
     async fn cached(
         &self,
         source: &SourceTable,
         version: Option<u64>,
         stuck: &OnceLock<(Uuid, u64)>,
-    ) -> Result<Option<(&'static str, Arc<Snapshot>)>> {
+    ) -> Result<Option<(Origin, Arc<Snapshot>)>> {
         let candidates: &[_] = if version.is_some() { &[Slot::Latest, Slot::Pinned] } else { &[Slot::Latest] };
         let remembered: Vec<_> = candidates.iter().filter_map(|slot| self.memory.get(&(source.id, *slot))).collect();
         let mut base = nearer_base(source, version, None, remembered).await?;
-        let mut found_in = "memory";
+        let mut origin = Origin::Memory;
         if base.as_ref().is_none_or(|base| !base.commits.is_empty()) {
             let stored =
                 futures::future::join_all(candidates.iter().map(|slot| self.items.load(source.id, *slot, version)));
             base = nearer_base(source, version, base, stored.await.into_iter().flatten().collect()).await?;
-            found_in = "stored";
+            origin = Origin::Stored;
         }
         let Some(base) = base else { return Ok(None) };
         if base.commits.is_empty() {
-            return Ok(Some((found_in, base.snapshot)));
+            return Ok(Some((origin, base.snapshot)));
         }
         let name = (base.snapshot.build, base.snapshot.version());
         let moved = if stuck.get() == Some(&name) { None } else { self.moved_forward(source, base).await };
@@ -127,7 +157,7 @@ impl SnapshotCache {
             return Ok(None);
         };
         self.items.save(source.id, Slot::of(version), &snapshot).await;
-        Ok(Some(("advanced", Arc::new(snapshot))))
+        Ok(Some((Origin::Advanced, Arc::new(snapshot))))
     }
 
     async fn moved_forward(&self, source: &SourceTable, Base { snapshot, commits }: Base) -> Option<Snapshot> {
@@ -135,6 +165,7 @@ impl SnapshotCache {
         moved.inspect_err(|error| tracing::warn!(%error, "a cached snapshot was not moved forward")).ok()?
     }
 
+    /// Builds a snapshot by replaying the log. A version that log clean-up has removed gets an error that says so.
     async fn read_cold(&self, source: &SourceTable, version: Option<u64>) -> Result<Snapshot> {
         let store = &self.segment_store(source.id);
         let Some(version) = version else {
@@ -154,7 +185,7 @@ impl SnapshotCache {
         }
     }
 
-    /// A snapshot's files, with the log as the fallback for any part of the cache.
+    /// Opens a snapshot's file list, which is rebuilt from the log if any part of the cache fails.
     pub fn listing(self: &Arc<Self>, source: &Arc<SourceTable>, snapshot: Arc<Snapshot>) -> Arc<FileListing> {
         let store = self.segment_store(source.id);
         let cache = Arc::clone(self);
@@ -167,6 +198,7 @@ impl SnapshotCache {
         FileListing::new(store, snapshot, Box::new(rebuild))
     }
 
+    /// Replaces a snapshot whose file list cannot be read, with another process's rebuild or else by a replay.
     async fn rebuild(&self, source: &SourceTable, broken: &Snapshot) -> Result<Arc<Snapshot>> {
         let holds_it =
             |slot: &Slot| self.memory.get(&(source.id, *slot)).is_some_and(|held| held.commit == broken.commit);
@@ -193,7 +225,7 @@ impl SnapshotCache {
     }
 }
 
-/// The newest candidate that the log confirms, if it is newer than `base`.
+/// Returns the newest candidate that the log confirms and that is newer than `base`, or else `base`.
 async fn nearer_base(
     source: &SourceTable,
     version: Option<u64>,

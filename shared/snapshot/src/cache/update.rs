@@ -13,16 +13,16 @@ use super::segment_store::SegmentStore;
 
 const SEGMENTS_IN_FLIGHT: usize = 8;
 
-/// The last word of some commits on each file that they touch; `None` removes it.
+/// The final state of each file that some commits touch. `None` stands for a file that was removed.
 pub type FileChanges = HashMap<FileKey, Option<DataFile>>;
 
 impl FileList {
-    /// Returns the files that the changes removed or replaced.
+    /// Records the changes in the patches, and returns the files that they removed or replaced.
     pub async fn apply(&mut self, store: &SegmentStore, order: &Order, changes: FileChanges) -> Result<Vec<DataFile>> {
         let is_changed = |file: &DataFile| changes.contains_key(&file.key());
-        let mut gone = Vec::new();
+        let mut removed = Vec::new();
         for patch in self.patches.values_mut().filter(|patch| patch.added.iter().any(is_changed)) {
-            gone.extend(Arc::make_mut(patch).added.extract_if(.., |file| is_changed(file)));
+            removed.extend(Arc::make_mut(patch).added.extract_if(.., |file| is_changed(file)));
         }
 
         let (segments, keys) = self.index(store).await?;
@@ -36,7 +36,7 @@ impl FileList {
         while let Some((index, files)) = reads.try_next().await? {
             for (row, file) in files.into_iter().enumerate().filter(|(_, file)| is_changed(file)) {
                 if Arc::make_mut(self.patches.entry(index).or_default()).hidden.insert(row) {
-                    gone.push(file);
+                    removed.push(file);
                 }
             }
         }
@@ -51,11 +51,11 @@ impl FileList {
             patch.added.extend(files);
             patch.added.sort_by_cached_key(|file| order.sort_key(file));
         }
-        Ok(gone)
+        Ok(removed)
     }
 
-    /// Once the patches outgrow their allowance, the largest become segments. So what each commit
-    /// rewrites stays small, and no commit rewrites many more segments than it has files.
+    /// Rewrites the largest patches as segments, once the patches outgrow their allowance. So what each commit rewrites
+    /// stays small, and no commit rewrites many more segments than it has files.
     pub async fn folded(self, store: &SegmentStore, config: &Arc<TableConfiguration>) -> Result<Self> {
         let mut pending: usize = self.patches.values().map(|patch| patch.size()).sum();
         if pending <= store.segment_files {
@@ -79,7 +79,8 @@ impl FileList {
 
         let rewrites = Vec::from_iter(parts.iter().filter(|part| folds(part)).map(|part| rewrite(store, config, part)));
         let mut rewritten = stream::iter(rewrites).buffered(SEGMENTS_IN_FLIGHT / 2);
-        let (mut segments, mut patches) = (Vec::new(), BTreeMap::new());
+        let mut segments = Vec::new();
+        let mut patches = BTreeMap::new();
         for part in &parts {
             if folds(part) {
                 segments.extend(rewritten.try_next().await?.into_iter().flatten());
@@ -101,6 +102,7 @@ impl FileList {
     }
 }
 
+/// Writes a part's files, with its patch applied, as new segments of even size.
 async fn rewrite(
     store: &SegmentStore,
     config: &Arc<TableConfiguration>,

@@ -14,14 +14,15 @@ use headgate_table::{changed_while_reading, damaged_file};
 
 use super::delta_log::DeltaLog;
 
-/// For one replay. The kernel reads a file's footer several times, and is given it from here.
+/// The reader of checkpoint files for one replay. It keeps each file's footer, which the kernel reads several times.
 pub struct Checkpoints {
     bucket: Bucket,
     folder: String,
-    opened: Mutex<HashMap<String, Arc<Opened>>>,
+    opened: Mutex<HashMap<String, Arc<OpenedCheckpoint>>>,
 }
 
-struct Opened {
+/// The last bytes of a checkpoint file, and the column chunks that its footer lists.
+struct OpenedCheckpoint {
     tail: Fetched,
     chunks: Vec<Chunk>,
 }
@@ -31,7 +32,8 @@ impl Checkpoints {
         Self { bucket: log.bucket.clone(), folder: log.folder.clone(), opened: Mutex::default() }
     }
 
-    /// With the place of the bytes. `None` if there is no such file.
+    /// Reads and checks a range of a checkpoint file. Returns the bytes with their offsets, or `None` if there is no
+    /// such file.
     pub async fn read(&self, name: &str, wanted: Option<GetRange>) -> Result<Option<(Range<u64>, Fetched)>> {
         let key = format!("{}{name}", self.folder);
         let Some(opened) = self.open(&key).await? else { return Ok(None) };
@@ -55,7 +57,7 @@ impl Checkpoints {
         Ok(Some((range, Fetched { bytes, etag: etag.clone(), size: *size })))
     }
 
-    async fn open(&self, key: &str) -> Result<Option<Arc<Opened>>> {
+    async fn open(&self, key: &str) -> Result<Option<Arc<OpenedCheckpoint>>> {
         let all = || self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(opened) = all().get(key) {
             return Ok(Some(Arc::clone(opened)));
@@ -63,7 +65,7 @@ impl Checkpoints {
         let Some(mut tail) = self.bucket.tail(key).await? else { return Ok(None) };
         let chunks =
             Chunk::all_in(&self.bucket.footer(key, &mut tail).await?).map_err(|cause| damaged_file(key, cause))?;
-        let opened = Arc::new(Opened { tail, chunks });
+        let opened = Arc::new(OpenedCheckpoint { tail, chunks });
         all().insert(key.to_owned(), Arc::clone(&opened));
         Ok(Some(opened))
     }

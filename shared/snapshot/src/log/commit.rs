@@ -17,31 +17,36 @@ const PARSED_AT_ONCE: usize = 1 << 20;
 pub struct Commit {
     pub has_protocol: bool,
     pub has_metadata: bool,
-    /// Whether its metadata has the change data feed switched on.
+    /// Whether the commit's metadata has the change data feed switched on.
     pub enables_change_feed: bool,
     pub in_commit_timestamp: Option<i64>,
-    /// Whether it is a MERGE that reports no row inserted, updated or deleted. It may have rewritten files.
+    /// Whether the commit is a MERGE that reports no row inserted, updated or deleted. It may still have rewritten
+    /// files.
     pub is_empty_merge: bool,
     pub files: Vec<FileAction>,
 }
 
+/// The kind of a file action: `add`, `remove` or `cdc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operation {
     Add,
     Remove,
-    /// A file of change rows.
+    /// A `cdc` action, whose file holds rows of the change data feed.
     Change,
 }
 
+/// One `add`, `remove` or `cdc` action of a commit.
 #[derive(Debug)]
 pub struct FileAction {
     pub operation: Operation,
     pub file: DataFile,
+    /// The action's `dataChange` flag.
     pub changes_data: bool,
-    /// False for a remove that states no size or partition values.
+    /// Whether the action states its file's size and partition values. Only a remove may lack them.
     pub is_complete: bool,
 }
 
+/// One action as the log spells it.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Line {
@@ -81,14 +86,15 @@ impl Commit {
     }
 }
 
-/// Builds a [`Commit`] from the pieces of its text, which may end anywhere.
+/// A parser that builds a [`Commit`] from pieces of its text, which may end anywhere.
 pub struct CommitParser {
     version: u64,
     commit: Commit,
     /// The text after the last action that was parsed.
     unparsed: Vec<u8>,
+    /// The length of `unparsed` at which it is next parsed.
     parse_at: usize,
-    /// Once this is used up, further files keep their row counts alone.
+    /// The remaining allowance for statistics. Once it is used up, further files keep only their row counts.
     stats_bytes_left: usize,
 }
 
@@ -173,12 +179,14 @@ impl CommitParser {
     }
 }
 
-/// A writer may put anything into `commitInfo`, so its members are looked at one by one and nothing else is parsed.
+/// Returns one member of a JSON object, unparsed. A writer may put anything into `commitInfo`, so nothing else of it is
+/// parsed.
 fn member<'a>(object: &'a RawValue, name: &str) -> Option<&'a RawValue> {
     serde_json::from_str::<BTreeMap<String, &RawValue>>(object.get()).ok()?.remove(name)
 }
 
-/// This is the test by which Spark's change feed passes over a commit. A count that is missing is not zero.
+/// Whether a commit is a MERGE that changed no row, by the test with which Spark's change feed skips a commit. A
+/// missing count is not zero.
 fn is_empty_merge(info: &RawValue) -> bool {
     let is_merge = member(info, "operation").is_some_and(|operation| operation.get() == r#""MERGE""#);
     let is_zero = |name: &&str| {

@@ -25,12 +25,12 @@ impl DeltaLog {
         Self { bucket: storage.bucket(root), folder: format!("{}_delta_log/", root.prefix.path()) }
     }
 
-    /// The folder's own files whose names sort after `after`.
+    /// Lists the files directly in the folder whose names sort after `after`.
     pub(super) fn entries(&self, after: &str) -> impl Stream<Item = Result<ListedObject>> + use<> {
         self.bucket.objects_in(&self.folder, after)
     }
 
-    /// One file for each version in the range: its commit or, failing that, a checkpoint.
+    /// Lists one file for each version in the range: its commit or, failing that, a checkpoint.
     pub async fn versions(&self, from: u64, through: Option<u64>) -> Result<Vec<LogFile>> {
         let mut entries = std::pin::pin!(self.entries(&format!("{from:020}")));
         let mut versions = BTreeMap::new();
@@ -47,7 +47,7 @@ impl DeltaLog {
         Ok(versions.into_values().collect())
     }
 
-    /// The latest version. `seen` and `_last_checkpoint` only say where to start looking.
+    /// Finds the latest version. `seen` and `_last_checkpoint` only say where to start looking.
     pub async fn latest(&self, seen: Option<u64>) -> Result<LogFile> {
         let start = match seen {
             Some(version) => version,
@@ -65,8 +65,8 @@ impl DeltaLog {
         serde_json::from_slice::<serde_json::Value>(&text).ok()?.get("version")?.as_u64()
     }
 
-    /// The commits after `known`, up to `through` or else the latest. `None` if they do not lead
-    /// there without a gap, or if the log is no longer the one that had `known`.
+    /// Lists the commits after `known`, up to `through` or else the latest. Returns `None` if they do not lead there
+    /// without a gap, or if the log is no longer the one that had `known`.
     pub async fn commits_after(&self, known: &LogFile, through: Option<u64>) -> Result<Option<Vec<LogFile>>> {
         let versions = self.versions(known.version, through).await?;
         let Some((first, commits)) = versions.split_first() else { return Ok(None) };
@@ -75,8 +75,8 @@ impl DeltaLog {
         Ok((follows && arrives).then(|| commits.to_vec()))
     }
 
-    /// The commits in order, each with at most `most_stats_bytes` of column statistics. A commit that is no longer
-    /// the one listed is an error.
+    /// Reads the commits in order, each with at most `most_stats_bytes` of column statistics. A commit that has changed
+    /// since it was listed is an error.
     pub fn read_commits(
         &self,
         files: Vec<LogFile>,

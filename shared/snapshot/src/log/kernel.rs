@@ -10,28 +10,31 @@ use delta_kernel::snapshot::SnapshotRef;
 use delta_kernel::{DeltaResult, Engine, Error, Snapshot, history_manager};
 use deltalake::logstore::{StorageConfig, default_logstore};
 use headgate_model::{ApiError, ErrorKind, Result};
+use headgate_protocol::delta::{Metadata, Protocol};
 use headgate_table::{LogFile, Order, Sorted, Sorter, TableConfiguration, changed_while_reading};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::delta_log::DeltaLog;
-use super::kernel_engine::Confined;
+use super::kernel_engine::ConfinedEngine;
 use super::kernel_errors::explain;
 use super::kernel_store::KernelStore;
 use super::scan_rows::ScanRows;
 use super::spark_forms::without_stand_in;
 
-/// [`KernelStore`] knows the real location, which therefore needs no URL encoding.
+/// The table root that the kernel is given. [`KernelStore`] knows the real location, which therefore needs no URL
+/// encoding.
 const ROOT: &str = "s3://table/";
 
-/// A version read from the log alone.
+/// A version of a table that was read from the log alone.
 pub struct ReplayedSnapshot {
     pub config: TableConfiguration,
     pub committed_at: i64,
     pub files: Sorted,
 }
 
+/// The side of a timestamp on which to look for the nearest commit.
 #[derive(Clone, Copy, Debug)]
 pub enum Search {
     AtOrBefore,
@@ -39,13 +42,16 @@ pub enum Search {
 }
 
 impl DeltaLog {
+    /// Reads the configuration and the files of the version at this commit.
     pub async fn replay(&self, commit: &LogFile) -> Result<ReplayedSnapshot> {
         let LogFile { version, modified, .. } = *commit;
         let replay = move |engine: &dyn Engine| {
             let snapshot = open(engine, version)?;
-            let config = configuration_of(&snapshot)?;
+            let (protocol, metadata) = protocol_and_metadata(&snapshot)?;
+            let config = TableConfiguration::new(protocol, metadata);
             let order = config.as_ref().map(|config| Order::of(&config.schema)).unwrap_or_default();
-            Ok((scan(&snapshot, engine, &order)?, config, snapshot.get_timestamp(engine).unwrap_or(modified)))
+            let files = scan(&snapshot, engine, &order)?.sorted;
+            Ok((files, config, snapshot.get_timestamp(engine).unwrap_or(modified)))
         };
         // Log clean-up can take a file between the kernel's listing and its read.
         let replayed = match self.with_engine(replay).await {
@@ -59,12 +65,16 @@ impl DeltaLog {
         Ok(ReplayedSnapshot { config: config?, committed_at, files: files? })
     }
 
-    /// The protocol and metadata of a version, without its files.
+    /// Reads the protocol and metadata of a version, without its files.
     pub async fn configuration(&self, version: u64) -> Result<TableConfiguration> {
-        self.with_engine(move |engine| configuration_of(&open(engine, version)?)).await?
+        self.with_engine(move |engine| {
+            let (protocol, metadata) = protocol_and_metadata(&open(engine, version)?)?;
+            Ok(TableConfiguration::new(protocol, metadata))
+        })
+        .await?
     }
 
-    /// `None` if no commit lies on that side of the time.
+    /// Finds the commit nearest to a time, or returns `None` if no commit lies on that side of it.
     pub async fn search(&self, latest: u64, time: i64, search: Search) -> Result<Option<CommitAt>> {
         let find = match search {
             Search::AtOrBefore => history_manager::latest_version_as_of,
@@ -90,7 +100,7 @@ impl DeltaLog {
         .await
     }
 
-    /// The first version that can still be rebuilt.
+    /// Finds the first version that the log can still reconstruct.
     pub async fn earliest(&self) -> Result<u64> {
         self.with_engine(|engine| {
             let folder = Url::parse(ROOT)?.join("_delta_log/")?;
@@ -99,6 +109,7 @@ impl DeltaLog {
         .await
     }
 
+    /// Runs the kernel's blocking work on its own thread, with an engine that reads only this log.
     async fn with_engine<T: Send + 'static>(
         &self,
         work: impl FnOnce(&dyn Engine) -> DeltaResult<T> + Send + 'static,
@@ -106,8 +117,8 @@ impl DeltaLog {
         let store = Arc::new(KernelStore::new(self.clone()));
         let root = Url::parse(ROOT).map_err(ApiError::internal)?;
         let engine = default_logstore(store.clone(), store.clone(), &root, &StorageConfig::default()).engine(None);
-        let outcome = tokio::task::spawn_blocking(move || work(&Confined(engine))).await;
-        // Also after a success: the kernel passes over some failed reads.
+        let outcome = tokio::task::spawn_blocking(move || work(&ConfinedEngine(engine))).await;
+        // The store is asked even after a success, because the kernel ignores some failed reads.
         if let Some(failure) = store.failure() {
             return Err(failure);
         }
@@ -119,35 +130,46 @@ fn open(engine: &dyn Engine, version: u64) -> DeltaResult<SnapshotRef> {
     Snapshot::builder_for(ROOT).at_version(version).build(engine)
 }
 
-fn configuration_of(snapshot: &SnapshotRef) -> DeltaResult<Result<TableConfiguration>> {
+fn protocol_and_metadata(snapshot: &SnapshotRef) -> DeltaResult<(Protocol, Metadata)> {
     let configuration = snapshot.table_configuration();
     let metadata = without_stand_in(convert(configuration.metadata())?);
-    Ok(TableConfiguration::new(convert(configuration.protocol())?, metadata))
+    Ok((convert(configuration.protocol())?, metadata))
 }
 
-/// The outer error is the log's, the inner one this machine's.
-fn scan(snapshot: &SnapshotRef, engine: &dyn Engine, order: &Order) -> DeltaResult<Result<Sorted>> {
-    let scan_with = |stats| -> DeltaResult<(Result<Sorted>, bool)> {
+/// The outcome of a scan in which the kernel found no fault with the log.
+struct ScannedFiles {
+    /// The files in order. An error here is this machine's, such as a full disk, and not the log's.
+    sorted: Result<Sorted>,
+    /// Whether some file came without statistics.
+    lacks_stats: bool,
+}
+
+/// Lists and sorts a snapshot's files, with their statistics.
+fn scan(snapshot: &SnapshotRef, engine: &dyn Engine, order: &Order) -> DeltaResult<ScannedFiles> {
+    let scan_with = |stats| -> DeltaResult<ScannedFiles> {
         let scan = Arc::clone(snapshot).scan_builder().without_row_transforms().with_stats(stats).build()?;
-        let (mut sorter, mut files, mut lacks_stats) = (Sorter::new(order.clone()), Vec::new(), false);
+        let mut sorter = Sorter::new(order.clone());
+        let mut files = Vec::new();
+        let mut lacks_stats = false;
         for batch in scan.scan_metadata(engine)? {
             let batch = batch?.scan_files;
             ScanRows { selection: batch.selection_vector(), files: &mut files }.visit_rows_of(batch.data())?;
             lacks_stats |= files.iter().any(|file| file.stats().is_none());
             if let Err(error) = files.drain(..).try_for_each(|file| sorter.push(file)) {
-                return Ok((Err(error), false));
+                return Ok(ScannedFiles { sorted: Err(error), lacks_stats: false });
             }
         }
-        Ok((sorter.finish(), lacks_stats))
+        Ok(ScannedFiles { sorted: sorter.finish(), lacks_stats })
     };
-    let (files, lacks_stats) = scan_with(StatsOptions::json_only())?;
+    let files = scan_with(StatsOptions::json_only())?;
     // A checkpoint may hold statistics as structs only. Asking for those is several times slower.
-    if lacks_stats && !snapshot.log_segment().listed.checkpoint_parts.is_empty() {
-        return Ok(scan_with(StatsOptions::all()).map_or(files, |(files, _)| files));
+    if files.lacks_stats && !snapshot.log_segment().listed.checkpoint_parts.is_empty() {
+        return Ok(scan_with(StatsOptions::all()).unwrap_or(files));
     }
     Ok(files)
 }
 
+/// Converts one of the kernel's actions to Headgate's type for it, by way of JSON.
 fn convert<T: DeserializeOwned>(action: &impl Serialize) -> DeltaResult<T> {
     Ok(serde_json::from_value(serde_json::to_value(action)?)?)
 }

@@ -1,7 +1,7 @@
 //! The kernel's default engine, kept from fetching URLs and from reading every commit at once.
 //!
-//! It reads a Parquet file whose location looks presigned over HTTP, past the object store. A log
-//! can name such a sidecar, and a log is input.
+//! The default engine reads a Parquet file whose location looks presigned over HTTP, bypassing the object store. A log
+//! can name such a sidecar, and a log is untrusted input.
 
 use std::sync::Arc;
 
@@ -16,13 +16,15 @@ use url::Url;
 use super::spark_forms::{with_optional_fields, with_standard_metadata};
 
 const JSON_BYTES_AT_ONCE: usize = 32 << 20;
-/// Each takes a socket, and Lambda allows 1,024 open files.
+/// How many files the engine opens at once. Each takes a socket, and Lambda allows 1,024 open files.
 const FILES_AT_ONCE: usize = 64;
 
+/// A wrapper of the kernel's engine that reads only through the object store, a few files at a time, and writes
+/// nothing.
 #[derive(Clone)]
-pub struct Confined(pub Arc<dyn Engine>);
+pub struct ConfinedEngine(pub Arc<dyn Engine>);
 
-impl Engine for Confined {
+impl Engine for ConfinedEngine {
     fn evaluation_handler(&self) -> Arc<dyn EvaluationHandler> {
         self.0.evaluation_handler()
     }
@@ -40,7 +42,7 @@ impl Engine for Confined {
     }
 }
 
-impl JsonHandler for Confined {
+impl JsonHandler for ConfinedEngine {
     fn parse_json(&self, texts: Box<dyn EngineData>, schema: SchemaRef) -> DeltaResult<Box<dyn EngineData>> {
         self.0.json_handler().parse_json(texts, schema)
     }
@@ -66,7 +68,9 @@ impl JsonHandler for Confined {
                 .map(<[FileMeta]>::to_vec),
         );
         let handler = self.0.json_handler();
-        Ok(in_turn(groups, move |files| handler.read_json_files(files, Arc::clone(&schema), predicate.clone())))
+        Ok(read_group_by_group(groups, move |files| {
+            handler.read_json_files(files, Arc::clone(&schema), predicate.clone())
+        }))
     }
 
     fn write_json_file(
@@ -79,21 +83,23 @@ impl JsonHandler for Confined {
     }
 }
 
-impl ParquetHandler for Confined {
+impl ParquetHandler for ConfinedEngine {
     fn read_parquet_files(
         &self,
         files: &[FileMeta],
         schema: SchemaRef,
         predicate: Option<PredicateRef>,
     ) -> DeltaResult<FileDataReadResultIterator> {
-        files.iter().try_for_each(check)?;
-        let (groups, handler) =
-            (files.chunks(FILES_AT_ONCE).map(<[FileMeta]>::to_vec).collect(), self.0.parquet_handler());
-        Ok(in_turn(groups, move |files| handler.read_parquet_files(files, Arc::clone(&schema), predicate.clone())))
+        files.iter().try_for_each(check_scheme)?;
+        let groups = files.chunks(FILES_AT_ONCE).map(<[FileMeta]>::to_vec).collect();
+        let handler = self.0.parquet_handler();
+        Ok(read_group_by_group(groups, move |files| {
+            handler.read_parquet_files(files, Arc::clone(&schema), predicate.clone())
+        }))
     }
 
     fn read_parquet_footer(&self, file: &FileMeta) -> DeltaResult<ParquetFooter> {
-        check(file)?;
+        check_scheme(file)?;
         self.0.parquet_handler().read_parquet_footer(file)
     }
 
@@ -102,7 +108,7 @@ impl ParquetHandler for Confined {
     }
 }
 
-fn in_turn(
+fn read_group_by_group(
     groups: Vec<Vec<FileMeta>>,
     read: impl Fn(&[FileMeta]) -> DeltaResult<FileDataReadResultIterator> + Send + 'static,
 ) -> FileDataReadResultIterator {
@@ -111,7 +117,8 @@ fn in_turn(
     Box::new(groups.into_iter().flat_map(batches_of).map(|batch| with_standard_metadata(batch?)))
 }
 
-fn check(file: &FileMeta) -> DeltaResult<()> {
+/// Refuses a file whose URL does not have the scheme of an object store.
+fn check_scheme(file: &FileMeta) -> DeltaResult<()> {
     if Scheme::named(file.location.scheme()).is_none() {
         return Err(Error::file_not_found("a sidecar outside the table's log"));
     }

@@ -1,10 +1,11 @@
-//! Whose fault a failure of the Delta kernel is: the table's, a limit's, or Headgate's own.
+//! Classifying a failure of the Delta kernel: a damaged table, an unsupported one, or a fault of Headgate's own.
 
 use delta_kernel::Error;
 use headgate_model::{ApiError, ErrorKind};
 use headgate_table::{schema_too_deep, unreadable};
 
-/// The kernel's own words can quote the log, so the recipient gets them only for a feature's name.
+/// Converts the kernel's error into one for the recipient. The kernel's message can quote the log, so the recipient
+/// gets only a feature's name from it.
 pub fn explain(error: Error) -> ApiError {
     let unsupported =
         |what: &str| ApiError::new(ErrorKind::Unsupported, format!("The table cannot be shared: {what}."));

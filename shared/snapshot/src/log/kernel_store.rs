@@ -21,14 +21,17 @@ use super::checkpoints::Checkpoints;
 use super::delta_log::DeltaLog;
 
 const FOLDER: &str = "_delta_log";
-/// The kernel opens many files before it reads one. A small one is read at once, to free its connection.
+/// The largest commit that is read into memory at once, to free its connection. The kernel opens many files before it
+/// reads one.
 const LARGEST_BUFFERED: usize = 16 << 20;
 
+/// A read-only object store that gives the kernel the files of one Delta log.
 #[derive(Clone)]
 pub struct KernelStore {
     log: DeltaLog,
     checkpoints: Arc<Checkpoints>,
-    /// The kernel turns errors into text. This keeps S3's failure apart from a broken log.
+    /// The first error of a read. The kernel turns errors into text, so this is what tells a failure of S3 from a
+    /// damaged log.
     failure: Arc<OnceLock<ApiError>>,
 }
 
@@ -41,6 +44,7 @@ impl KernelStore {
         self.failure.get().cloned()
     }
 
+    /// Remembers the error, and converts it for the kernel.
     fn failed(&self, error: ApiError) -> Error {
         self.failure.get_or_init(|| error.clone());
         Error::Generic { store: "S3", source: error.into() }
@@ -66,7 +70,8 @@ fn name_in_log(path: &Path) -> Option<&str> {
     path.as_ref().rsplit_once(FOLDER)?.1.strip_prefix('/')
 }
 
-/// The kernel would trust these over the log, though they may be left from a table that was here before.
+/// Whether a file is a hint that is hidden from the kernel. The kernel would trust it over the log, though it may be
+/// left from a table that was here before.
 fn is_hint(name: &str) -> bool {
     name == "_last_checkpoint" || name.ends_with(".crc")
 }

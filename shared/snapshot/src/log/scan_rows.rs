@@ -1,4 +1,4 @@
-//! The kernel's scan rows as data files.
+//! Converting the rows of the kernel's scan into data files.
 
 use std::sync::LazyLock;
 
@@ -29,8 +29,9 @@ static COLUMNS: LazyLock<(Vec<ColumnName>, Vec<DataType>)> = LazyLock::new(|| {
     .unzip()
 });
 
+/// A visitor that appends a data file to `files` for each selected row of a scan.
 pub struct ScanRows<'a> {
-    /// Rows past its end are selected.
+    /// Whether each row is selected. Rows past the end of this list are selected.
     pub selection: &'a [bool],
     pub files: &'a mut Vec<DataFile>,
 }

@@ -24,10 +24,10 @@ const OPTIONAL: [&str; 9] = [
     "metaData.schemaString",
     "remove.dataChange",
 ];
-/// The kernel lists no files of a table without columns, so it is given this column in their place.
+/// The column that stands in for an empty schema, because the kernel lists no files of a table without columns.
 const STAND_IN_COLUMN: &str = "(the table has no columns)";
 
-/// The schema with which to read a commit, so that an action may leave the optional fields out.
+/// Returns the schema with which to read a commit, so that an action may leave the optional fields out.
 pub fn with_optional_fields(schema: &SchemaRef) -> DeltaResult<SchemaRef> {
     relaxed(schema, "").map(Arc::new)
 }
@@ -48,7 +48,7 @@ fn relaxed(fields: &StructType, parent: &str) -> DeltaResult<StructType> {
     StructType::try_new(fields.fields().map(relax).collect::<DeltaResult<Vec<_>>>()?)
 }
 
-/// The same actions, with each `metaData` among them in its standard form.
+/// Returns the same actions, with each `metaData` among them in its standard form.
 pub fn with_standard_metadata(actions: Box<dyn EngineData>) -> DeltaResult<Box<dyn EngineData>> {
     let actions = ArrowEngineData::try_from_engine_data(actions)?;
     let batch = actions.record_batch();
@@ -90,7 +90,7 @@ fn standardise(action: &mut Value) {
     }
 }
 
-/// A malformed schema counts as having some, so that the kernel goes on to refuse it.
+/// Whether a schema has any column. A malformed one counts as having some, so that the kernel goes on to refuse it.
 fn has_columns(schema: &str) -> bool {
     !schema.is_empty() && !Field::parse_schema(schema).is_ok_and(|fields| fields.is_empty())
 }
@@ -101,7 +101,7 @@ fn stand_in_schema(maps_columns: bool) -> String {
     json!({"type": "struct", "fields": [column]}).to_string()
 }
 
-/// The kernel's metadata as the log means it, which is without the stand-in column.
+/// Removes the stand-in column from the kernel's metadata, which leaves what the log means.
 pub fn without_stand_in(mut metadata: Metadata) -> Metadata {
     if metadata.schema_string == stand_in_schema(metadata.maps_columns()) {
         metadata.schema_string = json!({"type": "struct", "fields": []}).to_string();

@@ -8,12 +8,14 @@ use std::fmt::Write;
 use headgate_model::{ApiError, Location, Prefix, Result};
 use serde_json::{Value, json};
 
+/// The limit of STS on the characters in a session policy.
 const LONGEST_POLICY: usize = 2048;
 /// A policy names its locations twice only up to this length, since STS also has an unpublished limit on the packed size.
 const LONGEST_REPEATING_POLICY: usize = 1536;
-/// MinIO measures a policy after it has put each single value into a list.
+/// The characters by which a policy grows in MinIO, which measures it after putting each single value into a list.
 const GROWTH_IN_STORE: usize = 24;
-/// MinIO refuses `NotAction` in a session policy, so a store is given the other actions by name.
+/// The actions that an S3-compatible store is told to deny by name, because MinIO refuses `NotAction` in a session
+/// policy.
 const OTHER_STORE_ACTIONS: [&str; 10] = [
     "s3:Put*",
     "s3:Delete*",
@@ -27,7 +29,7 @@ const OTHER_STORE_ACTIONS: [&str; 10] = [
     "s3:ListMultipart*",
 ];
 
-/// What a session of the signing role may do.
+/// The objects and actions to which a session of the signing role is limited.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum CredentialScope {
     /// Reading objects in the table's locations and among its copies: for signing URLs.
@@ -43,7 +45,7 @@ pub enum CredentialScope {
 struct Dialect<'a> {
     /// The second part of an ARN.
     partition: &'a str,
-    /// Other stores refuse KMS actions, `NotAction` and a bare `*` as a resource.
+    /// Whether the service is AWS. Other stores refuse KMS actions, `NotAction` and a bare `*` as a resource.
     is_aws: bool,
 }
 
@@ -62,7 +64,8 @@ impl CredentialScope {
         Self::Files(locations.into_iter().map(|location| location.prefix.clone()).collect())
     }
 
-    /// `partition` is the second part of an ARN, and `networks` are those of the recipient's IP filter.
+    /// Writes the session policy. `partition` is the second part of an ARN, and `networks` are those of the recipient's
+    /// IP filter.
     pub fn policy(&self, partition: &str, is_aws: bool, networks: &[String]) -> Result<String> {
         let dialect = Dialect { partition, is_aws };
         let policy = match self {
@@ -79,10 +82,16 @@ impl CredentialScope {
         Ok(policy)
     }
 
-    /// The denies alone confine a session, so a long policy leaves its locations out of what it allows.
+    /// Writes the policy of a session that a recipient will hold. The denies alone confine it, so a long policy leaves
+    /// its locations out of what it allows.
     fn policy_to_hand_out(&self, dialect: Dialect, networks: &[String]) -> String {
         let confined = |allows, dialect, other_actions| {
-            document([allows, self.deny_other_places(dialect), other_actions, deny_other_networks(dialect, networks)])
+            document([
+                allows,
+                self.deny_other_resources(dialect),
+                other_actions,
+                deny_other_networks(dialect, networks),
+            ])
         };
         let repeating = confined(self.allows(dialect), dialect, self.deny_other_actions(dialect));
         if repeating.len() <= LONGEST_REPEATING_POLICY {
@@ -141,12 +150,13 @@ impl CredentialScope {
         allows
     }
 
-    /// These name S3's actions alone, because the key that S3 decrypts with is another resource.
-    fn deny_other_places(&self, dialect: Dialect) -> Vec<Value> {
-        let mut places = self.objects(dialect);
-        let within_places = match self {
+    /// Denies everything outside the scope's locations. The statements name only S3's actions, because the KMS key that
+    /// S3 decrypts with is another resource.
+    fn deny_other_resources(&self, dialect: Dialect) -> Vec<Value> {
+        let mut resources = self.objects(dialect);
+        let within_resources = match self {
             Self::Directory(prefix) => {
-                places.push(dialect.arn(prefix.bucket()));
+                resources.push(dialect.arn(prefix.bucket()));
                 json!({
                     "Effect": "Deny",
                     "Action": "s3:ListBucket",
@@ -158,7 +168,7 @@ impl CredentialScope {
                 json!({"Effect": "Deny", "Action": "s3:GetObject", "Resource": dialect.arn("*/_delta_log/*")})
             }
         };
-        vec![json!({"Effect": "Deny", "Action": "s3:*", "NotResource": places}), within_places]
+        vec![json!({"Effect": "Deny", "Action": "s3:*", "NotResource": resources}), within_resources]
     }
 
     fn deny_other_actions(&self, dialect: Dialect) -> Vec<Value> {
@@ -173,8 +183,8 @@ impl CredentialScope {
 
     /// Keeps a path's characters from being wildcards or variables.
     fn pattern(&self, path: &str, is_aws: bool) -> String {
-        // MinIO knows no escapes. The session that signs URLs never leaves the function, so there
-        // a one-character wildcard will do; credentials keep the escape, and reach nothing.
+        // MinIO knows no escapes. The session that signs URLs never leaves the function, so there a one-character
+        // wildcard will do. Vended credentials keep the escape, and so match nothing.
         let escape = |c: char| match c {
             '$' if !is_aws && !path.contains("${") => c.to_string(),
             '*' | '?' | '$' if !is_aws && matches!(self, Self::Files(_)) => "?".to_owned(),
@@ -185,7 +195,8 @@ impl CredentialScope {
     }
 }
 
-/// This names S3's actions alone, because KMS is called by S3 and not from the recipient's address.
+/// Denies requests from outside these networks. The statement names only S3's actions, because KMS is called by S3 and
+/// not from the recipient's address.
 fn deny_other_networks(dialect: Dialect, networks: &[String]) -> Vec<Value> {
     let deny = json!({
         "Effect": "Deny",
@@ -200,7 +211,8 @@ fn document<const GROUPS: usize>(statements: [Vec<Value>; GROUPS]) -> String {
     in_ascii(&json!({"Version": "2012-10-17", "Statement": statements.concat()}).to_string())
 }
 
-/// STS takes no character above U+00FF, but reads JSON escapes.
+/// Escapes every character of a JSON text that is not ASCII. STS takes no character above U+00FF, but reads JSON
+/// escapes.
 fn in_ascii(json: &str) -> String {
     json.encode_utf16().fold(String::new(), |mut ascii, unit| {
         match u8::try_from(unit).ok().filter(u8::is_ascii) {
@@ -239,7 +251,8 @@ mod tests {
         let prefix = Prefix::parse("s3://lake/a*?${aws:userid}\"日").unwrap();
         let text = CredentialScope::Directory(prefix).policy("aws", true, &[]).unwrap();
         assert!(text.is_ascii());
-        let (allows, denies) = (statements(&text, "Allow"), statements(&text, "Deny"));
+        let allows = statements(&text, "Allow");
+        let denies = statements(&text, "Deny");
         let path = "a${*}${?}${$}{aws:userid}\"日/*";
         assert_eq!(allows[0]["Resource"], json!([format!("arn:aws:s3:::lake/{path}")]));
         assert_eq!(allows[1]["Condition"]["StringLike"]["s3:prefix"], path);

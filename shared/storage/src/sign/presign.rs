@@ -1,5 +1,5 @@
-//! SigV4 presigning for many keys at once. The SDK's presigner derives the signing key and builds
-//! a request for every URL; this does both once. A test holds the two byte-equal.
+//! SigV4 presigning for many keys at once. The SDK's presigner derives the signing key and builds a request for every
+//! URL; this one does both once. A test checks that the two give the same bytes.
 
 use chrono::{DateTime, Utc};
 use headgate_model::{ApiError, Result};
@@ -13,8 +13,9 @@ const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 
+/// A signer of GET URLs for one bucket and one session. Each field is what comes before or after a part that depends on
+/// the object's key.
 pub struct Presigner {
-    /// Each field is what comes before or after the part that depends on the key.
     url_start: String,
     url_middle: String,
     url_end: String,
@@ -26,9 +27,10 @@ pub struct Presigner {
 impl Presigner {
     pub fn new(session: &Session, base_url: &str, region: &str, now: DateTime<Utc>, seconds: i64) -> Result<Self> {
         let base = url::Url::parse(base_url).map_err(ApiError::internal)?;
-        // Without a default port, as clients send it.
+        // The host has no default port, which is how clients send it.
         let host = &base[url::Position::BeforeHost..url::Position::AfterPort];
-        let (day, time) = (now.format("%Y%m%d").to_string(), now.format("%Y%m%dT%H%M%SZ"));
+        let day = now.format("%Y%m%d").to_string();
+        let time = now.format("%Y%m%dT%H%M%SZ");
         let scope = format!("{day}/{region}/s3/aws4_request");
         let credential = format!("{}/{scope}", session.access_key_id);
         let credential = utf8_percent_encode(&credential, IN_QUERY);
@@ -54,7 +56,7 @@ impl Presigner {
         })
     }
 
-    /// Replaces what `url` holds. The URL has no character that JSON escapes.
+    /// Writes the presigned URL of a key over what `url` holds. The URL has no character that JSON escapes.
     pub fn write_url(&self, key: &str, url: &mut String) {
         url.clear();
         url.push_str(&self.url_start);
@@ -68,7 +70,7 @@ impl Presigner {
         url.push_str(&self.url_end);
     }
 
-    /// The length of a URL, less its key.
+    /// The length of a URL without its key.
     pub fn fixed_bytes(&self) -> usize {
         self.url_start.len() + self.url_middle.len() + 64 + self.url_end.len()
     }

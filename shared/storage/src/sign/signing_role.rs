@@ -13,9 +13,10 @@ use super::CredentialScope;
 use crate::s3_errors::failure;
 use crate::storage::Storage;
 
-/// The least that STS issues, and the most that one role may ask of another.
-const SHORTEST: TimeDelta = TimeDelta::minutes(15);
-const LONGEST: TimeDelta = TimeDelta::hours(1);
+/// The shortest session that STS issues.
+const SHORTEST_SESSION: TimeDelta = TimeDelta::minutes(15);
+/// The longest session that one role may ask of another.
+const LONGEST_SESSION: TimeDelta = TimeDelta::hours(1);
 
 /// The temporary credentials of one session. It has no `Debug`, so that it cannot reach a log.
 pub struct Session {
@@ -32,34 +33,40 @@ pub struct SigningRole {
     is_aws: bool,
     pub(super) url_lifetime: TimeDelta,
     /// The sessions in use, by recipient, session policy and lifetime.
-    open: Cache<(Uuid, String, TimeDelta), Arc<Session>>,
+    sessions: Cache<(Uuid, String, TimeDelta), Arc<Session>>,
 }
 
 impl SigningRole {
     pub fn new(storage: &Storage, arn: Required, url_lifetime: TimeDelta) -> Self {
-        Self { sts: storage.sts(), arn, is_aws: storage.is_aws(), url_lifetime, open: Cache::new(1024) }
+        Self { sts: storage.sts(), arn, is_aws: storage.is_aws(), url_lifetime, sessions: Cache::new(1024) }
     }
 
-    /// A session for signing URLs. Its secret stays here, so it may outlive the URLs that it signs.
+    /// Returns a session for signing URLs. Its secret stays in this process, so it may outlive the URLs that it signs.
     pub(super) async fn session_for_urls(&self, recipient: &Recipient, scope: CredentialScope) -> Result<Arc<Session>> {
-        self.open(recipient, scope, LONGEST).await
+        self.session(recipient, scope, LONGEST_SESSION).await
     }
 
-    /// A session for the recipient to hold. It lives no longer than a URL would.
+    /// Returns a session for the recipient to hold. It lives as long as a URL would, within the limits of STS.
     pub async fn vend(&self, recipient: &Recipient, scope: CredentialScope) -> Result<Arc<Session>> {
-        self.open(recipient, scope, self.url_lifetime.clamp(SHORTEST, LONGEST)).await
+        self.session(recipient, scope, self.url_lifetime.clamp(SHORTEST_SESSION, LONGEST_SESSION)).await
     }
 
-    /// Each recipient has sessions of its own, so that S3's access logs name it.
-    async fn open(&self, recipient: &Recipient, scope: CredentialScope, lifetime: TimeDelta) -> Result<Arc<Session>> {
+    /// Returns a cached session, or assumes the role for a new one. Each recipient has sessions of its own, so that
+    /// S3's access logs name it.
+    async fn session(
+        &self,
+        recipient: &Recipient,
+        scope: CredentialScope,
+        lifetime: TimeDelta,
+    ) -> Result<Arc<Session>> {
         let role = self.arn.get()?;
         let networks = recipient.settings.ip_filter.for_storage().iter().map(ToString::to_string);
         let partition = role.split(':').nth(1).unwrap_or("aws");
         let policy = scope.policy(partition, self.is_aws, &Vec::from_iter(networks))?;
         let key = (recipient.id, policy, lifetime);
-        // Reused only while it is young: Spark discards URLs with under 15 minutes left.
+        // A session is reused only while it is young, because Spark discards URLs with under 15 minutes left.
         let needed_until = Utc::now() + self.url_lifetime.min(lifetime * 5 / 6);
-        if let Some(session) = self.open.get(&key).filter(|session| session.expires_at >= needed_until) {
+        if let Some(session) = self.sessions.get(&key).filter(|session| session.expires_at >= needed_until) {
             return Ok(session);
         }
         let request = self.sts.assume_role().role_arn(role).role_session_name(format!("headgate-{}", key.0));
@@ -75,7 +82,7 @@ impl SigningRole {
             secret_access_key: issued.secret_access_key,
             token: issued.session_token,
         });
-        self.open.insert(key, Arc::clone(&session));
+        self.sessions.insert(key, Arc::clone(&session));
         Ok(session)
     }
 }

@@ -10,12 +10,12 @@ use super::presign::Presigner;
 use super::signing_role::SigningRole;
 use crate::storage::Storage;
 
-/// Signs the files of one table for one response.
+/// The signer of one table's files for one response.
 pub struct UrlSigner {
     roots: Roots,
-    /// One for each of the table's locations.
+    /// One presigner for each of the table's locations.
     presigners: Vec<Presigner>,
-    /// When its URLs end, in milliseconds.
+    /// The time at which the URLs expire, in milliseconds since 1970.
     pub expires_at: i64,
 }
 
@@ -23,7 +23,7 @@ impl UrlSigner {
     pub async fn new(storage: &Storage, role: &SigningRole, recipient: &Recipient, roots: Roots) -> Result<Self> {
         let session = role.session_for_urls(recipient, CredentialScope::files(roots.locations())).await?;
         let now = Utc::now();
-        // A URL dies with the credentials that signed it, whatever it says.
+        // A URL expires with the credentials that signed it, whatever expiry it states.
         let expires_at = session.expires_at.min(now + role.url_lifetime).timestamp();
         let mut presigners = Vec::new();
         for location in roots.locations() {
@@ -33,6 +33,7 @@ impl UrlSigner {
         Ok(Self { roots, presigners, expires_at: expires_at * 1000 })
     }
 
+    /// Signs the URL of a file that the log names, and refuses a path outside the table's locations.
     pub fn url<'a>(&self, log_path: &str, buffer: &'a mut UrlBuffer) -> Result<&'a str> {
         let object = self.roots.resolve(log_path, &mut buffer.key).ok_or_else(outside_roots)?;
         let presigner = self.presigners.get(object.index()).ok_or_else(outside_roots)?;
@@ -40,14 +41,14 @@ impl UrlSigner {
         Ok(&buffer.url)
     }
 
-    /// The most that a URL has beside the log's path.
+    /// The most bytes that a URL has besides the file's path in the log.
     pub fn fixed_bytes(&self) -> usize {
         let root = self.roots.locations().first().map_or(0, |root| 3 * root.prefix.path().len());
         root + self.presigners.iter().map(Presigner::fixed_bytes).max().unwrap_or_default()
     }
 }
 
-/// Room for one URL after another.
+/// A buffer that is reused for one URL after another, so that signing does not allocate for each file.
 #[derive(Default)]
 pub struct UrlBuffer {
     key: Vec<u8>,
