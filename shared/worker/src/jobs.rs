@@ -59,13 +59,13 @@ impl JobExecutor {
 
     async fn execute(&self, principal: &Principal, work: &Work, wait: &Wait) -> Result<()> {
         match work {
-            Work::Prepare { folder, target } => match unless_withheld(self.resolve(principal).await)? {
+            Work::Prepare { folder, target } => match unless_refused(self.resolve(principal).await)? {
                 Some(table) if table.copies().folder == *folder => {
                     prepare_copies(&self.copier, &table, target, wait).await
                 }
                 _ => Ok(()),
             },
-            Work::Convert { folder } => match unless_withheld(self.resolve_for_iceberg(principal).await)? {
+            Work::Convert { folder } => match unless_refused(self.resolve_for_iceberg(principal).await)? {
                 Some(table) if table.location.name == *folder => self.converter.convert(&table, wait).await,
                 _ => Ok(()),
             },
@@ -92,10 +92,10 @@ impl JobExecutor {
 }
 
 /// Other recipients wait for a shared job too. If its principal's access has changed, the job ends without a product and
-/// without an error, and one of them starts it again.
-fn unless_withheld<T>(resolved: Result<T>) -> Result<Option<T>> {
+/// without an error, and one of them starts it again. A refusal of one recipient must not be remembered for them all.
+fn unless_refused<T>(resolved: Result<T>) -> Result<Option<T>> {
     match resolved {
-        Err(error) if error.kind.is_withheld() => Ok(None),
+        Err(error) if !error.kind.is_servers_fault() => Ok(None),
         resolved => resolved.map(Some),
     }
 }

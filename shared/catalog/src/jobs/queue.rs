@@ -173,7 +173,7 @@ impl JobQueue {
         work: BoxFuture<'_, Result<()>>,
     ) -> Result<()> {
         let renew = || async {
-            match self.catalog.change_job(&claimed.job.id, |job| job.renewed(claimed.holder, meter.get())).await {
+            match self.change_claimed(claimed, |job| job.renewed(claimed.holder, meter.get())).await {
                 Ok(renewed) => renewed.is_some(),
                 Err(error) => {
                     tracing::warn!(%error, "a lease was not renewed");
@@ -187,8 +187,14 @@ impl JobQueue {
     /// Records a job's outcome, unless another worker has taken the job over.
     pub async fn finish(&self, claimed: &ClaimedJob, meter: &ProgressMeter, outcome: &Result<()>) -> Result<()> {
         let finished = |job: Job| job.finished(claimed.holder, meter.get(), outcome.as_ref().err());
-        self.catalog.change_job(&claimed.job.id, finished).await?;
+        self.change_claimed(claimed, finished).await?;
         Ok(())
+    }
+
+    /// Changes a claimed job's record, unless the job was created anew for other inputs while this worker was stalled.
+    async fn change_claimed(&self, claimed: &ClaimedJob, change: impl Fn(Job) -> Option<Job>) -> Result<Option<Job>> {
+        let change_if_same = |job: Job| if job.has_inputs_of(&claimed.job) { change(job) } else { None };
+        Ok(self.catalog.change_job(&claimed.job.id, change_if_same).await?)
     }
 
     /// The outcome of a job that has ended. A failure on other inputs says nothing about this request.

@@ -56,6 +56,10 @@ pub struct Job {
     /// The time until which its failure is remembered.
     #[serde(default)]
     retry_after: Option<DateTime<Utc>>,
+    /// Whether the failure was a refusal by storage, which the error's JSON does not say. A job that waits for this one
+    /// fails with the same error, and must not remember it as permanent.
+    #[serde(default)]
+    denied_by_storage: bool,
     /// The time for DynamoDB's TTL, in seconds.
     expires_at: i64,
 }
@@ -77,6 +81,7 @@ impl Job {
             progress: Progress::default(),
             inputs: request.inputs,
             retry_after: None,
+            denied_by_storage: false,
             expires_at: (Utc::now() + KEPT_FOR).timestamp(),
         }
     }
@@ -92,7 +97,8 @@ impl Job {
     /// The error with which the job ended, if it failed.
     pub fn failure(&self) -> Option<ApiError> {
         let JobState::Failed { error } = &self.state else { return None };
-        Some(serde_json::from_str(error).unwrap_or_else(ApiError::internal))
+        let error: ApiError = serde_json::from_str(error).unwrap_or_else(ApiError::internal);
+        Some(if self.denied_by_storage { error.denied_by_storage() } else { error })
     }
 
     /// DynamoDB keeps items readable for days past their TTL.
@@ -141,7 +147,13 @@ impl Job {
         };
         let is_remembered = self.inputs.is_some() && failure.is_some_and(ApiError::is_permanent);
         let retry_after = is_remembered.then(|| Utc::now() + FAILURE_REMEMBERED_FOR);
-        lease.is_open_to(holder).then_some(Self { state, progress, retry_after, ..self })
+        let denied_by_storage = failure.is_some_and(|error| !error.is_permanent() && !error.kind.is_servers_fault());
+        lease.is_open_to(holder).then_some(Self { state, progress, retry_after, denied_by_storage, ..self })
+    }
+
+    /// Whether both records ask for the same inputs. A job that has ended can be created anew under its id, for others.
+    pub(super) fn has_inputs_of(&self, other: &Self) -> bool {
+        self.inputs == other.inputs
     }
 
     /// The job as one that is gone, so that it can be created anew. `None` while a worker has it.
@@ -210,6 +222,14 @@ mod tests {
         assert!(job.is_outdated_for(&request(2)));
         job.retry_after = job.retry_after.map(|time| time - FAILURE_REMEMBERED_FOR);
         assert!(job.is_outdated_for(&request(1)));
+    }
+
+    #[test]
+    fn a_refusal_by_storage_stays_transient_for_a_job_that_waits() {
+        let refusal = ApiError::new(ErrorKind::TableUnreadable, "access is denied").denied_by_storage();
+        let job = failed(&request(1), &refusal);
+        assert!(!job.remembers_failure());
+        assert!(!failed(&request(2), &job.failure().unwrap()).remembers_failure());
     }
 
     #[test]

@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use headgate_model::Result;
 use headgate_snapshot::{FileListing, Scan, Snapshot, SnapshotCache};
-use headgate_table::{DataFile, Roots, StatsDetail};
+use headgate_table::{DataFile, Roots, StatsDetail, outside_roots};
 use roaring::RoaringBitmap;
 
 use crate::actions::Batch;
@@ -67,9 +67,15 @@ impl ServedListing {
 }
 
 impl WindowPage<ServedFile> {
-    /// One page of the own files of a whole table.
-    pub(super) async fn own_files(_: &WholeTable, window: &Window, page: &PageBounds) -> Result<Self> {
-        window.read(page).await.map(Self::served)
+    /// Reads one page of a whole table's own files. They must lie in the table's own locations: the signer also accepts
+    /// the folder of copies, but a log may not name a file there.
+    pub(super) async fn own_files(whole: &WholeTable, window: &Window, page: &PageBounds) -> Result<Self> {
+        let page = window.read(page).await?;
+        let roots = &whole.table().source.roots;
+        if !page.batches.iter().flat_map(|batch| &batch.files).all(|(_, file)| roots.hold(file)) {
+            return Err(outside_roots());
+        }
+        Ok(Self::served(page))
     }
 
     pub(super) fn prepared(window: PreparedWindow, page: &PageBounds, roots: &Roots) -> Result<Self> {
