@@ -20,12 +20,12 @@ const FURTHEST_AHEAD: TimeDelta = TimeDelta::seconds(60);
 #[derive(PartialEq, Eq)]
 enum Attempt {
     HeldByAnother,
-    /// It was written over a lease that its holder had released.
+    /// The lease was written over one that its holder had released.
     WonAfterRelease,
     Won,
 }
 
-/// Lets one process at a time build what has a given name.
+/// A lock that lets one process at a time build the snapshot with a given name.
 pub struct BuildLock {
     client: Client,
     table_name: String,

@@ -13,10 +13,10 @@ const RENEW_EVERY: Duration = Duration::from_secs(3);
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
-/// One holder's right to a piece of work until a time. Once that has passed, anyone may take the work over.
+/// One holder's right to a piece of work until a time. Once that time has passed, anyone may take the work over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lease {
-    /// `None` while a job waits for the worker that was invoked for it.
+    /// The process that holds the lease. There is none while a job waits for the worker that was invoked for it.
     #[serde(default)]
     pub holder: Option<Uuid>,
     #[serde(rename = "lease_until")]
@@ -38,8 +38,8 @@ impl Lease {
     }
 }
 
-/// Runs `work` and renews its lease meanwhile, until `renew` answers that the lease is lost. The work still goes on to
-/// its end then: all leased work can safely be done twice.
+/// Runs `work` and renews its lease meanwhile, until `renew` answers that the lease is lost. Even then the work goes on
+/// to its end: all leased work can safely be done twice.
 pub async fn hold_while<T, F: Future<Output = bool>>(work: impl Future<Output = T>, renew: impl Fn() -> F) -> T {
     let renewals = async {
         loop {

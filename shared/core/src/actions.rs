@@ -38,6 +38,6 @@ pub struct Batch<F> {
     pub config: Arc<TableConfiguration>,
     pub stamp: Option<CommitStamp>,
     pub metadata_actions: Vec<MetadataAction>,
-    /// A file of a snapshot has no operation.
+    /// The files, each with its operation. A file of a snapshot has no operation.
     pub files: Vec<(Option<Operation>, F)>,
 }

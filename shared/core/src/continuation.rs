@@ -11,7 +11,7 @@ use crate::query::Query;
 use crate::resolve::ResolvedTable;
 use crate::versions::{ResolvedVersions, VersionPin};
 
-/// What a page token carries. Its serialized names never change.
+/// The contents of a page token. Its serialized names never change.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Continuation {
     #[serde(rename = "span")]
@@ -25,7 +25,7 @@ pub struct Continuation {
 }
 
 impl Continuation {
-    /// The token for the page after this answer, if there is one.
+    /// Signs the token for the page after this answer, if there is such a page.
     pub async fn sign(
         api: &ApiState,
         binding: &TokenBinding,
@@ -62,7 +62,8 @@ impl Continuation {
     }
 }
 
-/// The refresh token, if the query asks for one. It is not bound to the hints, since Spark drops some when it refreshes.
+/// Signs a refresh token, if the query asks for one. The token is not bound to the hints, since Spark drops some when
+/// it refreshes.
 pub async fn sign_refresh_token(
     api: &ApiState,
     table: &ResolvedTable,

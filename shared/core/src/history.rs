@@ -98,7 +98,7 @@ impl History {
         let may_lack_one = match files.iter().find(|file| file.is_commit()) {
             Some(oldest) if oldest.version == before_second => false,
             Some(oldest) if oldest.version == commit.version && commit.timestamp > millis => true,
-            // Unless its time is an in-commit timestamp, which is exact.
+            // No commit is missing if the oldest one has an in-commit timestamp, which is exact.
             Some(oldest) if oldest.modified == second => {
                 let first = self.source.log.search(self.latest, second, Search::AtOrAfter).await?;
                 first.is_none_or(|first| first.timestamp == second)
@@ -130,7 +130,8 @@ impl History {
 
     async fn before_earliest(&self, time: DateTime<Utc>) -> ApiError {
         match self.source.log.earliest().await {
-            // The same words as for any other version before the start, which tell nothing about it.
+            // The refusal is the same as for any other version before the shared history, so it tells nothing about
+            // that version.
             Ok(earliest) if earliest < self.first => not_shared_before(self.first),
             Ok(earliest) => ApiError::invalid(format!(
                 "{} is before what the table's log holds. The earliest version left is {earliest}.",

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// Where a page begins. Page tokens carry it, under these names.
+/// The position at which a page begins. Page tokens carry it, under these names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cursor {
     /// A position in the file list that has this fingerprint.
@@ -20,7 +20,7 @@ pub struct PageBounds {
     pub cursor: Option<Cursor>,
 }
 
-/// Fills one page with the files of one commit after another.
+/// A pager that fills one page with the files of one commit after another.
 pub struct CommitPager {
     /// The commit with which the page begins.
     pub first_version: u64,
@@ -31,7 +31,7 @@ pub struct CommitPager {
 }
 
 impl CommitPager {
-    /// `window_start` is the version with which a first page begins.
+    /// Starts a page. `window_start` is the version with which a first page begins.
     pub fn new(page: &PageBounds, window_start: u64) -> Self {
         let (first_version, skip) = match page.cursor {
             Some(Cursor::InCommit { version, skip }) => (version, skip),

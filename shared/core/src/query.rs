@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::versions::{ResolvedVersions, VersionPin};
 
-/// All that decides a query's answer, apart from its table and its page. An async query's job stores it as JSON.
+/// A query with all that decides its answer, apart from its table and its page. An async query's job stores it as JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Query {
     #[serde(rename = "span")]

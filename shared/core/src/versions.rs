@@ -34,10 +34,10 @@ impl VersionOrTime {
     }
 }
 
-/// What a client asks to be told of a window, which is a range of commits.
+/// The kinds of action that a client asks for in a window, which is a range of commits.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct WindowStyle {
-    /// Whether it reads the change data feed. Otherwise it is a stream, which reads added and removed files.
+    /// Whether the client reads the change data feed. Otherwise it is a stream, which reads added and removed files.
     pub change_feed: bool,
     pub historical_metadata: bool,
     pub historical_protocol: bool,

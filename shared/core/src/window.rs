@@ -18,11 +18,12 @@ use crate::paging::{CommitPager, Cursor, PageBounds};
 use crate::resolve::ResolvedTable;
 use crate::versions::WindowStyle;
 
-/// Commits that share a file time are a millisecond apart, as in Spark. Counting that from this far
-/// back gives a commit the same time in every window.
+/// The number of earlier commits that are listed to work out commit times. Commits that share a file time are a
+/// millisecond apart, as in Spark. Counting that from this far back gives a commit the same time in every window.
 const TIME_LOOKBACK: u64 = 100;
-/// A window is held in memory. Past the first limit its files keep their row counts alone.
+/// The most bytes of statistics that a page holds in memory. Past this limit its files keep their row counts alone.
 const MOST_STATS_BYTES: usize = 128 << 20;
+/// The most files that a page holds in memory.
 const MOST_FILES: usize = 1_000_000;
 
 /// A range of a table's commits, which a stream or a change feed reads.
@@ -133,7 +134,7 @@ impl Window {
         }
     }
 
-    /// Every commit from `from` to the window's end, and each one's time by its file.
+    /// Lists every commit from `from` to the window's end, and each commit's time as its log file gives it.
     async fn list_commits(&self, from: u64) -> Result<(Vec<LogFile>, HashMap<u64, i64>)> {
         let mut files = self.source.log.versions(from.saturating_sub(TIME_LOOKBACK), Some(self.last.version())).await?;
         let holds_first = from != self.first.version() || files.contains(&self.first.commit);
@@ -190,7 +191,8 @@ impl Window {
         Ok(actions)
     }
 
-    /// A client reads a removed file with the schema of the commit that removes it.
+    /// Refuses a commit whose removed files do not fit its schema. A client reads a removed file with the schema of the
+    /// commit that removes it.
     async fn check_removed_rows_fit(
         &self,
         version: u64,
@@ -210,7 +212,7 @@ impl Window {
         Ok(())
     }
 
-    /// Clients need the size and partition values of a removed file, which old writers leave out.
+    /// Fills in the size and partition values of removed files. Clients need them, and old writers leave them out.
     async fn complete_removes(&self, version: u64, actions: &mut [FileAction]) -> Result<()> {
         let incomplete = actions.iter_mut().filter(|action| !action.is_complete);
         let mut wanted: HashMap<_, _> = incomplete.map(|action| (action.file.path.clone(), &mut action.file)).collect();
@@ -275,7 +277,7 @@ fn metadata_actions_of(commit: &Commit, in_force: &Snapshot) -> Vec<MetadataActi
     actions
 }
 
-/// What one page of a window may hold in memory, and what it holds so far.
+/// The limits on what one page of a window may hold in memory, and what it holds so far.
 struct MemoryBudget {
     most_files: usize,
     most_stats_bytes: usize,
@@ -305,7 +307,8 @@ impl MemoryBudget {
         Ok(())
     }
 
-    /// The file, with its row count alone once the page's statistics are past their limit.
+    /// Counts a file's statistics, and returns the file with its row count alone once the page's statistics are past
+    /// their limit.
     fn fit(&mut self, file: DataFile) -> DataFile {
         self.stats_bytes += file.stats_bytes;
         if self.stats_bytes > self.most_stats_bytes { file.with_row_count_only() } else { file }

@@ -13,7 +13,7 @@ use crate::copies::{Assist, Copier, prepare_copies, work_on_parts, worker_wait};
 use crate::iceberg::Converter;
 use crate::warm::Warmer;
 
-/// Claims stored jobs, and gives each to the part that does its work.
+/// The part of the worker that claims stored jobs, and gives each to the part that does its work.
 pub struct JobExecutor {
     pub queue: JobQueue,
     pub resolver: Resolver,
@@ -91,8 +91,9 @@ impl JobExecutor {
     }
 }
 
-/// Other recipients wait for a shared job too. If its principal's access has changed, the job ends without a product and
-/// without an error, and one of them starts it again. A refusal of one recipient must not be remembered for them all.
+/// Turns a refusal of a shared job's principal into `None`, since other recipients wait for the job too. If the
+/// principal's access has changed, the job ends without a product and without an error, and one of them starts it
+/// again. A refusal of one recipient must not be remembered for them all.
 fn unless_refused<T>(resolved: Result<T>) -> Result<Option<T>> {
     match resolved {
         Err(error) if !error.kind.is_servers_fault() => Ok(None),

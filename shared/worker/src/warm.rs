@@ -33,7 +33,8 @@ struct Object {
 }
 
 impl ObjectCreated {
-    /// The key is taken as it stands and as form-encoded, which is how S3's other notifications give it.
+    /// The roots of the tables in whose log the object may lie. The key is taken as it stands and as form-encoded,
+    /// which is how S3's other notifications give it.
     fn table_roots(&self) -> Vec<Prefix> {
         let spaced = self.object.key.replace('+', " ");
         let decoded = percent_encoding::percent_decode_str(&spaced).decode_utf8_lossy();
@@ -47,7 +48,7 @@ impl ObjectCreated {
     }
 }
 
-/// Prepares the latest version of a table before a request needs it.
+/// The part of the worker that prepares the latest version of a table before a request needs it.
 pub struct Warmer {
     pub resolver: Resolver,
     pub snapshots: Arc<SnapshotCache>,

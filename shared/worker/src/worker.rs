@@ -27,18 +27,14 @@ pub enum Event {
     /// Another worker asks for help with the parts of a large job.
     Assist(AssistEvent),
     /// A commit has landed in a table's log.
-    Commit {
-        detail: ObjectCreated,
-    },
-    CollectCopies {
-        collect_copies_older_than_seconds: u32,
-    },
-    RollAudit {
-        roll_audit_older_than_seconds: u32,
-    },
+    Commit { detail: ObjectCreated },
+    /// The schedule asks for the unused copies to be collected.
+    CollectCopies { collect_copies_older_than_seconds: u32 },
+    /// The schedule asks for the audit records to be rolled into their Delta table.
+    RollAudit { roll_audit_older_than_seconds: u32 },
 }
 
-/// What the worker builds at its cold start.
+/// The worker's parts, which it builds at its cold start.
 pub struct Worker {
     jobs: JobExecutor,
     collector: Collector,
@@ -82,7 +78,7 @@ impl Worker {
         })
     }
 
-    /// It is boxed, since an `async fn` is compiled anew in the binary that awaits it.
+    /// Handles one event. The future is boxed, since an `async fn` is compiled anew in the binary that awaits it.
     pub fn handle(&self, event: Event) -> futures::future::LocalBoxFuture<'_, Result<()>> {
         let seconds = |count: u32| TimeDelta::seconds(count.into());
         match event {

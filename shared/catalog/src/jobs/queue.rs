@@ -22,7 +22,8 @@ use crate::aws::{describe_sdk_error, is_refusal};
 use crate::catalog::Catalog;
 use crate::lease::{Backoff, hold_while};
 
-/// Lambda accepts an event at once. The local gateway answers only when the job has ended.
+/// The longest wait for an invocation's reply. Lambda accepts an event at once. The local gateway answers only when the
+/// job has ended.
 const WAIT_FOR_START: Duration = Duration::from_secs(2);
 
 /// The event that tells the worker to run a stored job.
@@ -51,8 +52,8 @@ impl JobQueue {
         Self { catalog, aws, worker_function, lambda: Arc::default() }
     }
 
-    /// Sends the worker an event. It fails only if another try would not help. After any other failure the job's lease
-    /// lapses, and whoever looks next starts it.
+    /// Sends the worker an event. The call fails only if another try would not help. After any other failure the job's
+    /// lease lapses, and whoever looks next starts the job.
     pub async fn invoke_worker(&self, event: &impl Serialize) -> Result<()> {
         let client = self.lambda.get_or_init(|| {
             let config = aws_sdk_lambda::config::Builder::from(&self.aws).timeout_config(TimeoutConfig::disabled());
@@ -75,7 +76,7 @@ impl JobQueue {
         }
     }
 
-    /// Finds or creates the job, and starts the worker if none has it.
+    /// Finds or creates the job, and starts the worker if no worker has the job.
     pub async fn submit(&self, request: &JobRequest) -> Result<Option<Job>> {
         self.start_if_idle(&request.id, Some(request)).await
     }
@@ -158,7 +159,7 @@ impl JobQueue {
         }
     }
 
-    /// Takes the job that an event names. `None` if another worker has it, or it has ended.
+    /// Takes the job that an event names. Returns `None` if another worker has the job, or it has ended.
     pub async fn claim(&self, id: &str) -> Result<Option<ClaimedJob>> {
         let holder = Uuid::new_v4();
         let attempt = self.catalog.lease_job(id, None, Some(holder)).await?;
@@ -197,7 +198,7 @@ impl JobQueue {
         Ok(self.catalog.change_job(&claimed.job.id, change_if_same).await?)
     }
 
-    /// The outcome of a job that has ended. A failure on other inputs says nothing about this request.
+    /// Returns the outcome of a job that has ended. A failure on other inputs says nothing about this request.
     async fn report_end(&self, job: &Job, request: &JobRequest) -> Result<()> {
         if !job.remembers_failure() {
             self.forget_end(&job.id).await?;
@@ -208,7 +209,8 @@ impl JobQueue {
         job.failure().filter(|_| !job.is_outdated_for(request)).map_or(Ok(()), Err)
     }
 
-    /// Any end but a permanent failure is reported once, so that the next request tries again: its cause may be gone.
+    /// Forgets a job that has ended, unless it remembers a failure. Any other end is reported once, so that the next
+    /// request tries again: the cause may be gone.
     async fn forget_end(&self, id: &str) -> Result<()> {
         self.catalog
             .change_job(id, |job| job.forgotten().filter(|job| !job.is_pending() && !job.remembers_failure()))
@@ -217,7 +219,7 @@ impl JobQueue {
     }
 }
 
-/// A panic ends the job as an internal error, so that whoever waits for it gets a 500 and not "try again".
+/// Turns a panic of the work into an internal error, so that whoever waits for the job gets a 500 and not "try again".
 fn without_panic(work: BoxFuture<'_, Result<()>>) -> BoxFuture<'_, Result<()>> {
     let caught = AssertUnwindSafe(work).catch_unwind();
     caught.map(|outcome| outcome.unwrap_or_else(|_| Err(ApiError::internal("the job panicked")))).boxed()

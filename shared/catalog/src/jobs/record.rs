@@ -7,30 +7,34 @@ use uuid::Uuid;
 
 use crate::lease::Lease;
 
+/// The time for which a job's record is kept.
 const KEPT_FOR: TimeDelta = TimeDelta::hours(24);
+/// The time for which a job's lease holds unless it is renewed.
 const LEASE: TimeDelta = TimeDelta::seconds(45);
+/// The number of starts after which a job without a result is abandoned.
 const MOST_STARTS: u32 = 5;
-/// For this long, a permanent failure is the answer to every request with the same inputs.
+/// The time for which a permanent failure is the answer to every request with the same inputs.
 const FAILURE_REMEMBERED_FOR: TimeDelta = TimeDelta::minutes(5);
 
 /// A job as its requester describes it.
 #[derive(Clone, Debug)]
 pub struct JobRequest {
-    /// Requests with one id share one job.
+    /// The job's id. Requests with the same id share one job.
     pub id: String,
-    /// What to do, as JSON that only the worker reads.
+    /// The work to do, as JSON that only the worker reads.
     pub task: String,
     /// A hash of all that the outcome depends on. Only a job that has one remembers a permanent failure.
     pub inputs: Option<Digest>,
 }
 
-/// How far a job has come.
+/// The state of a job: pending under a lease, or ended in one of three ways.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum JobState {
     Pending {
         #[serde(flatten)]
         lease: Lease,
+        /// The number of times that a worker was started for the job.
         starts: u32,
     },
     Done,
@@ -53,14 +57,14 @@ pub struct Job {
     pub progress: Progress,
     #[serde(default)]
     inputs: Option<Digest>,
-    /// The time until which its failure is remembered.
+    /// The time until which the job's failure is remembered.
     #[serde(default)]
     retry_after: Option<DateTime<Utc>>,
     /// Whether the failure was a refusal by storage, which the error's JSON does not say. A job that waits for this one
     /// fails with the same error, and must not remember it as permanent.
     #[serde(default)]
     denied_by_storage: bool,
-    /// The time for DynamoDB's TTL, in seconds.
+    /// The time at which DynamoDB's TTL deletes the record, in Unix seconds.
     expires_at: i64,
 }
 
@@ -101,7 +105,7 @@ impl Job {
         Some(if self.denied_by_storage { error.denied_by_storage() } else { error })
     }
 
-    /// DynamoDB keeps items readable for days past their TTL.
+    /// Whether the record has not expired. DynamoDB keeps items readable for days past their TTL.
     pub(super) fn is_live(&self) -> bool {
         self.expires_at > Utc::now().timestamp()
     }
@@ -115,8 +119,8 @@ impl Job {
         self.retry_after.is_some_and(|time| time <= Utc::now() || self.inputs != request.inputs)
     }
 
-    /// The job after its lease is taken, or `None` if that is not free. A requester takes it without a `holder`, for the
-    /// worker that it is about to invoke, and a worker may take over such a lease.
+    /// Returns the job with its lease taken, or `None` if the lease is not free. A requester takes the lease without a
+    /// `holder`, for the worker that it is about to invoke, and a worker may take over such a lease.
     pub(super) fn leased(&self, holder: Option<Uuid>) -> Option<Self> {
         let JobState::Pending { lease, starts } = self.state else { return None };
         let starts = match (lease.holder, holder) {
@@ -131,14 +135,14 @@ impl Job {
         Some(Self { state, ..self.clone() })
     }
 
-    /// The job with a longer lease, or `None` if the holder has lost it.
+    /// Returns the job with a longer lease, or `None` if the holder has lost it.
     pub(super) fn renewed(self, holder: Uuid, progress: Progress) -> Option<Self> {
         let JobState::Pending { lease, starts } = self.state else { return None };
         let state = JobState::Pending { lease: Lease::new(Some(holder), LEASE), starts };
         lease.is_open_to(holder).then_some(Self { state, progress, ..self })
     }
 
-    /// The job with its outcome, or `None` if the holder has lost the lease.
+    /// Returns the job with its outcome, or `None` if the holder has lost the lease.
     pub(super) fn finished(self, holder: Uuid, progress: Progress, failure: Option<&ApiError>) -> Option<Self> {
         let JobState::Pending { lease, .. } = self.state else { return None };
         let state = match failure {
@@ -156,7 +160,7 @@ impl Job {
         self.inputs == other.inputs
     }
 
-    /// The job as one that is gone, so that it can be created anew. `None` while a worker has it.
+    /// Returns the job as an expired record, so that it can be created anew, or `None` while a worker has it.
     pub(super) fn forgotten(self) -> Option<Self> {
         let is_running = matches!(self.state, JobState::Pending { lease: Lease { holder: Some(_), .. }, .. });
         // The time is not further back, because DynamoDB deletes nothing whose time is years past.

@@ -51,7 +51,7 @@ impl Catalog {
         }
     }
 
-    /// Stores what `change` makes of a job, and returns that. With `None` the record stays as it is.
+    /// Stores what `change` makes of a job, and returns that. If `change` returns `None`, the record stays as it is.
     pub(super) async fn change_job(&self, id: &str, change: impl Fn(Job) -> Option<Job>) -> CatalogResult<Option<Job>> {
         let mut attempts = self.store.attempts();
         loop {

@@ -39,7 +39,7 @@ impl ProgressMeter {
     }
 }
 
-/// How long one request or job may wait for other jobs, and how far those have come.
+/// The deadline until which a request or a job may wait for other jobs, and the progress of those jobs.
 #[derive(Clone)]
 pub struct Wait {
     deadline: Instant,

@@ -50,7 +50,8 @@ pub fn answer_window(
     })
 }
 
-/// A client that is told of no changes gets the protocol and schema that cover the whole range.
+/// The protocol and metadata with which a window's response begins. A client that is told of no changes gets the
+/// protocol and schema that cover the whole range.
 fn opening(
     page: &WindowPage<ServedFile>,
     version: u64,

@@ -11,16 +11,17 @@ use roaring::RoaringBitmap;
 use crate::actions::{CommitStamp, MetadataAction};
 use crate::choose::{ServedBatch, ServedFile, ServedListing};
 
-/// A sample is this many stretches of neighbours, since neighbours compress better than strangers.
+/// The number of runs of neighbouring files in a sample. It takes runs since neighbours compress better than scattered
+/// files.
 const STRETCHES: u64 = 8;
 const STRETCH_FILES: u64 = 128;
 
 /// The files of an answer.
 #[derive(Clone)]
 pub enum Files {
-    /// These are read from the cache as the response needs them.
+    /// Files of a snapshot, which are read from the cache as the response needs them.
     OfSnapshot(SnapshotFiles),
-    /// These are one page of a window.
+    /// The files of one page of a window.
     InMemory(Vec<ServedBatch>),
 }
 
@@ -28,7 +29,7 @@ pub enum Files {
 #[derive(Clone)]
 pub struct SnapshotFiles {
     pub served: ServedListing,
-    /// Their positions in the snapshot.
+    /// The positions of the selected files in the snapshot.
     pub numbers: RoaringBitmap,
     pub stamp: Option<CommitStamp>,
     pub with_empty_files: bool,
@@ -54,7 +55,7 @@ impl Files {
         Ok(stream::iter(first).map(Ok).chain(batches).boxed())
     }
 
-    /// The header of each version that has files here.
+    /// The table configuration of each version that has files here.
     pub fn configs(&self) -> Vec<Arc<TableConfiguration>> {
         match self {
             Self::OfSnapshot(files) => vec![Arc::clone(&files.served.listing().snapshot().config)],

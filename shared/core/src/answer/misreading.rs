@@ -15,7 +15,8 @@ use crate::query::Query;
 use crate::resolve::ResolvedTable;
 use crate::versions::{ResolvedVersions, WindowStyle};
 
-/// `client` is the one that is to read the answer, which for an async query is the one that polls.
+/// Refuses an answer that the client would misread. `client` is the one that is to read the answer, which for an async
+/// query is the one that polls.
 pub async fn refuse_if_misread(
     formats: &FormatChooser,
     table: &ResolvedTable,
@@ -41,8 +42,9 @@ pub async fn refuse_if_misread(
     Ok(())
 }
 
-/// The Python client takes its reader for an earlier version from the latest one, and for a change feed from its
-/// arguments. It then offers that format alone, so the other cannot be sent.
+/// Refuses a format whose Python reader would give wrong values. The Python client takes its reader for an earlier
+/// version from the latest one, and for a change feed from its arguments. It then accepts that format alone, so the
+/// other cannot be sent.
 async fn refuse_wrong_python_reader(formats: &FormatChooser, table: &ResolvedTable, answer: &Answer) -> Result<()> {
     let Answer {
         outline,

@@ -17,7 +17,7 @@ use crate::query::Query;
 use crate::resolve::ResolvedTable;
 use crate::versions::ResolvedVersions;
 
-/// Answers queries, in a request and in the worker alike.
+/// The steps that answer a query, in a request and in the worker alike.
 pub struct QueryPlanner {
     pub files: FileChooser,
     pub formats: FormatChooser,

@@ -52,7 +52,7 @@ pub async fn answer_snapshot(
     })
 }
 
-/// Keeps the files' positions and not the files, so that a large selection takes no memory.
+/// Selects the page's files. It keeps their positions and not the files, so that a large selection takes no memory.
 async fn select(
     listing: &Arc<FileListing>,
     roots: &Roots,

@@ -15,7 +15,7 @@ pub struct Answer {
     pub files: Files,
 }
 
-/// What is known of an answer before its first byte.
+/// The facts about an answer that are known before its first byte.
 pub struct Outline {
     /// The value of `Delta-Table-Version`.
     pub version: u64,

@@ -17,7 +17,8 @@ use crate::resolve::{Content, LatestVersions, ResolvedTable, TableContent};
 use crate::versions::{VersionPin, WindowStyle};
 use crate::window::{Window, WindowPage};
 
-/// Gives the files of a resolved table that a client with given capabilities may have and can read.
+/// The step of a request that chooses the files of a resolved table that a client with given capabilities may have and
+/// can read.
 pub struct FileChooser {
     snapshots: Arc<SnapshotCache>,
     latest: LatestVersions,

@@ -1,5 +1,5 @@
-//! The types of chosen files. They are made only from a whole table or from the worker's product, so a restricted table's
-//! own files cannot reach the signer unjudged.
+//! The types of chosen files. They are made only from a whole table or from the worker's product, so a restricted
+//! table's own files cannot get to the signer unjudged.
 
 use std::ops::Deref;
 use std::sync::Arc;

@@ -7,7 +7,7 @@ use headgate_table::outside_roots;
 use super::served::ServedFile;
 use crate::resolve::ResolvedTable;
 
-/// Signs the chosen files of one resolved table, for one response.
+/// The signer of one resolved table's chosen files, for one response.
 ///
 /// ```no_run
 /// fn sign(signer: &headgate_core::FileSigner, file: &headgate_core::ServedFile) -> bool {
@@ -33,7 +33,8 @@ impl FileSigner {
         self.0.url(&file.path, buffer)
     }
 
-    /// The path and the URL of the object that holds the file's deletion vector. `None` if it has none, or an inline one.
+    /// The path and the URL of the object that holds the file's deletion vector. Returns `None` if the file has no
+    /// vector, or an inline one.
     pub fn vector_url<'a>(&self, file: &ServedFile, buffer: &'a mut UrlBuffer) -> Result<Option<(String, &'a str)>> {
         let Some(vector) = file.vector.as_ref().filter(|vector| !vector.is_inline()) else { return Ok(None) };
         let path = vector.path().ok_or_else(outside_roots)?;
@@ -41,7 +42,7 @@ impl FileSigner {
         Ok(Some((path, url)))
     }
 
-    /// When its URLs end, in milliseconds.
+    /// The time at which the signer's URLs expire, in Unix milliseconds.
     pub fn expires_at(&self) -> i64 {
         self.0.expires_at
     }

@@ -30,7 +30,7 @@ struct Question {
     usual: Format,
 }
 
-/// Chooses the format of a snapshot, and remembers the choices that took reading to make.
+/// The step of a request that chooses the format of a snapshot. It remembers the choices that took reading to make.
 pub struct FormatChooser {
     storage: Storage,
     remembered: Cache<Question, Format>,
@@ -41,7 +41,8 @@ impl FormatChooser {
         Self { storage, remembered: Cache::new(REMEMBERED_CHOICES) }
     }
 
-    /// The choice rests on the whole snapshot and not on a selection, so that `/metadata` and every page agree.
+    /// Chooses the format for a client. The choice rests on the whole snapshot and not on a selection, so that
+    /// `/metadata` and every page agree.
     pub async fn choose(
         &self,
         table: &ResolvedTable,

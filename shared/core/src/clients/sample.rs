@@ -7,7 +7,8 @@ use headgate_table::DataFile;
 use roaring::RoaringBitmap;
 
 const SAMPLE_FILES: usize = 32;
-/// The sample is drawn from this many stretches of neighbours, since the cache holds neighbours together.
+/// The number of runs of neighbouring files that the sample is drawn from. It takes runs since the cache holds
+/// neighbours together.
 const STRETCHES: u64 = 8;
 const STRETCH_FILES: u64 = 1024;
 
@@ -39,8 +40,8 @@ pub fn choose<'a>(candidates: impl Iterator<Item = &'a DataFile>) -> Vec<&'a Dat
     chosen.into_iter().filter_map(|index| files.get(index).copied()).collect()
 }
 
-/// Each writer names its files in its own way. This is a name without its numbers and ids, and whether there are
-/// statistics, which a converted file often lacks.
+/// A key for the program that wrote a file, since each names its files in its own way. The key is the file's name
+/// without its numbers and ids, and whether there are statistics, which a converted file often lacks.
 fn writer_of(file: &DataFile) -> (String, bool) {
     let name = file.path.rsplit('/').next().unwrap_or_default();
     (name.chars().filter(|character| !character.is_ascii_hexdigit()).collect(), file.stats_bytes > 0)

@@ -1,4 +1,5 @@
-//! What the functions call. Each is boxed, since an `async fn` is compiled anew in every binary that awaits it.
+//! The request handlers that the Lambda functions call. Each is boxed, since an `async fn` is compiled anew in every
+//! binary that awaits it.
 
 mod async_query;
 mod credentials;

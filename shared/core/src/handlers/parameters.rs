@@ -1,4 +1,4 @@
-//! What the headers of a request say about its query.
+//! What the HTTP headers of a request say about its query.
 
 use headgate_api::RequestContext;
 use headgate_model::Result;

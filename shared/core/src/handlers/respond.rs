@@ -19,7 +19,7 @@ use crate::resolve::ResolvedTable;
 use crate::response::{Body, Encoders, FileEncoder, MetadataEncoder, accepts_gzip, fitting_detail, response_deadline};
 use crate::state::AppState;
 
-/// What a request says about paging: the size of its page, and the token with which it goes on.
+/// The paging parameters of a request: the size of its page, and the token with which it goes on.
 pub struct Paging {
     binding: TokenBinding,
     max_files: Option<usize>,

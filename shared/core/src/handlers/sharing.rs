@@ -99,7 +99,7 @@ pub async fn table_changes(state: &'static AppState, request: Arc<RequestContext
             historical_protocol: request.flag("includeHistoricalProtocol")?,
         },
     };
-    // A view is refused here, in its own words.
+    // A view is refused first, with the message for views.
     table.content().table()?;
     if !table.access().options().change_data_feed {
         return Err(ApiError::new(

@@ -22,8 +22,9 @@ pub const DELTA_VERSION: &str = "delta-version";
 /// The worker's record of one conversion. It is stored by the order of its fields.
 #[derive(Serialize, Deserialize)]
 pub struct Conversion {
-    /// The name of its `metadata.json`.
+    /// The name of the conversion's `metadata.json`.
     pub name: Digest,
+    /// The checksum of that `metadata.json`.
     pub checksum: u64,
     /// The table's commit, or those of a view's sources.
     pub commits: Vec<LogFile>,
@@ -31,7 +32,7 @@ pub struct Conversion {
     /// Each set of columns that the table's own files were found to have.
     pub layouts: Vec<Stored>,
     pub pitfalls: Pitfalls,
-    /// A hash of the Delta metadata under which those files would be misread.
+    /// A hash of the Delta metadata under which the table's own files would be misread.
     pub misread_under: Option<Digest>,
     pub totals: Totals,
 }
@@ -41,19 +42,19 @@ impl Conversion {
         twox_hash::XxHash3_64::oneshot(metadata)
     }
 
-    /// Its `metadata.json`, or `None` if that is gone or damaged.
+    /// Reads the conversion's `metadata.json`. Returns `None` if that is gone or damaged.
     pub async fn metadata(&self, index: &CopyIndex) -> Result<Option<Bytes>> {
         Ok(index.get_object(self.name, METADATA).await?.filter(|stored| Self::checksum_of(stored) == self.checksum))
     }
 
-    /// The Delta version that it stands for. A view has none here.
+    /// The Delta version that the conversion stands for. A view has none here.
     pub fn version(&self) -> Option<u64> {
         self.table.snapshots.last()?.summary.get(DELTA_VERSION)?.parse().ok()
     }
 
-    /// Whether it has every commit in `seen`. A later version counts only if the log has it, since it may be of a table
-    /// that was replaced.
-    async fn has_reached(&self, table: &ResolvedTable, seen: &[LogFile]) -> Result<bool> {
+    /// Whether the conversion has every commit in `seen`. A later version counts only if the log has it, since it may
+    /// be of a table that was replaced.
+    async fn covers(&self, table: &ResolvedTable, seen: &[LogFile]) -> Result<bool> {
         for ((source, converted), seen) in table.content().sources().iter().zip(&self.commits).zip(seen) {
             let version = converted.version;
             if converted != seen
@@ -66,7 +67,7 @@ impl Conversion {
     }
 }
 
-/// A conversion that has every commit that was there when this was called, and its `metadata.json`.
+/// Obtains a conversion that has every commit that was there when this was called, and its `metadata.json`.
 pub async fn obtain_conversion(
     latest: &LatestVersions,
     runner: &dyn JobRunner,
@@ -94,7 +95,7 @@ async fn if_current(
     newest: Option<Conversion>,
 ) -> Result<Option<(Conversion, Bytes)>> {
     match newest {
-        Some(conversion) if conversion.has_reached(table, seen).await? => {
+        Some(conversion) if conversion.covers(table, seen).await? => {
             Ok(conversion.metadata(table.copies()).await?.map(|metadata| (conversion, metadata)))
         }
         _ => Ok(None),

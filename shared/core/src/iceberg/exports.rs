@@ -9,7 +9,8 @@ use headgate_storage::Storage;
 
 use crate::resolve::{IcebergTable, Resolver};
 
-/// The table that was exported. `None` once the grant is gone, or the recipient is to see anything else than it did.
+/// Resolves the table that was exported. Returns `None` once the grant is gone, or the recipient is to see anything
+/// else than it did.
 pub async fn exported_table(resolver: &Resolver, export: &Export) -> Result<Option<IcebergTable>> {
     let path = ResourcePath { share: Some(export.share.clone()), table: Some(export.name.clone()) };
     let resolved = async {

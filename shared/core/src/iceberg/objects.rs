@@ -1,5 +1,5 @@
-//! The objects in one table's folder of Iceberg files. Their names are random and nobody can list them, so a client
-//! reaches only what its metadata names.
+//! The objects in one table's folder of Iceberg files. Their names are random and nobody can list them, so a client can
+//! read only what its metadata names.
 
 use bytes::Bytes;
 use headgate_model::{ApiError, Digest, Result};
@@ -35,7 +35,8 @@ impl CopyIndex {
         self.put_object(name, &format!("{topic}-{VALUE_LAYOUT}"), pack(note)?).await
     }
 
-    /// Reads such a note. Where one is gone others may be too, so the index is reset and nothing in it is relied on again.
+    /// Reads such a note. Where one note is gone others may be too, so the index is reset and nothing in it is relied
+    /// on again.
     pub async fn note<T: DeserializeOwned>(&self, name: Digest, topic: &str) -> Result<T> {
         let packed = self.get_object(name, &format!("{topic}-{VALUE_LAYOUT}")).await?;
         if let Some(Ok((note, _))) = packed.map(|packed| unpack(&packed)) {

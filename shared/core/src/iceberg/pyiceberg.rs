@@ -1,4 +1,4 @@
-//! A table that PyIceberg alone would misread is refused to it alone.
+//! Refusing to PyIceberg, and to no other client, a table that only PyIceberg would misread.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use headgate_model::{ApiError, ErrorKind, Result};
 use headgate_protocol::Client;
 use serde::{Deserialize, Serialize};
 
-/// For a program that takes only the catalog from PyIceberg, or a release that is mended.
+/// The HTTP header that waives the refusal. It is for a program that takes only the catalog from PyIceberg, or for a
+/// release without the fault.
 const WAIVER: &str = "X-Headgate-Allow-Misreads";
 
 /// The pitfalls that a table has for PyIceberg, each with the sequence number of the last snapshot that has it.
@@ -21,7 +22,7 @@ impl Pitfalls {
         self.0.is_empty()
     }
 
-    /// Takes those of the table's newest snapshot, and forgets those of the snapshots that it has dropped.
+    /// Adds the pitfalls of the table's newest snapshot, and forgets those of the snapshots that the table has dropped.
     pub fn update(&mut self, table: &Table, layouts: &[Stored], in_files: impl Iterator<Item = Pitfall>) {
         let Some((first, last)) = table.snapshots.first().zip(table.snapshots.last()) else { return };
         let in_names =
@@ -30,14 +31,14 @@ impl Pitfalls {
         self.0.retain(|_, seen| *seen >= first.stamp.sequence);
     }
 
-    /// For a table that may be served from copies instead.
+    /// Fails if copies would avoid one of the pitfalls. It is for a table that may be served from copies instead.
     pub fn prefer_copies(&self, table: &Table) -> std::result::Result<(), Misread> {
         self.explained(table)
             .find(|(pitfall, _)| pitfall.is_mended_by_copies())
             .map_or(Ok(()), |(_, reason)| Err(Misread(reason)))
     }
 
-    /// The `metadata.json`, as far as the caller reads it right.
+    /// Returns the `metadata.json` without the snapshots that the client would misread, or refuses the table.
     pub fn safe_for(&self, request: &RequestContext, table: &Table, metadata: Bytes) -> Result<Bytes> {
         let is_pyiceberg = request.client() == Client::PyIceberg;
         if !is_pyiceberg || request.header(WAIVER).is_some_and(|value| value.eq_ignore_ascii_case("true")) {

@@ -23,10 +23,11 @@ use super::roots::OutputRoots;
 pub const INDEX_FOLDER: &str = "ledgers/";
 /// The start of the name of each list of copies that a generation keeps.
 pub const RECORD_PREFIX: &str = "record-";
-/// Part of the name of every stored value but a snapshot, Iceberg's included. Change it with the type of any of them,
-/// which makes each Iceberg table begin its history anew.
+/// The format version in the name of every stored value but a snapshot, Iceberg's included. Change it with the type of
+/// any of them, which makes each Iceberg table begin its history anew.
 pub const VALUE_LAYOUT: &str = "v2";
-/// A pointer whose times lie further ahead is damaged, and would hold up its workers or its sweeps.
+/// The furthest that a pointer's times may lie ahead. A pointer beyond that is damaged, and would hold up its workers
+/// or its sweeps.
 const FURTHEST_AHEAD: TimeDelta = TimeDelta::minutes(5);
 const SWEEP_POLL: Duration = Duration::from_millis(200);
 
@@ -47,11 +48,11 @@ pub struct CopyIndex {
 pub struct GenerationPointer {
     pub id: Uuid,
     pub began_at: DateTime<Utc>,
-    /// Until then the sweep that began it may delete copies, so that none may be reused.
+    /// The time until which the sweep that began the generation may delete copies. No copy may be reused before then.
     pub sweeping_until: DateTime<Utc>,
 }
 
-/// What was read at the key of a [`GenerationPointer`]. A damaged pointer has an ETag and no value.
+/// The result of reading the key of a [`GenerationPointer`]. A damaged pointer has an ETag and no value.
 #[derive(Default)]
 pub struct StoredPointer {
     pub pointer: Option<GenerationPointer>,
@@ -96,7 +97,7 @@ impl CopyIndex {
         format!("{}epoch", self.index_folder())
     }
 
-    /// The key of an object among the copies. Those that differ only in their extension are collected together.
+    /// The key of an object among the copies. Objects that differ only in their extension are collected together.
     pub fn key_of(&self, name: Digest, extension: &str) -> String {
         format!("{}{name}.{extension}", self.copies_folder())
     }
@@ -124,7 +125,7 @@ impl CopyIndex {
         })
     }
 
-    /// Replaces the pointer that was read as `before`. False if another writer came first.
+    /// Replaces the pointer that was read as `before`. Returns false if another writer came first.
     pub async fn write_pointer(&self, pointer: &GenerationPointer, before: &StoredPointer) -> Result<bool> {
         let body = serde_json::to_vec(pointer).map_err(ApiError::internal)?;
         let precondition = before.etag.as_deref().map_or(Precondition::Absent, Precondition::Unchanged);
@@ -149,7 +150,7 @@ impl CopyIndex {
         Ok(self.read_pointer().await?.pointer.map(|pointer| self.generation(pointer.id)))
     }
 
-    /// The current generation, once no sweep is deleting. It begins one if there is none.
+    /// Returns the current generation once no sweep is deleting, and begins one if there is none.
     pub async fn open_to_write(&self) -> Result<Generation> {
         loop {
             let stored = self.read_pointer().await?;
@@ -195,7 +196,7 @@ impl Generation {
         self.put(&format!("{RECORD_PREFIX}{}", Uuid::new_v4()), pack(&copies)?).await
     }
 
-    /// The published snapshot whose commit has this fingerprint, or without one the newest.
+    /// The published snapshot whose commit has this fingerprint, or the newest snapshot if no fingerprint is given.
     pub async fn snapshot(&self, mode: FileMode, fingerprint: Option<Digest>) -> Result<Option<Snapshot>> {
         let packed = self.get(&snapshot_name(mode, fingerprint)).await?;
         Ok(packed.and_then(|packed| Snapshot::unpack(self.index.folder.uuid(), &packed).ok()))

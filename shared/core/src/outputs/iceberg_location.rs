@@ -1,4 +1,4 @@
-//! Where a shared table's Iceberg files lie, and so what its credentials reach.
+//! Where a shared table's Iceberg files lie, and so what its credentials can read.
 
 use headgate_api::TableAccess;
 use headgate_model::records::Table;
@@ -19,7 +19,8 @@ pub struct IcebergLocation {
 }
 
 impl IcebergLocation {
-    /// `policy` is the digest of the resolved policy.
+    /// Finds the folder for this access, or refuses a table that cannot be read as Iceberg. `policy` is the digest of
+    /// the resolved policy.
     pub fn new(roots: &OutputRoots, access: &TableAccess, policy: Digest) -> Result<Self> {
         let shared = access.shared();
         let table = access.relation().as_table();
@@ -39,7 +40,7 @@ impl IcebergLocation {
         Ok(Self { folder: root.join(name), root, name, source, identity })
     }
 
-    /// The locations that the table's credentials reach.
+    /// The locations that the table's credentials can read.
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
         std::iter::once(&self.folder).chain(&self.source)
     }

@@ -6,12 +6,12 @@ use headgate_model::{ApiError, Location, Prefix, Result};
 #[derive(Clone)]
 pub struct OutputRoots {
     pub work_bucket: Location,
-    /// Each takes the Iceberg files of its bucket's tables, in place of the work bucket.
+    /// The prefixes in data buckets. Each takes the Iceberg files of its bucket's tables, in place of the work bucket.
     pub iceberg_prefixes: Vec<Prefix>,
 }
 
 impl OutputRoots {
-    /// `iceberg_prefixes` are of the form `bucket/folder`, separated by commas.
+    /// Parses the roots. `iceberg_prefixes` are of the form `bucket/folder`, separated by commas.
     pub fn new(work_bucket: Location, iceberg_prefixes: Option<&str>) -> Result<Self> {
         let parse = |text: &str| {
             let (bucket, folder) = text.trim().split_once('/').unwrap_or_default();

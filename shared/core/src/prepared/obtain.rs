@@ -9,12 +9,13 @@ use super::work::WorkRequest;
 use crate::outputs::Generation;
 use crate::resolve::ResolvedTable;
 
-/// A job can end without its product being found, since a sweep may have begun another generation.
+/// The most times that one caller has a job run. A job can end without its product being found, since a sweep may have
+/// begun another generation.
 const MOST_ROUNDS: usize = 4;
 
 /// A way to get a job done. A request has the worker run it, and the worker runs it itself.
 pub trait JobRunner: Send + Sync {
-    /// Returns once the job has ended.
+    /// Has the job run, and returns once it has ended.
     fn run<'a>(
         &'a self,
         table: &'a ResolvedTable,

@@ -27,7 +27,7 @@ impl PreparedListing {
     }
 }
 
-/// Finds prepared snapshots, and has the worker prepare those that are missing.
+/// The source of prepared snapshots. It finds them, and has the worker prepare those that are missing.
 pub struct PreparedSnapshots {
     snapshots: Arc<SnapshotCache>,
     runner: Arc<dyn JobRunner>,
@@ -40,7 +40,8 @@ impl PreparedSnapshots {
         Arc::new(Self { snapshots, runner, remembered: Cache::new(REMEMBERED_SNAPSHOTS) })
     }
 
-    /// The target's files. `generation` is the table's current one, as the caller has just read it.
+    /// Obtains the listing of the target's files. `generation` is the table's current one, as the caller has just read
+    /// it.
     pub async fn listing(
         self: &Arc<Self>,
         table: &Arc<ResolvedTable>,

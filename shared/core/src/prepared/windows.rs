@@ -21,7 +21,7 @@ use crate::window::{Window, WindowPage};
 /// A whole window as the recipient sees it, in the form in which the worker stores it.
 #[derive(Serialize, Deserialize)]
 pub struct PreparedWindow {
-    /// The configurations as text. The first is that of the window's end.
+    /// The table configurations as the recipient sees them, as text. The first is that of the window's end.
     pub configs: Vec<String>,
     pub commits: Vec<PreparedCommit>,
 }
@@ -30,7 +30,7 @@ pub struct PreparedWindow {
 #[derive(Serialize, Deserialize)]
 pub struct PreparedCommit {
     pub stamp: CommitStamp,
-    /// An index into the window's configurations.
+    /// The index of the commit's configuration among those of the window.
     pub config: usize,
     pub has_protocol: bool,
     pub has_metadata: bool,

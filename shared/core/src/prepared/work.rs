@@ -23,7 +23,7 @@ pub struct Principal {
     pub for_iceberg: bool,
 }
 
-/// The text of a job's record.
+/// A job's principal and its work, as the job's record stores them.
 #[derive(Serialize, Deserialize)]
 pub struct Task {
     #[serde(flatten)]
@@ -32,7 +32,8 @@ pub struct Task {
     pub work: Work,
 }
 
-/// What a job does. A `folder` is that of the copies for which it was asked, under the policy as it was then.
+/// The work that a job does. A `folder` names the folder of copies for which the job was asked, under the policy as it
+/// was then.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
@@ -53,7 +54,7 @@ pub enum Target {
     Window(WindowTarget),
 }
 
-/// One version, in one file mode.
+/// The version of a table or view that a job prepares, and the file mode in which it does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SnapshotTarget {
     #[serde(rename = "anchor")]
@@ -66,7 +67,7 @@ pub struct SnapshotTarget {
     pub broken: Option<Uuid>,
 }
 
-/// A range of commits.
+/// The range of commits that a job prepares.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WindowTarget {
     pub first: LogFile,
@@ -74,6 +75,7 @@ pub struct WindowTarget {
     pub style: WindowStyle,
     /// The file mode that the client needs, even where the policy asks for less.
     pub least: FileMode,
+    /// The first version of the shared history.
     pub shared_from: u64,
 }
 
@@ -117,7 +119,7 @@ impl Task {
 }
 
 impl WorkRequest {
-    /// All recipients who see the same share this job.
+    /// The request to prepare a target. All recipients who see the same share its job.
     pub fn prepare(table: &ResolvedTable, target: Target) -> Result<Self> {
         let folder = table.copies().folder;
         let mut shared_by_all = target.clone();
@@ -129,8 +131,9 @@ impl WorkRequest {
         Self::new(table, format!("prepare-{inputs}"), Work::Prepare { folder, target }, Some(inputs))
     }
 
-    /// A folder has one conversion job at a time, so that each snapshot follows the one before. `commits` are the latest
-    /// that the requester has seen, and without them a failure is not remembered.
+    /// The request to convert a table to Iceberg. A folder has one conversion job at a time, so that each snapshot
+    /// follows the one before. `commits` are the latest that the requester has seen, and without them a failure is not
+    /// remembered.
     pub fn convert(table: &ResolvedTable, commits: Option<&[LogFile]>) -> Result<Self> {
         let folder = table.copies().folder;
         let inputs = commits.map(|commits| Digest::of(&commits)).transpose()?;

@@ -33,7 +33,7 @@ pub struct WholeTable(TableContent);
 /// A view as it holds for one recipient, and the tables that it reads.
 pub struct ViewContent {
     pub view: ResolvedView,
-    /// These are in the order of the view's sources.
+    /// The tables that the view reads, in the order of its sources.
     pub sources: Vec<Arc<SourceTable>>,
 }
 
@@ -44,7 +44,8 @@ impl WholeTable {
 }
 
 impl Content {
-    /// Reads the policies' functions anew, as the grant is, and puts the recipient's properties into them.
+    /// Resolves the policy or the view for the recipient. Like the grant, the policies' functions are read anew for
+    /// every request, and the recipient's properties are put into them.
     pub async fn resolve(catalog: &Catalog, storage: &Storage, access: &TableAccess) -> Result<Self> {
         let subject = PolicySubject::Recipient(&access.recipient().settings.properties);
         let open = |table: &Table| Arc::new(SourceTable::new(storage, table));
@@ -92,8 +93,9 @@ impl Content {
         }
     }
 
-    /// Looks for slips in the stored policy, for a request that has not read its tables' schemas. What the worker prepared
-    /// earlier proves nothing: it may have been prepared under the slip.
+    /// Refuses a stored policy that has a slip, which is SQL that is valid but shows more than its author meant. It is
+    /// for a request that has not read its tables' schemas. What the worker prepared earlier proves nothing: it may
+    /// have been prepared under the slip.
     ///
     /// `latest` has the latest commit of each source, if the caller has listed them.
     pub async fn check_for_slips(&self, cache: &ConfigurationCache, latest: &[LogFile]) -> Result<()> {

@@ -11,7 +11,7 @@ use headgate_table::LogFile;
 use super::content::Content;
 use super::table::{ResolvedTable, Resolver};
 
-/// Finds the latest versions of tables and views.
+/// The lookup of the latest versions of tables and views.
 #[derive(Clone)]
 pub struct LatestVersions {
     catalog: Catalog,
@@ -21,7 +21,7 @@ pub struct LatestVersions {
 
 /// One version of a view for one recipient.
 pub struct ViewVersion {
-    /// What stands for it in place of a commit.
+    /// The value that stands in for a commit, which a view does not have.
     pub commit: LogFile,
     pub source_commits: Vec<LogFile>,
 }
@@ -31,7 +31,7 @@ impl LatestVersions {
         Self { catalog: resolver.catalog.clone(), snapshots, configurations: Arc::clone(&resolver.configurations) }
     }
 
-    /// The latest commit. It reads the schema too where the policy may have a slip.
+    /// Returns the table's latest commit. The schema is read too where the policy may have a slip.
     pub async fn of(&self, table: &ResolvedTable) -> Result<LogFile> {
         if let Content::View(_) = table.content() {
             return Ok(self.of_view(table).await?.commit);

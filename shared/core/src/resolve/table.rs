@@ -13,7 +13,8 @@ use headgate_table::Roots;
 use super::content::Content;
 use crate::outputs::{CopyIndex, IcebergLocation, OutputRoots};
 
-/// What one recipient has under one shared name, and where its copies lie. Only a checked access resolves to one.
+/// The table or view that one recipient has under one shared name, and the place of its copies. Only a checked access
+/// resolves to one.
 pub struct ResolvedTable {
     access: TableAccess,
     content: Content,
@@ -41,12 +42,13 @@ impl ResolvedTable {
         &self.copies
     }
 
-    /// The locations in which the files that it serves may lie.
+    /// The locations in which the table's served files may lie.
     pub fn roots(&self) -> &Roots {
         &self.roots
     }
 
-    /// The hash from which its Iceberg ids are made. `None` if it was resolved for a Delta Sharing client.
+    /// The hash from which the table's Iceberg ids are made. A table that was resolved for a Delta Sharing client has
+    /// none.
     pub fn iceberg_identity(&self) -> Option<Digest> {
         self.iceberg_identity
     }
@@ -57,7 +59,7 @@ impl ResolvedTable {
     }
 }
 
-/// Turns checked accesses into resolved tables.
+/// The step of a request that turns a checked access into a resolved table.
 #[derive(Clone)]
 pub struct Resolver {
     pub catalog: Catalog,

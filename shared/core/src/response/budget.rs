@@ -12,15 +12,17 @@ use super::pieces::{Encoders, LINE_FRAME_BYTES, Loader};
 use crate::answer::Files;
 use crate::choose::ServedBatch;
 
+/// The advice for a client whose answer does not fit one response.
 pub const REMEDIES: &str = "Accept gzip, send a filter as predicate hints, or page with maxFiles.";
-/// For the last lines to reach the gateway before Lambda ends the function.
-const LAST_WORDS: Duration = Duration::from_secs(5);
-/// The gateway gives a route that does not stream 29 seconds.
+/// The time that is kept for the last lines to arrive at the gateway before Lambda ends the function.
+const TIME_TO_FINISH: Duration = Duration::from_secs(5);
+/// The longest wait for the worker on a route that does not stream. The gateway gives such a route 29 seconds.
 const BUFFERED_WAIT: Duration = Duration::from_secs(20);
-/// Statistics stay only if they fit with this to spare, since the size is an estimate.
+/// The factor by which a response may exceed its estimated size. Statistics stay only if they fit even then.
 const MARGIN: f64 = 1.05;
-/// What an escape makes of a byte, short of control characters.
+/// The most bytes that escaping makes of one byte, control characters aside.
 const ESCAPED: u64 = 3;
+/// The bytes of a null partition value in a line, apart from its column's name.
 const NULL_FRAME_BYTES: u64 = r#""":null,"#.len() as u64;
 
 /// How long a request may wait for the worker.
@@ -30,7 +32,8 @@ pub fn worker_timeout(limits: &ResponseLimits, request: &RequestContext) -> Dura
 
 /// The time by which a response must have been sent.
 pub fn response_deadline(limits: &ResponseLimits, request: &RequestContext) -> Instant {
-    Instant::now() + request.time_left().map_or(limits.time, |left| limits.time.min(left.saturating_sub(LAST_WORDS)))
+    Instant::now()
+        + request.time_left().map_or(limits.time, |left| limits.time.min(left.saturating_sub(TIME_TO_FINISH)))
 }
 
 /// The most detail with which the files fit into `room` bytes.
@@ -70,7 +73,7 @@ pub async fn fitting_detail(
     )))
 }
 
-/// The bytes with and without column statistics. The sample gives the rates; the totals are exact.
+/// Estimates the response's bytes with and without column statistics. The sample gives the rates; the totals are exact.
 fn estimate(encoders: &Encoders, sample: &[ServedBatch], totals: &Totals) -> Result<(f64, f64)> {
     let files = || sample.iter().flat_map(|batch| &batch.files).map(|(_, file)| file);
     let text_bytes = files().map(|file| file.text_bytes() as f64).sum::<f64>();

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use super::metadata_lines::write_action;
 use crate::choose::{FileSigner, ServedBatch, ServedFile};
 
-/// Signs files and writes their lines.
+/// The encoder that signs files and writes their lines.
 pub struct FileEncoder {
     pub format: Format,
     /// The format whose kind of file ids is sent.
@@ -23,7 +23,7 @@ pub struct FileEncoder {
     pub signer: FileSigner,
 }
 
-/// What one line after another is built in.
+/// The buffers that are reused from one line to the next.
 #[derive(Default)]
 struct Scratch<'a> {
     url: UrlBuffer,
@@ -37,7 +37,7 @@ struct Scratch<'a> {
     listed_for: Option<(Option<Operation>, &'a DataFile)>,
 }
 
-/// Room for a file id of either kind.
+/// A buffer for a file id of either kind.
 #[derive(Default)]
 struct IdBuffer {
     md5: const_hex::Buffer<16>,
@@ -102,25 +102,12 @@ impl FileEncoder {
             size: file.size,
             data_change: operation != Some(Operation::Change),
             stats,
-            deletion_vector: file.vector.as_ref().map(|vector| LogVector {
-                // Spark rejects a relative vector: it has no root to resolve it against.
-                storage_type: if vector.is_inline() { "i" } else { "p" },
-                path_or_inline_dv: vector_url.unwrap_or(&vector.path_or_inline_dv),
-                offset: vector.offset,
-                size_in_bytes: vector.size_in_bytes,
-                cardinality: vector.cardinality,
-            }),
+            deletion_vector: log_vector(file, vector_url),
             base_row_id: file.base_row_id,
             default_row_commit_version: file.default_row_commit_version,
             clustering_provider: file.clustering_provider.as_deref(),
         };
-        let delta_single_action = match operation {
-            None | Some(Operation::Add) => DeltaAction::Add { file: logged, modification_time: file.time },
-            Some(Operation::Remove) => {
-                DeltaAction::Remove { file: logged, deletion_timestamp: file.time, extended_file_metadata: true }
-            }
-            Some(Operation::Change) => DeltaAction::Cdc(logged),
-        };
+        let delta_single_action = delta_action(operation, logged, file.time);
         let line =
             DeltaFile { id, deletion_vector_file_id, version, timestamp, expiration_timestamp, delta_single_action };
         write_action(out, &Line::DeltaFile(line))
@@ -136,7 +123,31 @@ impl FileEncoder {
     }
 }
 
-/// A key for every partition column, spelled as in the schema, with its value in the canonical spelling.
+/// The Delta action for a file. `time` is when the file was written or removed.
+fn delta_action(operation: Option<Operation>, logged: LogFile<'_>, time: i64) -> DeltaAction<'_> {
+    match operation {
+        None | Some(Operation::Add) => DeltaAction::Add { file: logged, modification_time: time },
+        Some(Operation::Remove) => {
+            DeltaAction::Remove { file: logged, deletion_timestamp: time, extended_file_metadata: true }
+        }
+        Some(Operation::Change) => DeltaAction::Cdc(logged),
+    }
+}
+
+/// The file's deletion vector as a line describes it. `vector_url` is the signed URL of a vector that is not inline.
+fn log_vector<'a>(file: &'a DataFile, vector_url: Option<&'a str>) -> Option<LogVector<'a>> {
+    file.vector.as_ref().map(|vector| LogVector {
+        // Spark rejects a relative vector: it has no root to resolve it against.
+        storage_type: if vector.is_inline() { "i" } else { "p" },
+        path_or_inline_dv: vector_url.unwrap_or(&vector.path_or_inline_dv),
+        offset: vector.offset,
+        size_in_bytes: vector.size_in_bytes,
+        cardinality: vector.cardinality,
+    })
+}
+
+/// Fills `values` with a key for every partition column, spelled as in the schema, with its value in the canonical
+/// spelling.
 fn list_partition_values<'a>(
     config: &'a TableConfiguration,
     file: &'a DataFile,

@@ -6,10 +6,12 @@ use flate2::write::DeflateEncoder;
 use flate2::{Compression, Crc};
 use headgate_model::{ApiError, Result};
 
+/// The fixed bytes with which a gzip member begins.
 pub const START: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 const EMPTY_LAST_BLOCK: [u8; 2] = [3, 0];
 
-/// Deflate blocks that end on a byte and refer to nothing before them, and the sum of the text.
+/// Compresses text into deflate blocks that end on a byte and refer to nothing before them. Returns the blocks and the
+/// text's checksum.
 pub fn stretch(text: &[u8]) -> Result<(Vec<u8>, Crc)> {
     let mut sum = Crc::new();
     sum.update(text);
@@ -19,6 +21,7 @@ pub fn stretch(text: &[u8]) -> Result<(Vec<u8>, Crc)> {
     Ok((std::mem::take(encoder.get_mut()), sum))
 }
 
+/// The bytes that end a gzip member whose text has this checksum.
 pub fn end(sum: &Crc) -> Vec<u8> {
     [&EMPTY_LAST_BLOCK[..], &sum.sum().to_le_bytes(), &sum.amount().to_le_bytes()].concat()
 }

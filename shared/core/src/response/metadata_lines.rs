@@ -22,7 +22,7 @@ pub fn write_end(out: &mut Vec<u8>, end: &EndStream) -> Result<()> {
     write_action(out, &Line::EndStreamAction(end))
 }
 
-/// Writes the protocol and metadata lines of one response.
+/// The encoder of one response's protocol and metadata lines.
 pub struct MetadataEncoder {
     format: Format,
     access: AccessModes,
@@ -62,7 +62,7 @@ impl MetadataEncoder {
         let metadata = &config.metadata;
         let mut configuration = BTreeMap::new();
         if self.shares_feed && config.records_changes() {
-            // The specification's spelling, and the real key.
+            // The property is sent under the specification's spelling and under its real key.
             configuration.extend([("enableChangeDataFeed", "true"), (Metadata::CHANGE_DATA_FEED, "true")]);
         }
         ParquetMetadata {
@@ -79,8 +79,8 @@ impl MetadataEncoder {
     }
 }
 
-/// Clients rebuild a log without `commitInfo`, and fail if the properties promise commit times in it.
-/// They take those from each line's `timestamp`.
+/// Returns the metadata without the properties of in-commit timestamps. Clients rebuild a log without `commitInfo`, and
+/// fail if the properties promise commit times in it. They take those times from each line's `timestamp`.
 fn for_clients(metadata: &Metadata) -> Metadata {
     let mut metadata = metadata.clone();
     metadata

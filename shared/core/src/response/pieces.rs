@@ -13,10 +13,11 @@ use super::metadata_lines::MetadataEncoder;
 use crate::actions::MetadataAction;
 use crate::choose::ServedBatch;
 
-/// Each piece pays for its own copy of the session token, which is small beside this.
+/// The size of a piece before compression. Each compressed piece has its own copy of the session token, which is small
+/// beside this size.
 const PIECE_BYTES: usize = 1 << 20;
 const LINE_END: &[u8] = b"}\n";
-/// A line's keys, ids and numbers, at most.
+/// The most bytes that a line's keys, ids and numbers take.
 pub const LINE_FRAME_BYTES: usize = 500;
 
 /// The encoders of one response.
@@ -29,7 +30,7 @@ pub struct Encoders {
 /// A stretch of the body, as it is sent.
 pub struct Piece {
     pub bytes: Vec<u8>,
-    /// Of the text, if the bytes are compressed.
+    /// The checksum of the piece's text, if the bytes are compressed.
     pub sum: Option<Crc>,
 }
 
@@ -54,7 +55,7 @@ impl Piece {
         gzip::stretch(&text).map(|(bytes, sum)| Self { bytes, sum: Some(sum) })
     }
 
-    /// `sum` is that of the pieces before, if they were compressed.
+    /// Returns the bytes that end the body. `sum` is the checksum of the pieces before, if they were compressed.
     pub fn last(lines: &[u8], sum: Option<Crc>) -> Result<Vec<u8>> {
         let mut piece = Self::of([LINE_END, lines].concat(), sum.is_some())?;
         if let Some((mut whole, own)) = sum.zip(piece.sum) {
@@ -73,7 +74,7 @@ impl Encoders {
         Piece::first(lines, self.gzip)
     }
 
-    /// As they would be sent.
+    /// Counts the bytes of these actions as they would be sent.
     pub fn metadata_bytes<'a>(&self, metadata_actions: impl Iterator<Item = &'a MetadataAction>) -> Result<u64> {
         let bytes = |action| {
             let mut line = Vec::new();
@@ -83,7 +84,7 @@ impl Encoders {
         metadata_actions.map(bytes).sum()
     }
 
-    /// With no lines to write, the piece is empty.
+    /// Signs and encodes batches as one piece. The piece is empty if they have no lines.
     pub fn encode(&self, batches: &[ServedBatch], detail: StatsDetail) -> Result<Piece> {
         let files = batches.iter().flat_map(|batch| &batch.files);
         let mut lines = Vec::with_capacity(files.map(|(_, file)| self.line_bytes(file, detail)).sum());
@@ -95,14 +96,14 @@ impl Encoders {
         Piece::left_open(lines, self.gzip)
     }
 
-    /// Roughly, before compression.
+    /// Estimates the bytes of a file's line before compression.
     fn line_bytes(&self, file: &DataFile, detail: StatsDetail) -> usize {
         let stats = if detail == StatsDetail::Columns { file.stats_bytes * 5 / 4 } else { 0 };
         LINE_FRAME_BYTES + self.files.signer.fixed_bytes() + file.text_bytes() + stats
     }
 }
 
-/// Gathers batches into the loads of pieces.
+/// A buffer that gathers batches into loads. A load is the batches of one piece.
 #[derive(Default)]
 pub struct Loader {
     load: Vec<ServedBatch>,
@@ -110,15 +111,16 @@ pub struct Loader {
 }
 
 impl Loader {
-    /// Returns the loads that this batch filled.
+    /// Adds a batch, and returns the loads that it filled.
     pub fn add(&mut self, mut batch: ServedBatch, encoders: &Encoders, detail: StatsDetail) -> Vec<Vec<ServedBatch>> {
-        let (mut full, files) = (Vec::new(), std::mem::take(&mut batch.files));
+        let mut full = Vec::new();
+        let files = std::mem::take(&mut batch.files);
         for action in files {
             self.bytes += encoders.line_bytes(&action.1, detail);
             batch.files.push(action);
             if self.bytes >= PIECE_BYTES {
-                let (metadata_actions, files) =
-                    (std::mem::take(&mut batch.metadata_actions), std::mem::take(&mut batch.files));
+                let metadata_actions = std::mem::take(&mut batch.metadata_actions);
+                let files = std::mem::take(&mut batch.files);
                 self.load.push(ServedBatch { metadata_actions, files, ..batch.clone() });
                 full.push(self.rest());
             }
@@ -127,6 +129,7 @@ impl Loader {
         full
     }
 
+    /// Takes the load that has been gathered so far.
     pub fn rest(&mut self) -> Vec<ServedBatch> {
         std::mem::take(self).load
     }

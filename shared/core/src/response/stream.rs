@@ -22,10 +22,10 @@ use super::metadata_lines::write_end;
 use super::pieces::{Encoders, Loader, Piece};
 use crate::answer::Batches;
 
-/// The gateway cuts a stream that is silent for five minutes.
+/// The longest wait for the next piece. The gateway cuts a stream that is silent for five minutes.
 const LONGEST_SILENCE: Duration = Duration::from_secs(280);
 
-/// All that is needed to stream the files of an answer.
+/// The body of a response, with all that is needed to stream the files of an answer.
 pub struct Body {
     pub encoders: Arc<Encoders>,
     pub detail: StatsDetail,
@@ -38,7 +38,7 @@ pub struct Body {
 }
 
 impl Body {
-    /// Nothing is signed until the stream is polled, and only a few pieces ahead of it.
+    /// Turns the body into a stream. Nothing is signed until the stream is polled, and then only a few pieces ahead.
     pub fn into_chunks(self, opening: Piece, batches: Batches) -> Chunks {
         let (sender, chunks) = mpsc::channel(0);
         let producer = self.produce(opening, batches, Output { sender, sent: 0, sum: None }).in_current_span();
@@ -58,7 +58,8 @@ impl Body {
         }
     }
 
-    /// Returns the last lines. Lambda's own cut could fall at the end of a line, so this fails first.
+    /// Sends every piece, and returns the last lines. Lambda's own cut could fall at the end of a line, so this
+    /// function fails before Lambda's limits are met.
     async fn send_all(&self, opening: Piece, batches: Batches, output: &mut Output) -> Result<Vec<u8>> {
         let too_slow =
             || ApiError::new(ErrorKind::Unavailable, format!("It takes too long for one response. {REMEDIES}"));
@@ -82,9 +83,11 @@ impl Body {
         Ok(lines)
     }
 
-    /// In order, one being made on each core while another is sent.
+    /// The pieces in their order. One is made on each core while another is sent.
     fn pieces(&self, batches: Batches) -> BoxStream<'static, Result<Piece>> {
-        let (encoders, detail, mut loader) = (Arc::clone(&self.encoders), self.detail, Loader::default());
+        let encoders = Arc::clone(&self.encoders);
+        let detail = self.detail;
+        let mut loader = Loader::default();
         let loads = batches.map_ok(Some).chain(stream::iter([Ok(None)])).map_ok(move |batch| {
             let full = match batch {
                 Some(batch) => loader.add(batch, &encoders, detail),

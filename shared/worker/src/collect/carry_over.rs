@@ -33,7 +33,8 @@ pub async fn carry_over(
                 }
                 kept.extend(copies);
             }
-            // Its segments expire. The next request lists the copies again, so all that it may name stay.
+            // A listing's segments expire. The next request lists the copies again, so every copy that it may name
+            // stays.
             Err(error) => {
                 tracing::warn!(%error, "a listing could not be read");
                 match recorded_copies(ending).await {
@@ -57,19 +58,19 @@ async fn carry_conversion(
 ) -> Result<HashSet<Digest>> {
     let Some(conversion) = ending.read::<Conversion>(NEWEST_CONVERSION).await? else { return Ok(HashSet::new()) };
     let index = &ending.index;
-    let mut reached = HashSet::from([conversion.name]);
+    let mut named = HashSet::from([conversion.name]);
     for list in conversion.table.snapshots.iter().filter_map(|snapshot| index.name_at(&snapshot.manifest_list)) {
-        reached.insert(list);
+        named.insert(list);
         for shard in index.note::<Vec<Shard>>(list, SHARDS).await? {
-            if reached.insert(shard.name) {
-                reached.extend(objects_in(index, &shard).await?);
+            if named.insert(shard.name) {
+                named.extend(objects_in(index, &shard).await?);
             }
         }
     }
-    if reached.is_subset(present) {
+    if named.is_subset(present) {
         next.write(NEWEST_CONVERSION, &conversion).await?;
     }
-    Ok(reached)
+    Ok(named)
 }
 
 async fn copies_in(snapshots: &SnapshotCache, index: &CopyIndex, snapshot: &Snapshot) -> Result<Vec<Digest>> {

@@ -23,7 +23,7 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// `grace` is how long after its request a URL or a credential can live.
+    /// Sweeps every folder of copies. `grace` is how long after its request a URL or a credential can live.
     ///
     /// A damaged record or a folder that fails stops nothing else. The first such error is returned at the end, so that
     /// the operator hears of it.
@@ -31,7 +31,7 @@ impl Collector {
         let skipped = SkippedRecords::default();
         let catalog = self.resolver.catalog.skipping_damaged(&skipped);
         let mut failures = Vec::new();
-        // This comes first, so that no pointer names what is about to go.
+        // The exports are refreshed first, so that no pointer names what is about to go.
         let exports = self.refresh_exports(catalog.exports().await?).await;
         let found = self.find_indexes(&mut failures).await?;
         let in_force = if found.is_empty() { HashMap::new() } else { self.indexes_in_force(catalog).await? };
@@ -62,8 +62,8 @@ impl Collector {
         kept
     }
 
-    /// Each index that has a folder of copies or a folder of its own. A prefix in a data bucket that cannot be searched is
-    /// added to `failures`.
+    /// Finds each index that has a folder of copies or a folder of its own. A prefix in a data bucket that cannot be
+    /// searched is added to `failures`.
     async fn find_indexes(&self, failures: &mut Vec<ApiError>) -> Result<BTreeMap<Digest, CopyIndex>> {
         let outputs = &self.resolver.outputs;
         let copies = outputs.for_copies();
@@ -90,7 +90,8 @@ impl Collector {
         self.indexes_in(prefix.path(), &self.resolver.storage.locate(prefix.clone()).await?).await
     }
 
-    /// An index under `root` for each folder that is listed under `listed`, which is a key in the root's bucket.
+    /// Returns an index under `root` for each folder that is listed under `listed`, which is a key in the root's
+    /// bucket.
     async fn indexes_in(&self, listed: &str, root: &Location) -> Result<Vec<(Digest, CopyIndex)>> {
         let Resolver { storage, outputs, .. } = &self.resolver;
         let names = storage.bucket(root).folders(listed).await?;
@@ -98,7 +99,8 @@ impl Collector {
         Ok(folders.map(|folder| (folder, CopyIndex::new(storage, outputs, root, folder))).collect())
     }
 
-    /// The indexes that some grant leads to. No request can use what depends on a damaged record, so that counts as unused.
+    /// The indexes that some grant leads to. No request can use what depends on a damaged record, so such an index
+    /// counts as unused.
     async fn indexes_in_force(&self, catalog: Catalog) -> Result<HashMap<Digest, CopyIndex>> {
         let accesses = TableAccess::of_all_grantees(&catalog, catalog.shared_tables_with_copies().await?).await?;
         let resolver = Resolver { catalog, ..self.resolver.clone() };

@@ -12,9 +12,10 @@ use uuid::Uuid;
 
 use super::carry_over::{CALLS_IN_FLIGHT, carry_over, recorded_copies};
 
-/// The policy's workers wait while its copies are deleted. What is left after this time goes in the next sweep.
+/// The longest time that a sweep spends deleting, since the folder's workers wait meanwhile. What is left goes in the
+/// next sweep.
 const LONGEST_DELETION: TimeDelta = TimeDelta::seconds(60);
-/// This much is added for the last deletion to end, and for clocks that differ.
+/// The time that workers wait beyond that, for the last deletion to end and for clocks that differ.
 const SLACK: TimeDelta = TimeDelta::seconds(30);
 
 /// An object's key, and when it was written.
@@ -46,7 +47,7 @@ pub async fn sweep(
     }
     let deleted = match &ending {
         Some(ending) => delete_unused(ending, &objects, kept, expired, stop_at).await,
-        // Without a generation, nothing says which copies were served. They go after the next one.
+        // Without a generation, nothing says which copies were served. Unused copies go when the next generation ends.
         None => Ok(0),
     };
     end_sweeping(index, pointer).await?;
@@ -54,7 +55,7 @@ pub async fn sweep(
     tracing::info!(folder = %index.folder, deleted, left = objects.len() - deleted, "copies were collected");
 
     let mut keys: Vec<_> = index.index_bucket.list(&index.index_folder()).map_ok(|(key, _)| key).try_collect().await?;
-    // The index of a folder that is unused and empty goes whole.
+    // The whole index is deleted if its folder is unused and empty.
     if is_in_force || deleted < objects.len() {
         let spared = [Some(index.pointer_key()), Some(next.folder()), ending.as_ref().map(Generation::folder)];
         keys.retain(|key| !spared.iter().flatten().any(|prefix| key.starts_with(prefix)));
@@ -62,7 +63,8 @@ pub async fn sweep(
     delete(&index.index_bucket, keys, Utc::now() + LONGEST_DELETION).await.map(drop)
 }
 
-/// The names of the objects that clients read. A note beside one has the same name, and must not stand in for it.
+/// The names of the objects that clients read. A note has the same name as the object beside it, and must not stand in
+/// for that object.
 fn served_names(index: &CopyIndex, objects: &[Object]) -> HashSet<Digest> {
     let is_served = |key: &&String| [".parquet", ".avro", ".json"].iter().any(|extension| key.ends_with(extension));
     objects.iter().map(|(key, _)| key).filter(is_served).filter_map(|key| index.name_at(key)).collect()
@@ -90,7 +92,7 @@ async fn end_sweeping(index: &CopyIndex, pointer: GenerationPointer) -> Result<(
     Ok(())
 }
 
-/// Returns how many were deleted in time.
+/// Deletes objects until `stop_at`, and returns how many it deleted.
 async fn delete(bucket: &Bucket, keys: Vec<String>, stop_at: DateTime<Utc>) -> Result<usize> {
     let in_time = stream::iter(keys).take_while(|_| std::future::ready(Utc::now() < stop_at));
     Ok(in_time.map(|key| bucket.delete(key)).buffer_unordered(CALLS_IN_FLIGHT).try_collect::<Vec<()>>().await?.len())

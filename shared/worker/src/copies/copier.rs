@@ -9,7 +9,7 @@ use headgate_model::JobLimits;
 use headgate_snapshot::{SegmentStore, SnapshotCache};
 use headgate_storage::Storage;
 
-/// The worker waits no longer than this for another, which leaves it time to finish the part that it has begun.
+/// The longest time that a worker waits for another. It leaves the worker time to finish the part that it has begun.
 const WORKER_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The clients and limits with which the worker makes copies.

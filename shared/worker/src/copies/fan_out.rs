@@ -18,7 +18,7 @@ use super::file_copier::{FileCopier, Judgement, SourceFile};
 
 const PART_BYTES: u64 = 512 << 20;
 const FILES_IN_FLIGHT: usize = 16;
-/// This keeps an event within Lambda's limit.
+/// The most parts that one event names, which keeps it within Lambda's size limit.
 const MOST_PARTS_PER_HELPER: usize = 4000;
 const PARTS_POLL: Duration = Duration::from_millis(250);
 
@@ -120,7 +120,7 @@ async fn finish_parts(
     }
 }
 
-/// A part is named by its content, so that a job which is started again finds the parts that are done.
+/// Stores a part. It is named by its content, so that a job which is started again finds the parts that are done.
 async fn store_part(job: &CopyJob<'_>, copier: &FileCopier<'_>, files: Vec<SourceFile>) -> Result<StoredPart> {
     let plans = copier.plans().map(|plan| Ok((plan.source.to_text()?, plan.mode))).collect::<Result<_>>()?;
     let part = Part { plans, files };
@@ -166,7 +166,7 @@ pub async fn work_on_parts(copier: &Copier, table: &ResolvedTable, assist: Assis
     Ok(())
 }
 
-/// The result of a part, which this worker does if nobody has. `None` while another worker has it.
+/// Returns the result of a part, and does the part first if nobody has. Returns `None` while another worker has it.
 async fn try_part(job: &CopyJob<'_>, name: Digest) -> Result<Option<ShownFiles>> {
     let result_name = format!("done-{name}");
     if let Some(shown) = job.generation.read(&result_name).await? {

@@ -18,10 +18,12 @@ use crate::scratch::scratch_folder;
 
 /// The extension of a copy.
 pub const PARQUET: &str = "parquet";
-/// These markers stand in a copy's place, so that the source file is not read again to learn the same.
+/// The contents of an object that stands in a copy's place, where the recipient gets no rows or the file itself. With
+/// it the source file is not read again to learn the same.
 const NOTHING: &[u8] = b"nothing";
 const ORIGINAL: &[u8] = b"original";
-/// Files and their copies must fit the worker's disk, and a copy one upload.
+/// The most megabytes of source files that are rewritten at a time. The files and their copies must fit the worker's
+/// disk, and each copy must fit one upload.
 const DISK_MEGABYTES: u32 = 4096;
 const WRITE_ATTEMPTS: usize = 3;
 
@@ -33,7 +35,7 @@ static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores()));
 pub struct SourceFile {
     /// A number by which the caller puts the results in order.
     pub position: u64,
-    /// An index into the copier's plans.
+    /// The index of the file's plan among the copier's plans.
     #[serde(rename = "shape")]
     pub plan: usize,
     pub file: DataFile,
@@ -47,23 +49,24 @@ impl SourceFile {
     }
 }
 
-/// What the log alone says that the recipient gets for a file.
+/// The verdict on a file, as far as the log alone decides it.
 pub enum Judgement {
+    /// The file's partition values rule out all its rows.
     Hidden,
     /// The file itself, described as the recipient may see it.
     Original(Box<DataFile>),
-    /// Only storage can tell.
+    /// The verdict needs the file's rows or its deletion vector, which are in storage.
     MustBeRead,
 }
 
-/// What the recipient gets for a file that was read.
+/// The result for a file that had to be read: what the recipient gets, and where that is stored.
 pub struct CopyResult {
     pub shown: Option<DataFile>,
     /// The name of the copy or the marker that holds this result, if one was stored.
     pub object: Option<Digest>,
 }
 
-/// Judges and copies the files of one table, each under one of a few plans.
+/// A copier that judges and copies the files of one table, each under one of a few plans.
 pub struct FileCopier<'a> {
     index: &'a CopyIndex,
     data: DataReader<'a>,

@@ -29,7 +29,7 @@ pub async fn prepare_copies(copier: &Copier, table: &ResolvedTable, target: &Tar
     }
 }
 
-/// A worker makes the copies that it needs itself, since waiting for a second invocation could take the last one free.
+/// A worker makes the copies that it needs itself, since waiting for a second invocation could take the last free one.
 impl JobRunner for Copier {
     fn run<'a>(
         &'a self,

@@ -14,6 +14,7 @@ use super::fan_out::copy_all;
 use super::file_copier::{FileCopier, SourceFile};
 use crate::iceberg::with_iceberg_ids;
 
+/// Judges the files of the target's version, and publishes the listing of what the recipient gets.
 pub async fn prepare_snapshot(job: &CopyJob<'_>, table: &TableContent, target: &SnapshotTarget) -> Result<()> {
     let commit = &target.commit;
     // The request found this version, so if it is gone, log clean-up has come since. Its retry will take the latest.
@@ -68,7 +69,8 @@ async fn file_by_file(
     .await
 }
 
-/// Applies the commits since `base` to it. `None` where they cannot be, so that every file must be judged.
+/// Applies the commits since `base` to it. Returns `None` where they cannot be applied, so that every file must be
+/// judged.
 async fn moved_forward(
     job: &CopyJob<'_>,
     copier: &FileCopier<'_>,

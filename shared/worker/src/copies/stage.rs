@@ -31,7 +31,7 @@ pub async fn stage(
     Ok(StagedFile { path: path.to_owned(), file: file.clone(), rows })
 }
 
-/// The deleted rows before or after a commit. `None` on a side where the file is not in the table.
+/// Reads a file's deleted rows before or after a commit. Returns `None` for a side where the file is not in the table.
 async fn deleted_on_one_side(data: DataReader<'_>, side: Option<&OptionalVector>) -> Result<Option<RoaringTreemap>> {
     match side {
         Some(vector) => data.deleted_rows(vector.as_deref()).await.map(Some),

@@ -96,7 +96,7 @@ async fn copy_commits(
 ) -> Result<Vec<PreparedCommit>> {
     let mut commits = Vec::new();
     let mut sources = Vec::new();
-    // For each source file, this has the index of its commit and its operation.
+    // For each source file, `origins` has the index of its commit and its operation.
     let mut origins = Vec::new();
     for SourceCommit { prepared, actions, config_of_removes } in source_commits {
         for (operation, source) in source_files_of(actions, feeds_copies) {
@@ -120,9 +120,9 @@ async fn copy_commits(
     Ok(commits)
 }
 
-/// A file that is removed and added again with another vector has changed only in the rows where the
-/// two differ, which its two copies would not show. So such a commit becomes change files: all of it,
-/// since clients ignore the adds and removes of a commit that has any.
+/// Turns a commit's actions into the files to judge. A file that is removed and added again with another deletion
+/// vector has changed only in the rows where the two differ, which its two copies would not show. So such a commit
+/// becomes change files: all of it, since clients ignore the adds and removes of a commit that has any.
 fn source_files_of(actions: Vec<Action>, feeds_copies: bool) -> Vec<(Option<Operation>, SourceFile)> {
     let mut paths = HashSet::new();
     if !feeds_copies || actions.iter().all(|(_, file)| paths.insert(&file.path)) {

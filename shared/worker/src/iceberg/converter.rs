@@ -19,7 +19,7 @@ use super::field_ids::with_iceberg_ids;
 use super::pointers::{delete_pointers, update_pointers};
 use super::snapshot_writer::{DeltaVersion, SnapshotWriter};
 
-/// Converts shared tables to Iceberg.
+/// The part of the worker that converts shared tables to Iceberg.
 pub struct Converter {
     pub resolver: Resolver,
     pub snapshots: Arc<SnapshotCache>,
@@ -32,7 +32,8 @@ impl Converter {
     /// Runs the table's conversion job in this worker, for a caller that does not hold that job's lease.
     pub async fn convert_under_lease(&self, table: &IcebergTable, wait: &Wait) -> Result<()> {
         let request = WorkRequest::convert(&table.resolved, None)?;
-        // It runs twice, since the first may end with another worker's conversion, begun before the caller's commit.
+        // The job runs twice, since the first run may end with another worker's conversion, begun before the caller's
+        // commit.
         for _ in 0..2 {
             self.queue.run_or_wait(&request.job, wait, || self.convert(table, wait).boxed()).await?;
         }
@@ -163,7 +164,8 @@ async fn is_of_same_tables(table: &ResolvedTable, conversion: &Conversion, lates
     Ok(true)
 }
 
-/// Copies are written for Iceberg readers, so one that they would misread is Headgate's own fault.
+/// Writes a snapshot of copies. Copies are made for Iceberg readers, so one that they would misread is Headgate's own
+/// fault.
 async fn write_from_copies(writer: &SnapshotWriter<'_>, version: &DeltaVersion) -> Result<Conversion> {
     writer.write(version).await.map_err(|failure| match failure {
         ConversionFailure::Misread(reason) => ApiError::internal(reason),

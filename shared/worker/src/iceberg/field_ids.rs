@@ -9,7 +9,8 @@ use headgate_model::{Digest, Result};
 use headgate_table::TableConfiguration;
 use headgate_table::policy::{FileMode, PolicyPlan};
 
-/// The configuration with ids on the fields that the recipient sees. For a Delta Sharing client it stays as it is.
+/// Returns the configuration with Iceberg ids on the fields that the recipient sees. For a Delta Sharing client the
+/// configuration stays as it is.
 pub async fn with_iceberg_ids(
     catalog: &Catalog,
     table: &ResolvedTable,

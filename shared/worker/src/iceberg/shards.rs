@@ -11,15 +11,15 @@ use sha2::{Digest as _, Sha256};
 
 const SHARD_FILES: usize = 4096;
 const MOST_SMALL_SHARDS: usize = 16;
-/// The topic of the note beside a manifest list, which has its shards.
+/// The topic of the note beside a manifest list, which holds the list's shards.
 pub const SHARDS: &str = "shards";
-/// The topic of the note beside a manifest, which has its live entries.
+/// The topic of the note beside a manifest, which holds the manifest's live entries.
 const ENTRIES: &str = "entries";
 
-/// A hash of a file, its vector and all that its entry says of it.
+/// A hash of a file, its deletion vector and all that its entry says of it.
 pub type EntryKey = u128;
 
-/// A manifest of data files and, if any has deleted rows, one of their delete files.
+/// A manifest of data files and, if any of them has deleted rows, a manifest of their delete files.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Shard {
     pub name: Digest,
@@ -44,7 +44,7 @@ pub async fn objects_in(index: &CopyIndex, shard: &Shard) -> Result<Vec<Digest>>
     Ok(paths.filter_map(|path| index.name_at(path)).collect())
 }
 
-/// Gathers a snapshot's entries, and writes a shard whenever there are enough.
+/// A writer that gathers a snapshot's entries, and writes a shard whenever there are enough.
 pub struct ShardWriter<'a> {
     index: &'a CopyIndex,
     schema: &'a Schema,

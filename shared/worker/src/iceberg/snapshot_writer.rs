@@ -24,7 +24,7 @@ use super::shards::{EntryKey, SHARDS, Shard, ShardWriter, key_of};
 
 /// The most footers that are read at a time.
 pub const FOOTERS_IN_FLIGHT: usize = 96;
-/// Every `loadTable` sends all the snapshots that are kept.
+/// The most earlier snapshots that a table keeps, since every `loadTable` sends them all.
 const EARLIER_SNAPSHOTS: usize = 99;
 /// The topics of the notes beside a `metadata.json`.
 const KEYS: &str = "keys";
@@ -37,13 +37,13 @@ type Outcome<T> = std::result::Result<T, ConversionFailure>;
 /// The version of a Delta table or a view that is to be converted.
 pub struct DeltaVersion {
     pub listing: Arc<FileListing>,
-    /// Its configuration, with Iceberg ids on the fields.
+    /// The version's configuration, with Iceberg ids on the fields.
     pub config: Arc<TableConfiguration>,
     pub commits: Vec<LogFile>,
     pub are_own_files: bool,
 }
 
-/// Writes the snapshot that follows a base conversion, or a first one.
+/// The writer of the snapshot that follows a base conversion, or of a table's first snapshot.
 pub struct SnapshotWriter<'a> {
     pub storage: &'a Storage,
     pub table: &'a IcebergTable,
@@ -52,7 +52,7 @@ pub struct SnapshotWriter<'a> {
     pub wait: &'a Wait,
 }
 
-/// What a conversion takes over from its base, and then brings up to date.
+/// The state that a conversion takes over from its base, and then brings up to date.
 struct TableState {
     table: Table,
     layouts: Vec<Stored>,
@@ -62,7 +62,7 @@ struct TableState {
     shards: Vec<(Shard, Vec<EntryKey>)>,
 }
 
-/// What writing the manifests gives beside the shards.
+/// The results of writing the manifests, apart from the shards.
 struct Manifests {
     mapping: Mapping,
     /// The objects that this snapshot is the first to name.
@@ -132,7 +132,7 @@ impl SnapshotWriter<'_> {
         state.file_pitfalls.retain(|(key, _)| !removed.contains(key));
 
         let history_from = self.options().history_from;
-        // A table's sequence number is its version and one.
+        // A table's sequence number is its Delta version plus one.
         let is_shared = |earlier: &Snapshot| {
             history_from.is_some_and(|first| earlier.stamp.sequence.cast_unsigned() > first)
                 && earlier.stamp.sequence < stamp.sequence
@@ -264,7 +264,8 @@ fn schema_for(version: &DeltaVersion) -> Result<Schema> {
     Ok(schema)
 }
 
-/// The base's table with this schema as its current one. `None` if the earlier snapshots cannot stand beside one with this schema.
+/// Returns the base's table with this schema as its current one, or `None` if the earlier snapshots cannot stand beside
+/// one with this schema.
 fn continued(base: &Conversion, schema: &Schema) -> Option<Table> {
     base.table.evolved(schema).filter(|table| mapping_for(table, &base.layouts).is_ok())
 }
@@ -274,7 +275,8 @@ fn mapping_for(table: &Table, layouts: &[Stored]) -> std::result::Result<Mapping
     layouts.iter().try_for_each(|layout| mapping.admit(layout)).map(|()| mapping)
 }
 
-/// The positions of the files that are not `known`, in which only those remain that the listing lacks.
+/// Returns the positions of the listed files that are not in `known`. Afterwards `known` holds only the files that the
+/// listing lacks.
 async fn new_files(listing: &Arc<FileListing>, known: &mut HashSet<EntryKey>) -> Result<RoaringBitmap> {
     let all = Scan::starting_at(0, &listing.snapshot(), StatsDetail::RowCount);
     if known.is_empty() {

@@ -8,14 +8,14 @@ use super::faults::Harm;
 /// The forms in which the files hold one top-level column.
 #[derive(Default)]
 pub struct ColumnForms {
-    /// The names that the parquet reader gives it: the file's, or the schema's where the file lacks it.
+    /// The names that the parquet reader gives the column: the file's, or the schema's where the file lacks it.
     pub names: BTreeSet<String>,
-    /// The zones of its times, where `None` stands for times without one.
+    /// The zones of the column's times, where `None` stands for times without one.
     pub zones: BTreeSet<Option<String>>,
     pub has_nanoseconds: bool,
-    /// Whether it has a time that 64 bits of nanoseconds do not hold.
+    /// Whether the column has a time that 64 bits of nanoseconds do not hold.
     pub has_far_time: bool,
-    /// Whether it has an integer that a double does not hold.
+    /// Whether the column has an integer that a double does not hold.
     pub has_large_integer: bool,
     pub has_null: bool,
     /// Whether a file with nulls has no note that makes pandas keep its integers.
@@ -30,7 +30,7 @@ impl ColumnForms {
             faults.in_parquet(Harm::Misreads, what);
         }
         if self.zones.len() > 1 {
-            let harm = if self.zones.contains(&None) { Harm::Misreads } else { Harm::Reshapes };
+            let harm = if self.zones.contains(&None) { Harm::Misreads } else { Harm::AltersType };
             faults.in_parquet(harm, format!("mixes times of different zones, or of none, in the column {name}"));
         }
         if self.has_nanoseconds && self.has_far_time {
@@ -46,7 +46,7 @@ impl ColumnForms {
     }
 }
 
-/// pandas holds integers beside a null as doubles.
+/// Describes the rounding of a column's large integers. pandas holds integers beside a null as doubles.
 pub fn rounds_integers(column: &str) -> String {
     format!("rounds the integers past 2^53 in the column {column}, since it also has nulls")
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use headgate_model::{ApiError, ErrorKind, Result};
 use headgate_protocol::capabilities::Format;
 
-/// What the client offers when it asks which format to read.
+/// The capabilities that the client sends when it asks which format to read.
 pub const CAPABILITIES: &str = "responseformat=delta,parquet;readerfeatures=deletionvectors,columnmapping,timestampntz";
 
-/// What a fault does to a partner, from the least harm to the most.
+/// The harm that a fault does to a partner, from the least harm to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harm {
-    /// The values are there, but in another shape or type than the schema's.
-    Reshapes,
+    /// The values are there, but in another structure or type than the schema's.
+    AltersType,
     Fails,
     /// The values are wrong, and nothing says so.
     Misreads,
@@ -79,15 +79,15 @@ pub fn advice_to_read_in(format: Format) -> String {
 
 #[test]
 fn the_usual_format_gives_way_only_to_one_that_does_less_harm() {
-    use Harm::{Fails, Misreads, Reshapes};
+    use Harm::{AltersType, Fails, Misreads};
     type Listed = &'static [(Harm, &'static str)];
     let cases: [(Listed, Listed, [Format; 2]); 6] = [
         (&[], &[], [Format::Parquet, Format::Delta]),
-        (&[(Reshapes, "a")], &[], [Format::Delta; 2]),
-        (&[(Reshapes, "a")], &[(Fails, "b")], [Format::Parquet; 2]),
+        (&[(AltersType, "a")], &[], [Format::Delta; 2]),
+        (&[(AltersType, "a")], &[(Fails, "b")], [Format::Parquet; 2]),
         (&[(Misreads, "a")], &[(Fails, "b")], [Format::Delta; 2]),
         (&[(Fails, "a")], &[(Fails, "b")], [Format::Parquet, Format::Delta]),
-        (&[(Misreads, "a"), (Reshapes, "b")], &[(Misreads, "a")], [Format::Delta; 2]),
+        (&[(Misreads, "a"), (AltersType, "b")], &[(Misreads, "a")], [Format::Delta; 2]),
     ];
     for (parquet, delta, chosen) in cases {
         let set =

@@ -14,7 +14,7 @@ use super::across_files::{ColumnForms, rounds_integers};
 use super::faults::Harm;
 use super::pandas::PandasMetadata;
 
-/// A double holds every integer up to this one.
+/// The limit up to which a double holds every integer.
 const LARGEST_EXACT_INTEGER: u64 = 1 << 53;
 
 /// Adds the file's faults, and the forms of its top-level columns.
@@ -59,7 +59,7 @@ pub fn judge<'a>(
             continue;
         };
         if pandas.converts(column.field.name()) {
-            walk.faults.in_parquet(Harm::Reshapes, format!("gives the column {name} a type of pandas' own"));
+            walk.faults.in_parquet(Harm::AltersType, format!("gives the column {name} a type of pandas' own"));
         }
         forms.names.insert(column.field.name().clone());
         if let Some(noted) = noted.fields().get(column.index) {
@@ -79,9 +79,9 @@ pub fn judge<'a>(
 #[derive(Clone, Copy)]
 struct Stored<'a> {
     field: &'a FieldRef,
-    /// Its place among its siblings.
+    /// The field's position among its siblings.
     index: usize,
-    /// The place of its first leaf among the file's column chunks.
+    /// The position of the field's first leaf among the file's column chunks.
     leaf: usize,
 }
 
@@ -124,9 +124,9 @@ fn leaves(data_type: &Arrow) -> usize {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
     TopLevel,
-    /// Inside lists only, which become NumPy arrays.
+    /// The value lies inside lists only, which become NumPy arrays.
     InList,
-    /// Inside a struct or a map, which become Python objects.
+    /// The value lies inside a struct or a map, which become Python objects.
     InObject,
 }
 
@@ -134,7 +134,7 @@ enum Place {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fitting {
     Nothing,
-    /// It rebuilds a struct or a map, with fields that are cast, added or put in order.
+    /// The reader rebuilds a struct or a map, with fields that are cast, added or put in order.
     Rebuild,
     Cast,
 }
@@ -152,7 +152,7 @@ impl Walk<'_> {
             let what = format!("the column {path}, which a file spells in another letter case");
             self.faults.in_delta(Harm::Misreads, format!("gives nulls for {what}"));
             if place != Place::TopLevel {
-                self.faults.in_parquet(Harm::Reshapes, format!("renames {what}"));
+                self.faults.in_parquet(Harm::AltersType, format!("renames {what}"));
             }
         }
         if !field.nullable
@@ -210,12 +210,12 @@ impl Walk<'_> {
             } else {
                 self.missing(field, &path);
                 self.faults
-                    .in_parquet(Harm::Reshapes, format!("leaves the field {path} out of the rows of older files"));
+                    .in_parquet(Harm::AltersType, format!("leaves the field {path} out of the rows of older files"));
                 fitting = Fitting::Rebuild;
             }
         }
         if places.len() < stored.len() {
-            self.faults.in_parquet(Harm::Reshapes, format!("gives the column {parent} fields that its schema lacks"));
+            self.faults.in_parquet(Harm::AltersType, format!("gives the column {parent} fields that its schema lacks"));
         }
         if fitting == Fitting::Nothing && places.is_sorted() { Fitting::Nothing } else { Fitting::Rebuild }
     }
@@ -252,7 +252,8 @@ impl Walk<'_> {
         }
     }
 
-    /// `noted` is the column's type by the file's Arrow schema, which can name a zone.
+    /// Notes the forms in which one file holds a column. `noted` is the column's type by the file's Arrow schema, which
+    /// can name a zone.
     fn note_forms(&self, column: Stored<'_>, noted: &Arrow, keeps_integers: bool, forms: &mut ColumnForms) {
         let stored = column.field.data_type();
         if let (Arrow::Timestamp(unit, _), Arrow::Timestamp(_, zone)) = (stored, noted) {
@@ -275,7 +276,8 @@ impl Walk<'_> {
         self.footer.row_groups().iter().filter_map(move |group| group.columns().get(leaf))
     }
 
-    /// A leaf's count of nulls includes the empty lists above it, so inside a list only the counts by level tell.
+    /// Whether a leaf has nulls. A leaf's count of nulls includes the empty lists above it, so inside a list only the
+    /// counts by level tell.
     fn has_nulls(&self, leaf: usize) -> bool {
         self.chunks(leaf).any(|chunk| {
             let column = chunk.column_descr();
@@ -292,7 +294,7 @@ impl Walk<'_> {
         stored.is_integer() && self.largest_magnitude(leaf) > LARGEST_EXACT_INTEGER
     }
 
-    /// Of a leaf of 64-bit numbers, by its statistics. It is 0 for any other.
+    /// The largest magnitude in a leaf of 64-bit numbers, by its statistics. It is 0 for any other leaf.
     fn largest_magnitude(&self, leaf: usize) -> u64 {
         let bounds = self.chunks(leaf).flat_map(|chunk| match chunk.statistics() {
             Some(Statistics::Int64(statistics)) => [statistics.min_opt(), statistics.max_opt()],
@@ -307,15 +309,15 @@ fn harm_as_stored(name: &str, stored: &Arrow) -> Option<Harm> {
     let is_time = matches!(stored, Arrow::Timestamp(..));
     match (name, stored) {
         ("date" | "timestamp" | "timestamp_ntz", _) if stored.is_integer() => Some(Harm::Misreads),
-        ("date", _) if is_time => Some(Harm::Reshapes),
+        ("date", _) if is_time => Some(Harm::AltersType),
         ("timestamp" | "timestamp_ntz", Arrow::Date32) | ("string", Arrow::Binary) | ("binary", Arrow::Utf8) => {
-            Some(Harm::Reshapes)
+            Some(Harm::AltersType)
         }
         _ => None,
     }
 }
 
-/// How the delta reader gets the schema's type from the stored one. `None` if it refuses to.
+/// How the delta reader gets the schema's type from the stored one. Returns `None` if the reader refuses to.
 fn kernel_fitting(data_type: &DataType, stored: &Arrow) -> Option<Fitting> {
     if let Some((precision, scale)) = data_type.decimal() {
         let (stored_precision, stored_scale) = match stored {

@@ -9,18 +9,18 @@ use super::across_files::ColumnForms;
 use super::faults::{Faults, Harm};
 use super::in_one_file;
 
-/// Gathers the faults from a table's schema and from one footer after another.
+/// A survey that gathers the faults from a table's schema and from one footer after another.
 pub struct Survey<'a> {
     config: &'a TableConfiguration,
     faults: Faults,
-    /// By the name of a top-level column.
+    /// The forms of each top-level column, by its name.
     columns: BTreeMap<&'a str, ColumnForms>,
-    /// `None` before the first footer.
+    /// Whether any file has rows. That is unknown before the first footer.
     has_rows: Option<bool>,
 }
 
 impl<'a> Survey<'a> {
-    /// `has_files` also counts copies, whose footers are not read.
+    /// Starts with the faults that the schema shows. `has_files` also counts copies, whose footers are not read.
     pub fn new(config: &'a TableConfiguration, has_files: bool) -> Self {
         let mut survey = Self { config, faults: Faults::default(), columns: BTreeMap::new(), has_rows: None };
         survey.judge_schema();
