@@ -2,6 +2,8 @@
 
 mod checks;
 mod reference_server;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Result, bail};
 use headgate_sql::Change;
@@ -9,7 +11,7 @@ use headgate_sql::Change;
 use self::checks::{check_callers, check_tables};
 use crate::abbreviate;
 use crate::abbreviate::outline;
-use crate::config::{Document, read_catalog};
+use crate::config::{Configuration, Document, read_catalog};
 use crate::deployment::Deployment;
 use crate::execute::{ChangeOutcome, execute_planned};
 use crate::plan::Plan;
@@ -45,8 +47,26 @@ impl ConfigurationFile {
         let current = read_catalog(&deployment.catalog).await?;
         let (wanted, imports) = match is_server_file {
             true => reference_server::read(deployment, text, &current).await?,
-            false => (serde_norway::from_str::<Option<_>>(text)?.unwrap_or_default(), Vec::new()),
+            false => (self.configuration()?, Vec::new()),
         };
+        let mut plan = self.compare(&current, &wanted, prune)?;
+        if !imports.is_empty() {
+            // Importing a token creates its recipient.
+            plan.steps.retain(|step| !matches!(step.change, Change::CreateRecipient { .. }));
+            plan.steps.splice(..0, imports);
+        }
+        check_tables(deployment, &mut plan.steps).await?;
+        check_callers(deployment, &plan).await?;
+        Ok(plan)
+    }
+
+    /// Reads the text as a file in Headgate's own format.
+    fn configuration(&self) -> Result<Configuration> {
+        Ok(serde_norway::from_str::<Option<_>>(&self.text)?.unwrap_or_default())
+    }
+
+    /// Plans the changes, with those checks of the file that need neither the catalog nor storage.
+    fn compare(&self, current: &Configuration, wanted: &Configuration, prune: bool) -> Result<Plan> {
         if wanted.tables.is_none()
             && wanted.shares.is_none()
             && wanted.recipients.is_none()
@@ -56,15 +76,7 @@ impl ConfigurationFile {
             bail!("it has none of the sections tables, shares and recipients, nor functions or views");
         }
         wanted.sql_texts().try_for_each(|sql| self.document.check_comments_in(sql))?;
-        let mut plan = Plan::new(&current, &wanted, prune)?;
-        if !imports.is_empty() {
-            // Importing a token creates its recipient.
-            plan.steps.retain(|step| !matches!(step.change, Change::CreateRecipient { .. }));
-            plan.steps.splice(..0, imports);
-        }
-        check_tables(deployment, &mut plan.steps).await?;
-        check_callers(deployment, &plan).await?;
-        Ok(plan)
+        Plan::new(current, wanted, prune)
     }
 }
 

@@ -3,6 +3,8 @@
 mod current;
 mod document;
 mod entries;
+#[cfg(test)]
+pub(crate) mod examples;
 mod naming;
 mod policies;
 mod settings;

@@ -7,6 +7,8 @@ mod shares;
 mod state;
 mod steps;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use anyhow::Result;
 
