@@ -28,11 +28,11 @@ impl<'a> Script<'a> {
         Ok(Self { text, statements })
     }
 
-    /// Adds to the error of the statement at `index` its place in the text, a spelling hint, and what became of the
+    /// Adds to the error of the statement at `index` its position in the text, a spelling hint, and what became of the
     /// other statements.
     pub async fn explain(&self, deployment: &Deployment, index: usize, error: &Error) -> Error {
         let missing = missing_name(&deployment.catalog, error).await;
-        let place = self.statements.get(index).map(|statement| {
+        let excerpt = self.statements.get(index).map(|statement| {
             let mut names = statement.names.iter().rev();
             let named = missing
                 .as_ref()
@@ -41,7 +41,7 @@ impl<'a> Script<'a> {
         });
         let hint =
             missing.and_then(|(missing, known)| nearest(&missing, known)).map(|name| format!(". Did you mean {name}?"));
-        let place = place.unwrap_or_default();
+        let excerpt = excerpt.unwrap_or_default();
         let hint = hint.unwrap_or_default();
         let others = match self.statements.len() {
             1 => String::new(),
@@ -50,7 +50,7 @@ impl<'a> Script<'a> {
                 index + 1
             ),
         };
-        anyhow!("{}{hint}\n{place}{others}", abbreviate::error(error))
+        anyhow!("{}{hint}\n{excerpt}{others}", abbreviate::error(error))
     }
 }
 

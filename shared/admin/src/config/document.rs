@@ -87,9 +87,9 @@ fn read_events(text: &str, line: &mut u64) -> Result<Vec<Scalar>> {
 }
 
 /// Words the refusal of a tag without quoting it, since in the reference server's file it may be a token.
-fn tag_refusal(place: String) -> anyhow::Error {
+fn tag_refusal(position: String) -> anyhow::Error {
     anyhow!(
-        "{place}: YAML takes this ! for a tag, which is no part of the value; write NOT for a negation, put other \
+        "{position}: YAML takes this ! for a tag, which is no part of the value; write NOT for a negation, put other \
          text that starts with ! in quotes, and leave out tags such as !!str"
     )
 }
@@ -97,26 +97,26 @@ fn tag_refusal(place: String) -> anyhow::Error {
 /// Words a syntax error with its likely cause. `closing_quote` is the line on which the last value ended, if that value
 /// was in quotes.
 fn malformed(text: &str, error: &libyaml_safer::Error, closing_quote: Option<u64>) -> anyhow::Error {
-    let Some(place) = error.problem_mark() else { return anyhow!("{error}") };
-    let line = place.line + 1;
-    let column = place.column + 1;
+    let Some(mark) = error.problem_mark() else { return anyhow!("{error}") };
+    let line = mark.line + 1;
+    let column = mark.column + 1;
     if error.context().is_some_and(|context| context.ends_with(" tag")) || error.problem().contains("tag handle") {
         return tag_refusal(format!("at line {line}"));
     }
-    let source = text.lines().nth(place.line as usize).unwrap_or_default();
+    let source = text.lines().nth(mark.line as usize).unwrap_or_default();
     let hint = if source.trim_start_matches(' ').starts_with('\t') {
         " (that line is indented with a tab; YAML takes spaces only)"
     } else if source.starts_with("```") {
         " (that line is a Markdown fence; remove it)"
     } else if text.contains(":\u{a0}") {
         " (a colon in the file is followed by a no-break space; YAML takes a plain one)"
-    } else if closing_quote == Some(place.line) {
+    } else if closing_quote == Some(mark.line) {
         " (YAML ends a value that starts with a quote at the closing one; write such SQL in a | block, and a \
          column's name without double quotes)"
     } else {
         ""
     };
-    let context = error.context().zip(error.context_mark()).map(|(context, place)| format!(", {context} at {place}"));
+    let context = error.context().zip(error.context_mark()).map(|(context, mark)| format!(", {context} at {mark}"));
     anyhow!("{} at line {line} column {column}{}{hint}", error.problem(), context.unwrap_or_default())
 }
 

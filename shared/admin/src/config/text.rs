@@ -13,7 +13,6 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serializer};
 use serde_with::{DeserializeAs, SerializeAs};
 
-
 /// A `TextForm` is a value that people write as text, in a configuration file or as an argument.
 pub trait TextForm: Sized {
     /// Parses and validates the text.

@@ -55,9 +55,9 @@ pub async fn check(
             called.insert(rule.function.folded());
             let policy = single_rule_policy(rule.masks.as_deref(), applied);
             let mistake = find_mistake(deployment, table, &policy, &Restriction::default(), &functions).await;
-            let place = rule.masks.as_ref().map_or("row filter".to_owned(), |column| format!("mask on {column}"));
+            let label = rule.masks.as_ref().map_or("row filter".to_owned(), |column| format!("mask on {column}"));
             report_mistake(
-                format!("{} {place}", table.name),
+                format!("{} {label}", table.name),
                 mistake,
                 &format!("replace the function {}", rule.function),
             )?;
@@ -94,6 +94,6 @@ async fn mistake_in_view(deployment: &Deployment, view: &View, tables: &[Table])
         // A source's own policy is checked separately.
         sources.push(Table { policy: TablePolicy::default(), ..table.clone() });
     }
-    let bound = ResolvedView::resolve(view, &sources, &[], PolicySubject::Anyone).ok()?;
-    bound.check_for_slips(&configs).err().map(|error| for_operator(error).to_string())
+    let resolved = ResolvedView::resolve(view, &sources, &[], PolicySubject::Anyone).ok()?;
+    resolved.check_for_slips(&configs).err().map(|error| for_operator(error).to_string())
 }

@@ -8,7 +8,7 @@ use headgate_snapshot::SourceTable;
 use headgate_storage::{Storage, check_session_policies};
 use headgate_table::{TableConfiguration, Totals};
 
-/// Reads tables with the operator's own credentials.
+/// A reader of tables that uses the operator's own credentials.
 pub struct Inspector {
     pub(super) storage: Storage,
 }
@@ -19,7 +19,7 @@ pub struct Inspection {
     pub version: u64,
     pub files: u64,
     pub bytes: u64,
-    /// A path that no URL could be signed for, so that queries would be refused.
+    /// The first data file outside the table's locations. No URL could be signed for it, so queries would be refused.
     pub file_outside: Option<String>,
 }
 

@@ -1,5 +1,5 @@
-//! Reading tables with the operator's own credentials: before they are registered, to see which clients can read them, and
-//! to preview their rows. Nothing here stores anything.
+//! Reading tables with the operator's own credentials: before they are registered, to see which clients can read
+//! them, and to preview their rows. Nothing here stores anything.
 
 mod inspector;
 mod readability;

@@ -37,15 +37,18 @@ pub struct Readability {
 /// How a client can read a table. The text is the reason, for the operator.
 #[derive(Clone)]
 pub enum Verdict {
+    /// The client reads the table's own files.
     AsItIs,
-    /// As it is, by a query that avoids this fault of the client's.
+    /// The client reads the table's own files, if the query avoids this fault of the client's.
     WithCare(String),
+    /// The client reads the table only if it is shared `WITH COMPATIBLE COPIES`.
     WithCopies(String),
+    /// The client cannot read the table, even from copies.
     Never(String),
 }
 
 impl Inspector {
-    /// Reads the footer of every data file.
+    /// Gives a verdict for each kind of client. It reads the footer of every data file.
     pub async fn readability(&self, table: &Table) -> Result<Vec<Readability>> {
         let source = SourceTable::new(&self.storage, table);
         let replayed = source.log.replay(&source.log.latest(None).await?).await?;
@@ -55,9 +58,9 @@ impl Inspector {
         if totals.files_outside > 0 {
             return Err(outside_roots());
         }
-        let own = TableFeatures::of(&config, &totals);
-        let mut copied = TableFeatures::default();
-        copied.note_configuration(&PolicyPlan::new(&Arc::default(), &config, FileMode::Plain)?.shown);
+        let own_features = TableFeatures::of(&config, &totals);
+        let mut copy_features = TableFeatures::default();
+        copy_features.note_configuration(&PolicyPlan::new(&Arc::default(), &config, FileMode::Plain)?.shown);
 
         let numbered = FieldSlots::of(&config, None).and_then(|slots| slots.numbered(&config, 0..));
         let iceberg_schema = match numbered.and_then(|numbered| Ok((schema_of(&numbered)?, numbered))) {
@@ -79,16 +82,18 @@ impl Inspector {
         }
 
         let unsendable = files.iter().find_map(|file| check_binary_partition_values(&config, file).err());
-        let by_features =
-            |capabilities: &Capabilities| match (own.obstacle(capabilities), copied.obstacle(capabilities)) {
-                _ if let Some(refusal) = &unsendable => Verdict::Never(refusal.message.clone()),
-                (None, _) => Verdict::AsItIs,
-                (Some(reason), None) => Verdict::WithCopies(reason),
-                (_, Some(reason)) => Verdict::Never(reason),
-            };
+        let by_features = |capabilities: &Capabilities| match (
+            own_features.obstacle(capabilities),
+            copy_features.obstacle(capabilities),
+        ) {
+            _ if let Some(refusal) = &unsendable => Verdict::Never(refusal.message.clone()),
+            (None, _) => Verdict::AsItIs,
+            (Some(reason), None) => Verdict::WithCopies(reason),
+            (_, Some(reason)) => Verdict::Never(reason),
+        };
         let python_client = Capabilities::parse(python::CAPABILITIES)?;
         let for_python = match by_features(&python_client) {
-            Verdict::AsItIs => python.verdict(&own, &python_client)?,
+            Verdict::AsItIs => python.verdict(&own_features, &python_client)?,
             other => other,
         };
         let (for_iceberg, for_pyiceberg) = match iceberg {

@@ -21,9 +21,9 @@ pub struct PreviewFiles {
 }
 
 impl Inspector {
-    /// Writes at least `rows` rows into `folder`, or all that there are. `view_bytes` is the size limit for a view.
-    pub async fn preview(&self, content: &Content, rows: u64, folder: &Path, view_bytes: u64) -> Result<PreviewFiles> {
-        let Content::View(view) = content else { return self.preview_table(content.table()?, rows, folder).await };
+    /// Writes at least `limit` rows into `folder`, or all that there are. `view_bytes` is the size limit for a view.
+    pub async fn preview(&self, content: &Content, limit: u64, folder: &Path, view_bytes: u64) -> Result<PreviewFiles> {
+        let Content::View(view) = content else { return self.preview_table(content.table()?, limit, folder).await };
         let mut commits = Vec::new();
         for source in &view.sources {
             commits.push(source.log.latest(None).await?);
@@ -32,7 +32,7 @@ impl Inspector {
         Ok(PreviewFiles { fields, files })
     }
 
-    async fn preview_table(&self, table: &TableContent, rows: u64, folder: &Path) -> Result<PreviewFiles> {
+    async fn preview_table(&self, table: &TableContent, limit: u64, folder: &Path) -> Result<PreviewFiles> {
         let log = &table.source.log;
         let replayed = log.replay(&log.latest(None).await?).await?;
         let plan = Arc::new(PolicyPlan::new(&table.policy, &Arc::new(replayed.config), FileMode::Flat)?);
@@ -42,7 +42,7 @@ impl Inspector {
         let mut found = 0;
         for file in replayed.files {
             let file = file?;
-            if found >= rows {
+            if found >= limit {
                 break;
             }
             if rewriter.admits(&file)? {

@@ -121,8 +121,8 @@ impl<'a> Declarations<'a> {
             source_ids: tables.iter().map(|table| table.id).collect(),
             created_at: Utc::now(),
         };
-        let bound = ResolvedView::resolve(&view, &tables, &[], PolicySubject::Anyone).map_err(for_operator)?;
-        let fields = view_fields(&bound, &configs).await.map_err(for_operator)?;
+        let resolved = ResolvedView::resolve(&view, &tables, &[], PolicySubject::Anyone).map_err(for_operator)?;
+        let fields = view_fields(&resolved, &configs).await.map_err(for_operator)?;
         Ok(View { columns: fields.into_iter().map(|field| field.name).collect(), ..view })
     }
 

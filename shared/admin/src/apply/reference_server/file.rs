@@ -96,7 +96,7 @@ fn without_secrets(error: serde_norway::Error) -> anyhow::Error {
     if !error.to_string().starts_with("authorization") {
         return error.into();
     }
-    let line = error.location().map_or(0, |place| place.line());
+    let line = error.location().map_or(0, |location| location.line());
     anyhow!(
         "at line {line}: authorization takes bearerToken, or bearerTokens as a list of maps with token and expirationTime"
     )
