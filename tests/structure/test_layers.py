@@ -86,7 +86,7 @@ def test_a_circle_is_found_through_a_reexport(tmp_path):
 def test_every_module_and_public_type_says_what_it_is(name):
     undocumented = []
     for file in CRATES[name].modules.values():
-        text = re.sub(r"^#\[.*\]\n", "", file.read_text(), flags=re.MULTILINE)
+        text = re.sub(r"^#\[.*?\]\n", "", file.read_text(), flags=re.MULTILINE | re.DOTALL)
         if not text.startswith("//! "):
             undocumented.append(file.name)
         undocumented += re.findall(r"^(?!///).*\npub(?:\(\w+\))? (?:struct|enum|trait|type) (\w+)", text, re.MULTILINE)

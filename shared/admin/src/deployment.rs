@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow};
 use aws_config::SdkConfig;
 use headgate_api::TokenSigner;
-use headgate_audit::Trail;
+use headgate_audit::AuditTrail;
 use headgate_catalog::{Catalog, JobQueue, TableNames};
 use headgate_core::{OutputRoots, Resolver};
 use headgate_model::{AuditRecord, Name, SigningKey, StorageSettings};
@@ -100,8 +100,8 @@ impl Deployment {
         aws_sdk_lambda::Client::new(&self.aws)
     }
 
-    pub(crate) fn audit_trail(&self) -> Result<Trail> {
-        Ok(Trail::new(self.catalog.clone(), &self.aws, &self.settings.storage, &self.settings.audit_bucket)?)
+    pub(crate) fn audit_trail(&self) -> Result<AuditTrail> {
+        Ok(AuditTrail::new(self.catalog.clone(), &self.aws, &self.settings.storage, &self.settings.audit_bucket)?)
     }
 
     /// Starts an audit record of an action that this operator takes.

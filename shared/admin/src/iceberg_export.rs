@@ -69,7 +69,7 @@ pub(crate) async fn stop_ended_exports(deployment: &Deployment) {
             if exported_table(&deployment.resolver, &export).await?.is_none() {
                 delete_pointer(&deployment.resolver.storage, &export).await?;
                 deployment.notify(OperatorNotice::IcebergExportStopped(Box::new(export.clone())));
-                audited(deployment, "deleteIcebergExport", &export).await.forget_export(&export).await?;
+                audited(deployment, "deleteIcebergExport", &export).await.delete_export(&export).await?;
             }
         }
         anyhow::Ok(())

@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result, anyhow};
 use headgate_catalog::{Catalog, CatalogError, ObjectKind};
-use headgate_sql::{Located, nearest, parse_script};
+use headgate_sql::{LocatedStatement, nearest, parse_script};
 use sqlparser::tokenizer::Span;
 
 use crate::abbreviate;
@@ -15,7 +15,7 @@ const WIDEST_LINE: usize = 110;
 /// A `Script` is a list of parsed statements, together with the text that they came from.
 pub struct Script<'a> {
     text: &'a str,
-    pub statements: Vec<Located>,
+    pub statements: Vec<LocatedStatement>,
 }
 
 impl<'a> Script<'a> {
@@ -83,7 +83,7 @@ async fn missing_name(catalog: &Catalog, error: &Error) -> Option<(String, Vec<S
                 .collect(),
         ),
         CatalogError::NotInShare(share, name) => {
-            let tables = catalog.all_in_share(&catalog.require_share(share).await.ok()?).await.ok()?;
+            let tables = catalog.shared_tables_in(&catalog.require_share(share).await.ok()?).await.ok()?;
             (name, tables.iter().map(|shared| shared.name.to_string()).collect())
         }
         _ => return None,

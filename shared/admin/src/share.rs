@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use headgate_model::{Name, OptionChange, Prefix, SharedName, TableName};
-use headgate_sql::{Change, Limits, Statement};
+use headgate_sql::{Change, RestrictionClauses, Statement};
 
 use crate::config::{TableEntry, TableNamer};
 use crate::deployment::Deployment;
@@ -47,7 +47,7 @@ pub async fn share_table(deployment: &Deployment, request: &ShareRequest) -> Res
             name: name.clone(),
             is_named: request.name.is_some(),
             options: OptionChange::default(),
-            limits: Limits::default(),
+            limits: RestrictionClauses::default(),
         }),
         Statement::ChangeIfNeeded(Change::CreateRecipient { name: recipient.clone(), settings: Vec::new() }),
         Statement::Change(Change::Grant { share: share.clone(), recipient: recipient.clone() }),
@@ -80,7 +80,7 @@ async fn check_own_share(deployment: &Deployment, recipient: &Name, location: &P
             other.recipient
         );
     }
-    let tables = deployment.catalog.all_in_share(&share).await?;
+    let tables = deployment.catalog.shared_tables_in(&share).await?;
     if let Some(other) = tables.iter().find(|shared| grants.is_empty() && shared.root.as_ref() != Some(location)) {
         bail!(
             "share {} also holds {}, which {recipient} would get too; name a share with --share",

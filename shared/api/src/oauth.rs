@@ -19,7 +19,7 @@ const UNSUPPORTED_GRANT: &str = "grant_type must be client_credentials.";
 /// Exchanges a client's id and secret for an access token.
 pub async fn issue_token(state: &'static ApiState, request: Arc<RequestContext>) -> Result<Reply> {
     let VerifiedCredential::Token(secret) = request.credential()? else {
-        return Err(ApiError::internal("the proof is not a secret"));
+        return Err(ApiError::internal("the credential is not a secret"));
     };
     if request.form_field("grant_type").as_deref() != Some("client_credentials") {
         return Err(ApiError::invalid(UNSUPPORTED_GRANT));

@@ -72,7 +72,7 @@ impl Reply {
     }
 
     /// Notes the table's version for the audit record, and sends no version header.
-    pub fn at_version(mut self, version: Option<u64>) -> Self {
+    pub fn with_audited_version(mut self, version: Option<u64>) -> Self {
         self.offered.version = version;
         self
     }

@@ -9,9 +9,9 @@ use object_store::{ObjectStore, ObjectStoreExt};
 
 use crate::columns;
 use crate::error::Result;
-use crate::trail::Trail;
+use crate::trail::AuditTrail;
 
-impl Trail {
+impl AuditTrail {
     /// Removes the days before `first_kept` from the table, and then their files. It can be stopped anywhere and run again.
     pub async fn expire(&self, first_kept: NaiveDate) -> Result<()> {
         let Some(table) = self.open().await? else { return Ok(()) };

@@ -14,12 +14,12 @@ use headgate_model::{AuditRecord, TimeRange};
 
 use crate::columns;
 use crate::error::Result;
-use crate::trail::{Trail, ids};
+use crate::trail::{AuditTrail, ids};
 
 /// The most records that one commit takes in a worker of the full size. They are in memory together.
 pub const RECORDS_PER_COMMIT: usize = 100_000;
 
-impl Trail {
+impl AuditTrail {
     /// Rolls the records up to `until`, and returns how many it added to the table. It can be
     /// stopped anywhere and run again, also beside another run.
     pub async fn roll(&self, until: DateTime<Utc>, records_per_commit: usize) -> Result<usize> {
@@ -32,7 +32,7 @@ impl Trail {
                 return Ok(added);
             }
             added += self.append_missing(&records).await?;
-            self.catalog.forget_audit_records(&records).await?;
+            self.catalog.delete_audit_records(&records).await?;
         }
     }
 

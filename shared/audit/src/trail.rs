@@ -22,12 +22,12 @@ const FILES_IN_FLIGHT: usize = 8;
 
 /// The fresh audit records and the Delta table that they are rolled into.
 #[derive(Clone)]
-pub struct Trail {
+pub struct AuditTrail {
     pub(crate) catalog: Catalog,
     pub(crate) log: LogStoreRef,
 }
 
-impl Trail {
+impl AuditTrail {
     pub fn new(catalog: Catalog, aws: &SdkConfig, storage: &StorageSettings, bucket: &str) -> Result<Self> {
         Ok(Self { catalog, log: log_store(aws, storage, bucket)? })
     }

@@ -66,7 +66,7 @@ impl Catalog {
     }
 
     /// Deletes records from DynamoDB. They must already be committed to the Delta table.
-    pub async fn forget_audit_records(&self, records: &[AuditRecord]) -> CatalogResult<()> {
+    pub async fn delete_audit_records(&self, records: &[AuditRecord]) -> CatalogResult<()> {
         // Sorting by id mixes the shards. A scan gives one shard after another, and a partition takes only 1,000 writes
         // a second.
         let mut mixed = Vec::from_iter(records);

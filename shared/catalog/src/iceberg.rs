@@ -80,7 +80,7 @@ impl Catalog {
         .await
     }
 
-    pub async fn forget_export(&self, export: &Export) -> CatalogResult<()> {
+    pub async fn delete_export(&self, export: &Export) -> CatalogResult<()> {
         self.change(async |transaction| {
             if transaction.get(&export.key()).await?.is_some_and(|stored| stored.id == export.id) {
                 transaction.delete(export.key());

@@ -76,7 +76,7 @@ impl Catalog {
     }
 
     /// Returns every shared table and view of a share.
-    pub async fn all_in_share(&self, share: &Share) -> CatalogResult<Vec<SharedTable>> {
+    pub async fn shared_tables_in(&self, share: &Share) -> CatalogResult<Vec<SharedTable>> {
         let mut tables = self.store.all(&keys::tables_in_share(&share.name), "").await?;
         tables.retain(|shared| share.holds(shared));
         Ok(tables)
@@ -104,7 +104,7 @@ impl Catalog {
             HashSet::<_>::from_iter(tables.iter().filter(|table| !table.policy.is_empty()).map(|table| table.id));
         let mut shared_tables = Vec::new();
         for share in self.shares().await? {
-            shared_tables.extend(self.all_in_share(&share).await?);
+            shared_tables.extend(self.shared_tables_in(&share).await?);
         }
         shared_tables.retain(|shared| shared.asks_for_copies() || with_policy.contains(&shared.table_id));
         Ok(shared_tables)

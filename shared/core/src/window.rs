@@ -91,7 +91,7 @@ impl Window {
 
             let is_announced = version > self.first.version() && taken.start == 0;
             let metadata_actions = if is_announced { metadata_actions_of(&commit, &in_force) } else { Vec::new() };
-            let in_commit = commit.in_commit_timestamp.filter(|_| config.stamps_commits());
+            let in_commit = commit.in_commit_timestamp.filter(|_| config.has_in_commit_timestamps());
             let time = in_commit.or(times.get(&version).copied()).unwrap_or(modified);
             let files = actions.into_iter().map(|action| (Some(action.operation), budget.fit(action.file))).collect();
             batches.push(Batch { config, stamp: Some(CommitStamp { version, time }), metadata_actions, files });
@@ -113,7 +113,7 @@ impl Window {
         config: &TableConfiguration,
         commit: &mut Commit,
     ) -> Result<Vec<FileAction>> {
-        if self.style.change_feed && !config.records_changes() {
+        if self.style.change_feed && !config.has_change_data_feed() {
             return Err(self.no_change_feed_at(version).await);
         }
         // Such a MERGE writes no change files, and the files that it rewrote hold the same rows as before.
@@ -245,7 +245,7 @@ impl Window {
     }
 
     async fn next_version_with_feed(&self, after: u64) -> Result<Option<u64>> {
-        if !self.snapshots.get(&self.source, None).await?.config.records_changes() {
+        if !self.snapshots.get(&self.source, None).await?.config.has_change_data_feed() {
             return Ok(None);
         }
         let mut files = self.source.log.versions(after + 1, None).await?;

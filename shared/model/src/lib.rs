@@ -25,6 +25,6 @@ pub use name::{InvalidName, Name, SharedName, TableName};
 pub use options::{OptionChange, SharingOptions};
 pub use policy::{AppliedFunction, ColumnRef, Parameter, Restriction, TablePolicy};
 pub use recipient::{Authentication, IpFilter, LONGEST_TOKEN_LIFETIME, RecipientSettings, Setting, check_lifetime};
-pub use settings::{JobLimits, Required, ResponseLimits, Settings, SigningKey, StorageSettings};
+pub use settings::{JobLimits, RequiredSetting, ResponseLimits, Settings, SigningKey, StorageSettings};
 pub use tasks::{compute, cores, detach};
 pub use token::{BearerToken, TokenHash, random_text};

@@ -253,3 +253,25 @@ impl Export {
         format!("{}{}.metadata.json", self.folder.prefix.path(), self.id.simple())
     }
 }
+
+impl SharingOptions {
+    /// Returns why Iceberg clients cannot be served, if they cannot. `is_restricted` says whether the share has a
+    /// partition or column list. `table` is `None` for a view.
+    pub fn iceberg_obstacle(&self, is_restricted: bool, table: Option<&Table>) -> Option<&'static str> {
+        if !self.iceberg {
+            return Some("it was not added WITH ICEBERG");
+        }
+        let is_copied = |table: &&Table| self.compatible_copies || is_restricted || !table.policy.is_empty();
+        let table = table.filter(|table| !is_copied(table))?;
+        if !self.shares_everything() {
+            return Some(
+                "Iceberg clients get credentials, which reach every version of a table's own files. Add it WITH HISTORY \
+                 and no FROM VERSION, or WITH COMPATIBLE COPIES to serve a second copy of its rows",
+            );
+        }
+        (!table.auxiliary_locations.is_empty()).then_some(
+            "Iceberg clients get credentials, which would reach all that lies in the table's auxiliary locations. Add it \
+             WITH COMPATIBLE COPIES to serve a second copy of its rows",
+        )
+    }
+}

@@ -15,19 +15,19 @@ const LARGEST_VIEW: u64 = 2 << 30;
 #[derive(Clone)]
 pub struct Settings {
     pub process: ProcessSettings,
-    pub catalog_table: Required,
-    pub tokens_table: Required,
-    pub audit_table: Required,
-    pub jobs_table: Required,
-    pub cache_table: Required,
-    pub work_bucket: Required,
-    pub audit_bucket: Required,
+    pub catalog_table: RequiredSetting,
+    pub tokens_table: RequiredSetting,
+    pub audit_table: RequiredSetting,
+    pub jobs_table: RequiredSetting,
+    pub cache_table: RequiredSetting,
+    pub work_bucket: RequiredSetting,
+    pub audit_bucket: RequiredSetting,
     /// The number of days for which audit records are kept. With 0, they are kept for ever.
-    pub audit_retention_days: Required,
+    pub audit_retention_days: RequiredSetting,
     /// The folders for Iceberg files beside the tables, as `bucket/folder` separated by commas.
     pub iceberg_prefixes: Option<String>,
     pub signing_key: SigningKey,
-    pub signing_role: Required,
+    pub signing_role: RequiredSetting,
     pub url_lifetime: TimeDelta,
     pub storage: StorageSettings,
     pub response: ResponseLimits,
@@ -55,7 +55,7 @@ pub enum SigningKey {
     /// The name or ARN of a secret in Secrets Manager.
     InSecret(String),
     /// The key itself, as on the local stack.
-    Given(Required),
+    Given(RequiredSetting),
 }
 
 /// The endpoints through which tables and work files are accessed.
@@ -95,12 +95,12 @@ pub struct JobLimits {
 
 /// A setting without a default. Only the processes that use it need to have it.
 #[derive(Clone)]
-pub struct Required {
+pub struct RequiredSetting {
     name: &'static str,
     value: Option<String>,
 }
 
-impl Required {
+impl RequiredSetting {
     pub fn get(&self) -> Result<&str> {
         self.value.as_deref().ok_or_else(|| ApiError::misconfigured(format!("{} is not set", self.name)))
     }
@@ -116,8 +116,8 @@ impl Variables {
         self.0(name).ok().filter(|value| !value.is_empty())
     }
 
-    fn required(&self, name: &'static str) -> Required {
-        Required { name, value: self.optional(name) }
+    fn required(&self, name: &'static str) -> RequiredSetting {
+        RequiredSetting { name, value: self.optional(name) }
     }
 
     fn number<T: FromStr>(&self, name: &'static str, default: T) -> Result<T> {

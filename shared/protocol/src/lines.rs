@@ -127,22 +127,22 @@ pub struct DeltaFile<'a> {
 pub enum DeltaAction<'a> {
     Add {
         #[serde(flatten)]
-        file: LogFile<'a>,
+        file: FileAction<'a>,
         modification_time: i64,
     },
     Remove {
         #[serde(flatten)]
-        file: LogFile<'a>,
+        file: FileAction<'a>,
         deletion_timestamp: i64,
         extended_file_metadata: bool,
     },
-    Cdc(LogFile<'a>),
+    Cdc(FileAction<'a>),
 }
 
 /// The fields that Delta's `add`, `remove` and `cdc` actions share.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct LogFile<'a> {
+pub struct FileAction<'a> {
     pub path: Verbatim<'a>,
     pub partition_values: PartitionValues<'a>,
     pub size: u64,
@@ -150,7 +150,7 @@ pub struct LogFile<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stats: Option<Verbatim<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub deletion_vector: Option<LogVector<'a>>,
+    pub deletion_vector: Option<DeletionVectorDescriptor<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_row_id: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -162,7 +162,7 @@ pub struct LogFile<'a> {
 /// The descriptor of a deletion vector, as it is sent to a client.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct LogVector<'a> {
+pub struct DeletionVectorDescriptor<'a> {
     pub storage_type: &'a str,
     pub path_or_inline_dv: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]

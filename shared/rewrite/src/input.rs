@@ -32,7 +32,7 @@ pub enum RowSelection<D> {
 /// What a rewrite made of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RewriteOutcome {
-    Nothing,
+    NoRows,
     /// The file has nothing to hide.
     Original,
     Written {

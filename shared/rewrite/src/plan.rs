@@ -175,7 +175,7 @@ impl FileRewriter {
 
 fn write_all(batches: mpsc::Receiver<RecordBatch>, output: &Path) -> Result<RewriteOutcome> {
     let mut batches = batches.into_iter().filter(|rows| rows.num_rows() > 0).peekable();
-    let Some(first) = batches.peek() else { return Ok(RewriteOutcome::Nothing) };
+    let Some(first) = batches.peek() else { return Ok(RewriteOutcome::NoRows) };
     let mut writer = Writer::create(output, first.schema())?;
     batches.try_for_each(|rows| writer.write(&rows))?;
     Ok(RewriteOutcome::Written { rows: writer.finish()? })

@@ -1,6 +1,6 @@
 //! Properties of the statement parser that must hold for any input. `make fuzz` searches for an input that breaks one.
 
-use crate::statements::{Located, Statement, parse_duration, parse_parameter, parse_script};
+use crate::statements::{LocatedStatement, Statement, parse_duration, parse_parameter, parse_script};
 
 /// Plans and audit records show a change as it is spelled, so that text must mean the same change.
 pub fn statements(script: &str) {
@@ -11,7 +11,7 @@ pub fn statements(script: &str) {
 }
 
 fn changes_in(script: &str) -> Result<Vec<String>, String> {
-    let spell = |Located { value, .. }| match value {
+    let spell = |LocatedStatement { value, .. }| match value {
         Statement::Change(change) | Statement::ChangeIfNeeded(change) => Some(change.to_string()),
         _ => None,
     };

@@ -15,6 +15,7 @@ pub use dialect::{excerpt, parse, type_text};
 pub use policy_text::{parse_policy, partition_condition};
 pub use slips::{ends_in_folded_comment, folds_into_comment};
 pub use statements::{
-    CatalogObject, Change, Limits, Located, Rule, Show, Statement, check_expression, check_partition, check_query,
-    format_duration, format_parameter, nearest, parse_duration, parse_parameter, parse_script, quoted,
+    CatalogObject, Change, LocatedStatement, RestrictionClauses, Rule, Show, Statement, check_expression,
+    check_partition, check_query, format_duration, format_parameter, nearest, parse_duration, parse_parameter,
+    parse_script, quoted,
 };

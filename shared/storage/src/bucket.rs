@@ -173,8 +173,8 @@ impl Bucket {
     pub async fn download(&self, key: &str, to: &Path) -> Result<bool> {
         let range = |start: u64| Some(format!("bytes={start}-{}", start + RANGE_BYTES - 1));
         let Some(Fetched { bytes, etag, size }) = self.get(key, range(0)).await? else { return Ok(false) };
-        let file = std::fs::File::create(to).map_err(no_disk)?;
-        file.write_all_at(&bytes, 0).map_err(no_disk)?;
+        let file = std::fs::File::create(to).map_err(temp_folder_error)?;
+        file.write_all_at(&bytes, 0).map_err(temp_folder_error)?;
         let file = &file;
         let etag = &etag;
         let fetch = |start: u64| async move {
@@ -182,7 +182,7 @@ impl Bucket {
             let part =
                 part.filter(|part| part.etag == *etag && part.bytes.len() as u64 == RANGE_BYTES.min(size - start));
             let part = part.ok_or_else(|| ApiError::unavailable("a data file changed while it was read"))?;
-            file.write_all_at(&part.bytes, start).map_err(no_disk)
+            file.write_all_at(&part.bytes, start).map_err(temp_folder_error)
         };
         let starts = stream::iter((1..size.div_ceil(RANGE_BYTES)).map(|number| Ok(number * RANGE_BYTES)));
         starts.try_for_each_concurrent(RANGES_IN_FLIGHT, fetch).await.map(|()| true)
@@ -289,7 +289,7 @@ async fn read_whole(mut body: ByteStream, length: Option<i64>) -> std::result::R
 }
 
 /// Converts a failure of the local temporary folder into an internal error.
-pub fn no_disk(error: std::io::Error) -> ApiError {
+pub fn temp_folder_error(error: std::io::Error) -> ApiError {
     ApiError::internal(format!("the temporary folder: {error}"))
 }
 

@@ -15,7 +15,7 @@ use crate::storage::Storage;
 const WRONG_DIGEST: &str = "1B2M2Y8AsgTpgAmY7PhCfg==";
 
 /// Credentials that the API handed out, and what they are for.
-pub struct Vended {
+pub struct VendedCredentials {
     pub credentials: Credentials,
     /// The prefixes that they may read. The first is in the bucket that is tried.
     pub reach: Vec<Prefix>,
@@ -47,7 +47,7 @@ pub struct Attempt {
 }
 
 /// The results of trying credentials: the call that they must allow, and those that they must not.
-pub struct Trial {
+pub struct ConfinementReport {
     pub purpose: Attempt,
     pub forbidden: Vec<Attempt>,
 }
@@ -55,7 +55,7 @@ pub struct Trial {
 impl Storage {
     /// Tries the credentials at their table and beyond it. `elsewhere` is the bucket to try if their scope is a whole
     /// bucket.
-    pub async fn try_credentials(&self, vended: &Vended, elsewhere: &str) -> Result<Trial> {
+    pub async fn try_credentials(&self, vended: &VendedCredentials, elsewhere: &str) -> Result<ConfinementReport> {
         let (Purpose::List(own) | Purpose::Read(own)) = &vended.purpose;
         let client = self.client_with(vended, &self.locate(own.clone()).await?);
         let purpose = match &vended.purpose {
@@ -76,10 +76,10 @@ impl Storage {
             write(&outside, bucket, &new_key).await,
             write(&client, own.bucket(), &format!("{}{new_key}", own.path())).await,
         ];
-        Ok(Trial { purpose, forbidden })
+        Ok(ConfinementReport { purpose, forbidden })
     }
 
-    fn client_with(&self, vended: &Vended, location: &Location) -> Client {
+    fn client_with(&self, vended: &VendedCredentials, location: &Location) -> Client {
         let config = self.client(&location.region).config().to_builder();
         Client::from_conf(config.credentials_provider(vended.credentials.clone()).build())
     }

@@ -11,7 +11,7 @@ mod s3_errors;
 mod sign;
 mod storage;
 
-pub use bucket::{Bucket, Fetched, ListedObject, ObjectStream, Precondition, no_disk};
+pub use bucket::{Bucket, Fetched, ListedObject, ObjectStream, Precondition, temp_folder_error};
 pub use data_reader::DataReader;
 pub use inspection::check_session_policies;
 pub use sign::{CredentialScope, Presigner, Session, SigningRole, UrlBuffer, UrlSigner};

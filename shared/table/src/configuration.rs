@@ -36,11 +36,11 @@ impl TableConfiguration {
         self.metadata.partition_columns.iter().any(|column| same_name(column, name))
     }
 
-    pub fn records_changes(&self) -> bool {
+    pub fn has_change_data_feed(&self) -> bool {
         self.metadata.is_enabled(Metadata::CHANGE_DATA_FEED)
     }
 
-    pub fn stamps_commits(&self) -> bool {
+    pub fn has_in_commit_timestamps(&self) -> bool {
         self.metadata.is_enabled("delta.enableInCommitTimestamps")
     }
 

@@ -68,7 +68,7 @@ impl TableFeatures {
         features
     }
 
-    pub fn ablest_client() -> Capabilities {
+    pub fn full_capabilities() -> Capabilities {
         let reader_features = Feature::ALL.iter().map(|feature| feature.name().to_lowercase()).collect();
         Capabilities { formats: [Format::Delta].into(), reader_features, ..Capabilities::default() }
     }

@@ -40,7 +40,7 @@ impl Sorter {
         if self.held_bytes >= self.run_bytes {
             self.await_run()?;
             let files = std::mem::take(&mut self.files);
-            self.writing = Some(std::thread::Builder::new().spawn(|| Run::on_disk(files)).map_err(no_disk)?);
+            self.writing = Some(std::thread::Builder::new().spawn(|| Run::on_disk(files)).map_err(temp_folder_error)?);
             self.held_bytes = 0;
         }
         Ok(())
@@ -74,14 +74,14 @@ struct Run {
 impl Run {
     fn on_disk(mut files: Vec<KeyedFile>) -> Result<Self> {
         files.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        let mut disk = tempfile::tempfile().map_err(no_disk)?;
+        let mut disk = tempfile::tempfile().map_err(temp_folder_error)?;
         let mut lengths = Vec::new();
         for block in files.chunks(files.len().div_ceil(BLOCKS_PER_RUN).max(1)) {
             let packed = pack(&block)?;
-            disk.write_all(&packed).map_err(no_disk)?;
+            disk.write_all(&packed).map_err(temp_folder_error)?;
             lengths.push(packed.len());
         }
-        disk.rewind().map_err(no_disk)?;
+        disk.rewind().map_err(temp_folder_error)?;
         Ok(Self { block: Vec::new().into_iter(), rest: Some((disk, lengths.into_iter())) })
     }
 
@@ -91,7 +91,7 @@ impl Run {
             && let Some(length) = lengths.next()
         {
             let mut packed = vec![0; length];
-            disk.read_exact(&mut packed).map_err(no_disk)?;
+            disk.read_exact(&mut packed).map_err(temp_folder_error)?;
             self.block = unpack::<Vec<KeyedFile>>(&packed)?.0.into_iter();
         }
         Ok(self.block.next())
@@ -124,7 +124,7 @@ impl Iterator for Sorted {
     }
 }
 
-fn no_disk(error: std::io::Error) -> ApiError {
+fn temp_folder_error(error: std::io::Error) -> ApiError {
     ApiError::internal(format!("the file list could not be sorted in the temporary folder: {error}"))
 }
 

@@ -3,17 +3,17 @@
 use aws_config::SdkConfig;
 use chrono::{TimeDelta, Utc};
 use headgate_api::ApiState;
-use headgate_audit::{RECORDS_PER_COMMIT, Trail};
+use headgate_audit::{AuditTrail, RECORDS_PER_COMMIT};
 use headgate_catalog::Catalog;
-use headgate_model::{ApiError, Memory, Required, Result, StorageSettings};
+use headgate_model::{ApiError, Memory, RequiredSetting, Result, StorageSettings};
 
 /// The scheduled job that keeps the audit trail.
 pub struct AuditRollup {
     catalog: Catalog,
     aws: SdkConfig,
     storage: StorageSettings,
-    bucket: Required,
-    retention_days: Required,
+    bucket: RequiredSetting,
+    retention_days: RequiredSetting,
 }
 
 impl AuditRollup {
@@ -29,7 +29,7 @@ impl AuditRollup {
 
     /// Rolls the records that are older than `age`.
     pub async fn run(&self, age: TimeDelta) -> Result<()> {
-        let trail = Trail::new(self.catalog.clone(), &self.aws, &self.storage, self.bucket.get()?)
+        let trail = AuditTrail::new(self.catalog.clone(), &self.aws, &self.storage, self.bucket.get()?)
             .map_err(ApiError::internal)?;
         trail
             .roll(Utc::now() - age, Memory::of_process().working_set(RECORDS_PER_COMMIT))

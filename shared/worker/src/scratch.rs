@@ -1,7 +1,7 @@
 //! Folders on the local disk. Lambda keeps the disk of a worker that it has ended for the next one.
 
 use headgate_model::Result;
-use headgate_storage::no_disk;
+use headgate_storage::temp_folder_error;
 use tempfile::TempDir;
 
 const PREFIX: &str = "headgate-scratch-";
@@ -10,7 +10,7 @@ const SPILL_PREFIX: &str = ".tmp";
 
 /// A new folder, which is deleted when it is dropped.
 pub fn scratch_folder() -> Result<TempDir> {
-    TempDir::with_prefix(PREFIX).map_err(no_disk)
+    TempDir::with_prefix(PREFIX).map_err(temp_folder_error)
 }
 
 /// Deletes the folders of earlier workers. Call it only on Lambda, where no other process has the same temporary folder.

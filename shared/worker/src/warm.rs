@@ -91,7 +91,7 @@ impl Warmer {
 
     /// Prepares the latest version for a client that reads every feature, for one that reads none, and for Iceberg.
     pub async fn warm(&self, table: &Arc<ResolvedTable>, wait: &Wait) -> Result<()> {
-        for client in [TableFeatures::ablest_client(), Capabilities::parse("")?] {
+        for client in [TableFeatures::full_capabilities(), Capabilities::parse("")?] {
             self.planner.files.snapshot(table, None, None, &client, wait).await?;
         }
         if table.access().options().iceberg {

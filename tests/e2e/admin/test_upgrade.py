@@ -27,8 +27,8 @@ def with_intended_changes(values):
     """Returns the release's values as today's build must give them."""
     names = [key.replace("/v2-snapshot-", f"/{CACHE_LAYOUT}-snapshot-") for key in values["keys"]]
     names = [key.replace("/v2-window-", f"/v2-window-{CACHE_LAYOUT}-") for key in names]
-    # A query now notes its client. One that does not is taken to be the Python client's.
-    jobs = {job: task.replace('"file_ids":', '"client":"Python","file_ids":') for job, task in values["jobs"].items()}
+    # A query now notes its client.
+    jobs = {job: task.replace('"file_ids":', '"client":"Unknown","file_ids":') for job, task in values["jobs"].items()}
     return values | {"keys": sorted(names), "jobs": jobs}
 
 
@@ -124,7 +124,7 @@ def test_a_worker_helps_with_the_parts_that_the_release_cut(upgraded):
 
 
 def test_an_iceberg_history_of_the_release_outlives_a_collection_and_goes_on(upgraded):
-    """This test comes last, because it begins new epochs and adds a commit."""
+    """This test comes last, because it begins new generations and adds a commit."""
     invoke_worker(upgraded.deployment, {"collect_copies_older_than_seconds": 0})
     assert {name: iceberg_ids(upgraded, name) for name in ICEBERG} == VALUES["iceberg"]
     for table in write_tables(upgraded.lake):

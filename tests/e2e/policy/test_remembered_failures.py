@@ -2,6 +2,7 @@
 
 import pytest
 
+from local.settings import RESOURCES
 from support.clients.answers import query_id, result, submit
 from support.clients.partner import error
 from support.stack.internals import in_work_bucket
@@ -65,10 +66,11 @@ def test_a_replaced_view_ends_the_failure_at_once(failing):
     assert ids(failing.view) == [1]
 
 
-def test_the_work_is_tried_again_once_the_time_is_up(failing):
+def test_the_work_is_tried_again_once_the_time_is_up(failing, server):
     error(failing.view.query(), 403)
-    [job] = failing.catalog.items("JobsTable", state="failed")
-    failing.catalog.put("JobsTable", [job | {"retry_after": {"S": "2020-01-01T00:00:00Z"}}])
+    [job] = [job for job in server.items("JobsTable", state="failed") if failing.view.share in job["task"]["S"]]
+    lapsed = job | {"retry_after": {"S": "2020-01-01T00:00:00Z"}}
+    server.dynamodb.put_item(TableName=RESOURCES["JobsTable"], Item=lapsed)
     for _ in range(2):
         error(failing.view.query(), 403)
     assert failing.downloads() == 2

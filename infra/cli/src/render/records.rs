@@ -3,7 +3,7 @@
 use headgate_admin::execute::ActivationLink;
 use headgate_model::records::{Function, Grant, Recipient, Share, SharedTable, Table, View};
 use headgate_protocol::timestamp;
-use headgate_sql::{Limits, Rule, format_duration, format_parameter};
+use headgate_sql::{RestrictionClauses, Rule, format_duration, format_parameter};
 use serde_json::{Value, json};
 
 /// Appends the columns of `more` to `row`.
@@ -50,7 +50,7 @@ pub fn table_row(table: &Table) -> Value {
 }
 
 pub fn shared_table_row(shared: &SharedTable) -> Value {
-    let Limits { partitions, columns } = Limits::of(&shared.restriction);
+    let RestrictionClauses { partitions, columns } = RestrictionClauses::of(&shared.restriction);
     json!({
         "share": shared.share,
         "name": shared.name.to_string(),

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use headgate_model::records::Table;
 use headgate_model::{SharingOptions, TableName};
 use headgate_rewrite::check_function;
-use headgate_sql::{CatalogObject, Change, Limits, Rule};
+use headgate_sql::{CatalogObject, Change, RestrictionClauses, Rule};
 
 use crate::abbreviate::outline;
 use crate::deployment::Deployment;
@@ -92,8 +92,9 @@ fn check_iceberg(steps: &[Step], new_tables: &[Table]) -> Result<()> {
     for Step { change, .. } in steps {
         if let Change::AddTable { table, options, limits, .. } = change
             && let Some(new) = new_tables.iter().find(|new| new.name == *table && options.iceberg == Some(true))
-            && let Some(obstacle) =
-                SharingOptions::default().changed(options)?.iceberg_obstacle(*limits != Limits::default(), Some(new))
+            && let Some(obstacle) = SharingOptions::default()
+                .changed(options)?
+                .iceberg_obstacle(*limits != RestrictionClauses::default(), Some(new))
         {
             bail!("{table} cannot be shared WITH ICEBERG: {obstacle}");
         }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use headgate_catalog::Catalog;
 use headgate_model::records::{Function, Share, SharedTable, Table, View};
-use headgate_sql::Limits;
+use headgate_sql::RestrictionClauses;
 
 use super::entries::{Configuration, FunctionEntry, RecipientEntry, ShareEntry, SharedEntry, TableEntry, ViewEntry};
 
@@ -15,7 +15,7 @@ const SHARES_IN_FLIGHT: usize = 8;
 /// Reads everything in the catalog but its secrets.
 pub async fn read_catalog(catalog: &Catalog) -> Result<Configuration> {
     let read = async |share: Share| {
-        let (tables, grants) = futures::try_join!(catalog.all_in_share(&share), catalog.grants_on(&share))?;
+        let (tables, grants) = futures::try_join!(catalog.shared_tables_in(&share), catalog.grants_on(&share))?;
         let tables = tables.into_iter().map(SharedEntry::from).collect();
         anyhow::Ok((ShareEntry { name: share.name, comment: share.comment, tables }, grants))
     };
@@ -48,7 +48,7 @@ impl From<Table> for TableEntry {
 
 impl From<SharedTable> for SharedEntry {
     fn from(shared: SharedTable) -> Self {
-        let Limits { partitions, columns } = Limits::of(&shared.restriction);
+        let RestrictionClauses { partitions, columns } = RestrictionClauses::of(&shared.restriction);
         Self {
             partitions,
             columns,

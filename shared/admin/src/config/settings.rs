@@ -3,13 +3,13 @@
 use anyhow::{Result, anyhow, bail};
 use chrono::TimeDelta;
 use headgate_model::{Authentication, IpFilter, Name, OptionChange, RecipientSettings, SharingOptions};
-use headgate_sql::{Limits, check_partition, excerpt};
+use headgate_sql::{RestrictionClauses, check_partition, excerpt};
 
 use super::entries::{RecipientEntry, SharedEntry};
 
 impl SharedEntry {
-    pub fn limits(&self) -> Limits {
-        Limits { partitions: self.partitions.clone(), columns: self.columns.clone() }
+    pub fn limits(&self) -> RestrictionClauses {
+        RestrictionClauses { partitions: self.partitions.clone(), columns: self.columns.clone() }
     }
 
     /// Checks the syntax of the partitions. Only a file's entry is checked, because a stored one that has a mistake

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use aws_credential_types::Credentials;
 use headgate_model::Prefix;
-use headgate_storage::confinement::{Purpose, Trial, Vended, Verdict};
+use headgate_storage::confinement::{ConfinementReport, Purpose, VendedCredentials, Verdict};
 use serde_json::Value;
 
 use super::fixes;
@@ -11,17 +11,17 @@ use super::report::{Problem, Report};
 use crate::deployment::Deployment;
 
 /// Reads a reply of `temporary-table-credentials`.
-pub fn for_directory(reply: &Value) -> Option<Vended> {
+pub fn for_directory(reply: &Value) -> Option<VendedCredentials> {
     let location = prefix(&reply["credentials"]["location"])?;
     let keys = &reply["credentials"]["awsTempCredentials"];
     let credentials = credentials(keys, ["accessKeyId", "secretAccessKey", "sessionToken"])?;
-    Some(Vended { credentials, reach: vec![location.clone()], purpose: Purpose::List(location) })
+    Some(VendedCredentials { credentials, reach: vec![location.clone()], purpose: Purpose::List(location) })
 }
 
 /// Reads a reply of Iceberg's `loadTable`, which names the table's own location last.
-pub fn for_iceberg(reply: &Value) -> Option<Vended> {
+pub fn for_iceberg(reply: &Value) -> Option<VendedCredentials> {
     let entries = reply["storage-credentials"].as_array()?;
-    Some(Vended {
+    Some(VendedCredentials {
         credentials: credentials(&reply["config"], ["s3.access-key-id", "s3.secret-access-key", "s3.session-token"])?,
         reach: entries.iter().rev().map(|entry| prefix(&entry["prefix"])).collect::<Option<_>>()?,
         purpose: Purpose::Read(prefix(&reply["metadata-location"])?),
@@ -38,7 +38,12 @@ fn credentials(keys: &Value, names: [&str; 3]) -> Option<Credentials> {
 }
 
 /// Tries the credentials against the store, and reports the result under `name`.
-pub async fn check(deployment: &Deployment, name: &str, vended: Option<Vended>, report: &mut Report<'_>) -> Result<()> {
+pub async fn check(
+    deployment: &Deployment,
+    name: &str,
+    vended: Option<VendedCredentials>,
+    report: &mut Report<'_>,
+) -> Result<()> {
     let Some(vended) = vended else {
         return report.add(name, Err(Problem::new("the reply has no credentials", fixes::STREAMING)));
     };
@@ -48,7 +53,11 @@ pub async fn check(deployment: &Deployment, name: &str, vended: Option<Vended>, 
     }
 }
 
-fn judge(name: &str, Trial { purpose, forbidden }: &Trial, report: &mut Report<'_>) -> Result<()> {
+fn judge(
+    name: &str,
+    ConfinementReport { purpose, forbidden }: &ConfinementReport,
+    report: &mut Report<'_>,
+) -> Result<()> {
     let leaks = forbidden.iter().filter(|attempt| attempt.verdict == Verdict::Allowed);
     let leaks = Vec::from_iter(leaks.map(|attempt| attempt.action.as_str()));
     if !leaks.is_empty() {

@@ -76,7 +76,7 @@ async fn examine(deployment: &Deployment, name: &Name, shares: &[Share], report:
             catalog.alter_recipient(name, &[Setting::UnsetProperties(unset), Setting::Properties(properties)]).await?;
         }
         catalog.grant(&share.name, name).await?;
-        for shared in catalog.all_in_share(share).await? {
+        for shared in catalog.shared_tables_in(share).await? {
             tables.check(&shared, report).await?;
         }
         catalog.revoke(&share.name, name).await?;

@@ -30,7 +30,7 @@ pub async fn check(
 
     let mut used = BTreeSet::new();
     for share in shares {
-        for shared in catalog.all_in_share(share).await? {
+        for shared in catalog.shared_tables_in(share).await? {
             used.insert(shared.table.folded());
             if let Some(table) = tables.iter().find(|table| table.id == shared.table_id) {
                 let mistake = mistake_in_partitions(deployment, table, &shared.restriction).await;

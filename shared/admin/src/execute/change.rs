@@ -6,7 +6,7 @@ use headgate_catalog::{Catalog, CatalogError, ObjectKind};
 use headgate_model::records::Function;
 use headgate_model::{AuditRecord, Name, OptionChange, Prefix, Restriction, Setting, TableName, TablePolicy};
 use headgate_rewrite::check_function;
-use headgate_sql::{CatalogObject, Change, Limits, Rule};
+use headgate_sql::{CatalogObject, Change, RestrictionClauses, Rule};
 
 use super::activation::ActivationLink;
 use super::outcome::ChangeOutcome;
@@ -125,7 +125,7 @@ impl<'a> ChangeExecutor<'a> {
         table: &TableName,
         is_named: bool,
         options: &OptionChange,
-        limits: &Limits,
+        limits: &RestrictionClauses,
     ) -> Result<Restriction> {
         if self.catalog.view(table).await?.is_some() {
             bail!("{table} is a view: add it with ADD VIEW");

@@ -18,7 +18,7 @@ pub async fn show(deployment: &Deployment, what: &Show) -> Result<ShowOutcome> {
         Show::Views => ShowOutcome::Views(catalog.views().await?),
         Show::Functions => ShowOutcome::Functions(catalog.functions().await?),
         Show::AllInShare(name) => {
-            ShowOutcome::SharedTables(catalog.all_in_share(&catalog.require_share(name).await?).await?)
+            ShowOutcome::SharedTables(catalog.shared_tables_in(&catalog.require_share(name).await?).await?)
         }
         Show::GrantsTo(name) => ShowOutcome::Grants(catalog.grants_to(&catalog.require_recipient(name).await?).await?),
         Show::GrantsOn(name) => ShowOutcome::Grants(catalog.grants_on(&catalog.require_share(name).await?).await?),
@@ -48,7 +48,7 @@ async fn describe_function(catalog: &Catalog, name: &TableName) -> Result<ShowOu
 async fn describe_share(catalog: &Catalog, name: &Name) -> Result<ShowOutcome> {
     let share = catalog.require_share(name).await?;
     let recipients: Vec<_> = catalog.grants_on(&share).await?.into_iter().map(|grant| grant.recipient).collect();
-    let table_count = catalog.all_in_share(&share).await?.len();
+    let table_count = catalog.shared_tables_in(&share).await?.len();
     Ok(ShowOutcome::Share { share: Box::new(share), table_count, recipients })
 }
 

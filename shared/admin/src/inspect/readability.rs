@@ -103,7 +103,7 @@ impl Inspector {
         let verdicts = [
             ("Parquet format (Power BI, Tableau, older Spark)", by_features(&Capabilities::parse("")?)),
             ("Python client", for_python),
-            ("Delta format with every feature (recent Spark)", by_features(&TableFeatures::ablest_client())),
+            ("Delta format with every feature (recent Spark)", by_features(&TableFeatures::full_capabilities())),
             ("Iceberg (DuckDB, Spark, warehouses)", for_iceberg),
             ("PyIceberg", for_pyiceberg),
         ];

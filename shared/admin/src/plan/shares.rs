@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
 use headgate_model::{Name, OptionChange, SharingOptions};
-use headgate_sql::{Change, Limits};
+use headgate_sql::{Change, RestrictionClauses};
 
 use super::state::{State, by_name, changed, require};
 use super::steps::Plan;
@@ -88,7 +88,7 @@ impl Plan {
         entry.check_partitions()?;
         let wanted = entry.options()?;
         let limits = entry.limits();
-        if is_view && (limits != Limits::default() || wanted.history_from.is_some()) {
+        if is_view && (limits != RestrictionClauses::default() || wanted.history_from.is_some()) {
             bail!("a view has no history, partitions or column list");
         }
         let lifts = |had: &[String], wanted: &[String]| !had.is_empty() && wanted.is_empty();
@@ -103,7 +103,7 @@ impl Plan {
         let mut options = options_between(&had, &wanted);
         let limits = limits.beyond(&had_limits);
         options.public_id = entry.id.clone().filter(|id| before.is_none_or(|before| before.id.as_ref() != Some(id)));
-        if before.is_some() && options == OptionChange::default() && limits == Limits::default() {
+        if before.is_some() && options == OptionChange::default() && limits == RestrictionClauses::default() {
             return Ok(());
         }
         let replaces = |had: &[String], stated: &[String]| !had.is_empty() && !stated.is_empty();

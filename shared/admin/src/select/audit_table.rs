@@ -15,14 +15,14 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use futures::{TryStreamExt, stream};
-use headgate_audit::{Trail, schema};
+use headgate_audit::{AuditTrail, schema};
 use headgate_model::TimeRange;
 
 use super::databricks::DATE_FUNCTION;
 use super::error::external;
 
 /// An `AuditTable` presents the audit trail to DataFusion: the records in its Delta table and those still in DynamoDB.
-pub struct AuditTable(pub Trail);
+pub struct AuditTable(pub AuditTrail);
 
 #[async_trait]
 impl TableProvider for AuditTable {
@@ -53,7 +53,7 @@ impl TableProvider for AuditTable {
 
 /// `Records` streams the audit records of one span of time.
 struct Records {
-    trail: Trail,
+    trail: AuditTrail,
     range: TimeRange,
     schema: SchemaRef,
 }

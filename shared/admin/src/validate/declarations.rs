@@ -9,7 +9,7 @@ use headgate_model::records::{Function, Table, View};
 use headgate_model::{AppliedFunction, ColumnRef, Restriction, TableName, TablePolicy};
 use headgate_rewrite::{check_mask_type, check_policy, view_fields};
 use headgate_sql::syntax::columns_in;
-use headgate_sql::{Limits, Rule, excerpt, nearest, parse, partition_condition};
+use headgate_sql::{RestrictionClauses, Rule, excerpt, nearest, parse, partition_condition};
 use headgate_table::TableConfiguration;
 use headgate_table::policy::{PolicySubject, ResolvedPolicy, ResolvedView, tables_in};
 use sqlparser::parser::Parser;
@@ -71,8 +71,8 @@ impl<'a> Declarations<'a> {
     }
 
     /// Binds a share's PARTITION clause and column list to the table's columns, and checks that they compile.
-    pub async fn restriction(&self, table: &TableName, limits: &Limits) -> Result<Restriction> {
-        if *limits == Limits::default() {
+    pub async fn restriction(&self, table: &TableName, limits: &RestrictionClauses) -> Result<Restriction> {
+        if *limits == RestrictionClauses::default() {
             return Ok(Restriction::default());
         }
         if limits.partitions.len() > MOST_PARTITIONS {

@@ -70,6 +70,6 @@ pub async fn download_profile(state: &'static ApiState, request: Arc<RequestCont
 fn pending_activation(request: &RequestContext) -> Result<&Activation> {
     match request.credential()? {
         VerifiedCredential::Activation(activation) => Ok(activation),
-        VerifiedCredential::Token(_) => Err(ApiError::internal("the proof is not an activation")),
+        VerifiedCredential::Token(_) => Err(ApiError::internal("the credential is not an activation")),
     }
 }

@@ -37,7 +37,7 @@ impl Catalog {
         if tables.is_empty() {
             return Err(CatalogError::Missing(ObjectKind::Schema, format!("{catalog}.{schema}")));
         }
-        let in_share = self.all_in_share(&self.require_share(share).await?).await?;
+        let in_share = self.shared_tables_in(&self.require_share(share).await?).await?;
         tables.retain(|table| restricted_alias(&in_share, table).is_none());
         if tables.is_empty() {
             return Ok(Vec::new());

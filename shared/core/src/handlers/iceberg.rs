@@ -54,7 +54,7 @@ pub async fn load_table(state: &'static AppState, request: Arc<RequestContext>) 
     };
     Ok(Reply::json(&loaded)?
         .offering(conversion.totals.files, conversion.totals.rows(), conversion.totals.bytes)
-        .at_version(conversion.version()))
+        .with_audited_version(conversion.version()))
 }
 
 /// Answers with exactly one entry, which is all that Java and Trino accept.

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use headgate_model::{ApiError, Result};
 use headgate_protocol::capabilities::Format;
 use headgate_protocol::json::{Verbatim, escaped};
-use headgate_protocol::lines::{DeltaAction, DeltaFile, Line, LogFile, LogVector, ParquetFile, PartitionValues};
+use headgate_protocol::lines::{
+    DeletionVectorDescriptor, DeltaAction, DeltaFile, FileAction, Line, ParquetFile, PartitionValues,
+};
 use headgate_snapshot::Operation;
 use headgate_storage::UrlBuffer;
 use headgate_table::{DataFile, StatsDetail, TableConfiguration, canonical_partition_value, same_name};
@@ -96,7 +98,7 @@ impl FileEncoder {
 
         let (vector_path, vector_url) = self.signer.vector_url(file, &mut scratch.vector_url)?.unzip();
         let deletion_vector_file_id = vector_path.map(|path| self.id_of(&path, &mut scratch.vector_id));
-        let logged = LogFile {
+        let logged = FileAction {
             path: url,
             partition_values,
             size: file.size,
@@ -124,7 +126,7 @@ impl FileEncoder {
 }
 
 /// The Delta action for a file. `time` is when the file was written or removed.
-fn delta_action(operation: Option<Operation>, logged: LogFile<'_>, time: i64) -> DeltaAction<'_> {
+fn delta_action(operation: Option<Operation>, logged: FileAction<'_>, time: i64) -> DeltaAction<'_> {
     match operation {
         None | Some(Operation::Add) => DeltaAction::Add { file: logged, modification_time: time },
         Some(Operation::Remove) => {
@@ -135,8 +137,8 @@ fn delta_action(operation: Option<Operation>, logged: LogFile<'_>, time: i64) ->
 }
 
 /// The file's deletion vector as a line describes it. `vector_url` is the signed URL of a vector that is not inline.
-fn log_vector<'a>(file: &'a DataFile, vector_url: Option<&'a str>) -> Option<LogVector<'a>> {
-    file.vector.as_ref().map(|vector| LogVector {
+fn log_vector<'a>(file: &'a DataFile, vector_url: Option<&'a str>) -> Option<DeletionVectorDescriptor<'a>> {
+    file.vector.as_ref().map(|vector| DeletionVectorDescriptor {
         // Spark rejects a relative vector: it has no root to resolve it against.
         storage_type: if vector.is_inline() { "i" } else { "p" },
         path_or_inline_dv: vector_url.unwrap_or(&vector.path_or_inline_dv),

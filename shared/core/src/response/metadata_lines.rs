@@ -61,7 +61,7 @@ impl MetadataEncoder {
     fn parquet_metadata<'a>(&self, config: &'a TableConfiguration, facts: TableFacts<'a>) -> ParquetMetadata<'a> {
         let metadata = &config.metadata;
         let mut configuration = BTreeMap::new();
-        if self.shares_feed && config.records_changes() {
+        if self.shares_feed && config.has_change_data_feed() {
             // The property is sent under the specification's spelling and under its real key.
             configuration.extend([("enableChangeDataFeed", "true"), (Metadata::CHANGE_DATA_FEED, "true")]);
         }

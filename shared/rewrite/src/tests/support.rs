@@ -147,7 +147,7 @@ impl TestTable {
             let outcome =
                 if is_from_own_files { RewriteOutcome::Original } else { plan.rewrite(&input, &copy).unwrap() };
             match outcome {
-                RewriteOutcome::Nothing => {}
+                RewriteOutcome::NoRows => {}
                 RewriteOutcome::Original => paths.push(input.path),
                 RewriteOutcome::Written { .. } => paths.push(copy),
             }

@@ -147,6 +147,7 @@ pub async fn from_commits(
     else {
         return Ok(None);
     };
-    let committed_at = in_commit_timestamp.filter(|_| base.config.stamps_commits()).unwrap_or(commit.modified);
+    let committed_at =
+        in_commit_timestamp.filter(|_| base.config.has_in_commit_timestamps()).unwrap_or(commit.modified);
     Snapshot { commit, committed_at, ..base.clone() }.changed(store, &source.roots, changes).await.map(Some)
 }

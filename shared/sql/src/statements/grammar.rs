@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use headgate_model::{Name, Prefix};
 use sqlparser::tokenizer::{Span, Token};
 
-use super::statement::{CatalogObject, Change, Limits, Show, Statement};
+use super::statement::{CatalogObject, Change, RestrictionClauses, Show, Statement};
 use super::tokens::{Parsed, SyntaxError, Tokens};
 use super::{clauses, parse_duration, policies};
 
@@ -141,7 +141,7 @@ fn add(tokens: &mut Tokens, share: Name) -> Parsed<Change> {
         return Ok(Change::AddSchema { share, catalog, schema, options: clauses::sharing_options(tokens)? });
     }
     let table = tokens.table_name()?;
-    let mut limits = Limits::default();
+    let mut limits = RestrictionClauses::default();
     let mut take_limits =
         |tokens: &mut Tokens| if kind == "TABLE" { policies::limits(tokens, &mut limits) } else { Ok(()) };
     take_limits(tokens)?;

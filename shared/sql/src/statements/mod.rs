@@ -12,6 +12,6 @@ mod tokens;
 mod words;
 
 pub use policies::{check_expression, check_partition, check_query, parse_parameter};
-pub use script::{Located, parse_script};
-pub use statement::{CatalogObject, Change, Limits, Rule, Show, Statement};
+pub use script::{LocatedStatement, parse_script};
+pub use statement::{CatalogObject, Change, RestrictionClauses, Rule, Show, Statement};
 pub use words::{format_duration, format_parameter, nearest, parse_duration, quoted};

@@ -5,7 +5,7 @@ use headgate_model::{Parameter, TableName};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::statement::{Change, Limits, Rule};
+use super::statement::{Change, RestrictionClauses, Rule};
 use super::tokens::{Parsed, SyntaxError, Tokens};
 use crate::dialect::excerpt;
 use crate::policy_text::{parse_policy, partition_condition};
@@ -83,7 +83,7 @@ pub fn alter_table(tokens: &mut Tokens) -> Parsed<Option<Change>> {
 }
 
 /// Takes a column list and `PARTITION`, if they come next and have not come yet.
-pub fn limits(tokens: &mut Tokens, limits: &mut Limits) -> Parsed<()> {
+pub fn limits(tokens: &mut Tokens, limits: &mut RestrictionClauses) -> Parsed<()> {
     loop {
         let start = tokens.next_span();
         if limits.columns.is_empty() && *tokens.peek() == Token::LParen {

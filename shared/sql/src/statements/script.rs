@@ -7,14 +7,14 @@ use super::statement::Statement;
 use super::tokens::{Parsed, Tokens};
 
 /// A statement, with its place in the script.
-pub struct Located {
+pub struct LocatedStatement {
     pub value: Statement,
     pub span: Span,
     /// Where each name stands, for errors that come when the statement runs.
     pub names: Vec<(String, Span)>,
 }
 
-pub fn parse_script(text: &str) -> Parsed<Vec<Located>> {
+pub fn parse_script(text: &str) -> Parsed<Vec<LocatedStatement>> {
     let mut tokens = Tokens::new(text)?;
     let mut statements = Vec::new();
     loop {
@@ -24,7 +24,11 @@ pub fn parse_script(text: &str) -> Parsed<Vec<Located>> {
         }
         let start = tokens.next_span();
         let value = grammar::statement(&mut tokens)?;
-        statements.push(Located { value, span: tokens.span_since(start), names: std::mem::take(&mut tokens.names) });
+        statements.push(LocatedStatement {
+            value,
+            span: tokens.span_since(start),
+            names: std::mem::take(&mut tokens.names),
+        });
         if !matches!(tokens.peek(), Token::SemiColon | Token::EOF) {
             return tokens.expected("a semicolon");
         }

@@ -7,7 +7,7 @@ use headgate_model::records::Function;
 use headgate_model::{Authentication, Name, OptionChange, Prefix, Setting, SharedName, TableName};
 use headgate_protocol::timestamp;
 
-use super::statement::{CatalogObject, Change, Limits, Rule};
+use super::statement::{CatalogObject, Change, RestrictionClauses, Rule};
 use super::words::{format_duration, format_parameter, quoted, quoted_text};
 
 impl fmt::Display for Change {
@@ -131,7 +131,7 @@ fn alias(table: &TableName, name: &SharedName) -> String {
     if *name == table.last_two_parts() { String::new() } else { format!(" AS {}", shared_name(name)) }
 }
 
-fn limit_clauses(limits: &Limits) -> String {
+fn limit_clauses(limits: &RestrictionClauses) -> String {
     let listed = (!limits.columns.is_empty()).then(|| format!(" {}", columns(&limits.columns)));
     let partitions =
         (!limits.partitions.is_empty()).then(|| format!(" PARTITION ({})", limits.partitions.join("), (")));

@@ -63,7 +63,7 @@ pub enum Change {
         table: TableName,
         name: SharedName,
         options: OptionChange,
-        limits: Limits,
+        limits: RestrictionClauses,
     },
     AddView {
         share: Name,
@@ -138,7 +138,7 @@ pub struct Rule {
 
 /// The partitions and columns that a statement lists.
 #[derive(Clone, Default, PartialEq)]
-pub struct Limits {
+pub struct RestrictionClauses {
     pub partitions: Vec<String>,
     pub columns: Vec<String>,
 }
@@ -170,7 +170,7 @@ impl Rule {
     }
 }
 
-impl Limits {
+impl RestrictionClauses {
     pub fn of(restriction: &Restriction) -> Self {
         Self {
             partitions: restriction.partitions.clone(),

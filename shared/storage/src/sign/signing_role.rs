@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use headgate_model::records::Recipient;
-use headgate_model::{ApiError, Required, Result};
+use headgate_model::{ApiError, RequiredSetting, Result};
 use headgate_table::unreadable;
 use quick_cache::sync::Cache;
 use uuid::Uuid;
@@ -29,7 +29,7 @@ pub struct Session {
 /// The read-only role whose sessions sign URLs or are handed out as credentials.
 pub struct SigningRole {
     sts: aws_sdk_sts::Client,
-    arn: Required,
+    arn: RequiredSetting,
     is_aws: bool,
     pub(super) url_lifetime: TimeDelta,
     /// The sessions in use, by recipient, session policy and lifetime.
@@ -37,7 +37,7 @@ pub struct SigningRole {
 }
 
 impl SigningRole {
-    pub fn new(storage: &Storage, arn: Required, url_lifetime: TimeDelta) -> Self {
+    pub fn new(storage: &Storage, arn: RequiredSetting, url_lifetime: TimeDelta) -> Self {
         Self { sts: storage.sts(), arn, is_aws: storage.is_aws(), url_lifetime, sessions: Cache::new(1024) }
     }
 

@@ -179,7 +179,7 @@ impl<'a> FileCopier<'a> {
 
         let bucket = &self.index.bucket;
         match outcome {
-            RewriteOutcome::Nothing => bucket.put(key, NOTHING, Precondition::Absent).await,
+            RewriteOutcome::NoRows => bucket.put(key, NOTHING, Precondition::Absent).await,
             RewriteOutcome::Original => bucket.put(key, ORIGINAL, Precondition::Absent).await,
             RewriteOutcome::Written { .. } => bucket.upload(key, &output).await,
         }
