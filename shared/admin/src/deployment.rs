@@ -28,6 +28,8 @@ pub struct DeploymentSettings {
     pub storage: StorageSettings,
     /// The size limit for a view that is previewed.
     pub view_bytes: u64,
+    /// The most bytes of a table's files that are copied unasked.
+    pub copy_limit: u64,
     pub worker_function: Option<String>,
     /// The most workers that one job takes, if the deployment says.
     pub job_workers: Option<i32>,
@@ -63,7 +65,7 @@ impl Deployment {
             OutputRoots::new(storage.own_bucket(&settings.work_bucket)?, settings.iceberg_prefixes.as_deref())?;
         Ok(Self {
             inspector: Inspector::new(storage.clone()),
-            resolver: Resolver::new(catalog.clone(), storage, outputs),
+            resolver: Resolver::new(catalog.clone(), storage, outputs, settings.copy_limit),
             catalog,
             settings,
             aws,

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use chrono::Utc;
 use headgate_api::TableAccess;
 use headgate_catalog::{Catalog, Progress, ResourcePath};
-use headgate_core::{OWN_LOCATION, delete_pointer, exported_table};
+use headgate_core::{Audience, OWN_LOCATION, delete_pointer, exported_table};
 use headgate_model::records::Export;
 use headgate_model::{ApiError, AuditRecord, Name};
 use headgate_storage::Storage;
@@ -35,7 +35,11 @@ pub async fn export_table(
     mut on_progress: impl FnMut(&TableAccess, Progress),
 ) -> Result<ExportedTable> {
     let access = authorize(deployment, recipient, table).await?;
-    let iceberg = deployment.resolver.resolve_for_iceberg(access.clone()).await.map_err(for_operator)?;
+    let iceberg = deployment
+        .resolver
+        .resolve_for_iceberg(access.clone(), Audience::of_export(access.options()))
+        .await
+        .map_err(for_operator)?;
     deployment.resolver.check_for_slips(&iceberg.resolved).await.map_err(for_operator)?;
     stop_ended_exports(deployment).await;
     // The table is prepared before the export is recorded, so that a table which is refused leaves no export.

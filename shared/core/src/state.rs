@@ -9,8 +9,6 @@ use headgate_snapshot::SnapshotCache;
 use headgate_storage::{SigningRole, Storage};
 
 use crate::answer::QueryPlanner;
-use crate::choose::FileChooser;
-use crate::clients::FormatChooser;
 use crate::outputs::OutputRoots;
 use crate::resolve::{LatestVersions, Resolver};
 use crate::response::worker_timeout;
@@ -31,10 +29,7 @@ impl FunctionState for AppState {
         let (resolver, snapshots) = open_tables(api)?;
         let latest = LatestVersions::new(&resolver, Arc::clone(&snapshots));
         let jobs = JobQueue::new(api.catalog.clone(), api.aws.clone(), settings.worker_function.clone());
-        let planner = QueryPlanner {
-            files: FileChooser::new(snapshots, latest.clone(), Arc::new(jobs.clone())),
-            formats: FormatChooser::new(resolver.storage.clone()),
-        };
+        let planner = QueryPlanner::new(&resolver, snapshots, Arc::new(jobs.clone()));
         let signing_role = SigningRole::new(&resolver.storage, settings.signing_role.clone(), settings.url_lifetime);
         Ok(Box::leak(Box::new(Self { api, resolver, latest, planner, signing_role, jobs })))
     }
@@ -56,5 +51,5 @@ pub fn open_tables(api: &ApiState) -> Result<(Resolver, Arc<SnapshotCache>)> {
     let work_bucket = storage.bucket(&outputs.work_bucket);
     let snapshots =
         SnapshotCache::new(&api.dynamodb, settings.cache_table.get()?, work_bucket, settings.segment_files)?;
-    Ok((Resolver::new(api.catalog.clone(), storage, outputs), Arc::new(snapshots)))
+    Ok((Resolver::new(api.catalog.clone(), storage, outputs, settings.copy_limit), Arc::new(snapshots)))
 }

@@ -18,9 +18,6 @@ use crate::paging::{CommitPager, Cursor, PageBounds};
 use crate::resolve::ResolvedTable;
 use crate::versions::WindowStyle;
 
-/// The number of earlier commits that are listed to work out commit times. Commits that share a file time are a
-/// millisecond apart, as in Spark. Counting that from this far back gives a commit the same time in every window.
-const TIME_LOOKBACK: u64 = 100;
 /// The most bytes of statistics that a page holds in memory. Past this limit its files keep their row counts alone.
 const MOST_STATS_BYTES: usize = 128 << 20;
 /// The most files that a page holds in memory.
@@ -136,17 +133,12 @@ impl Window {
 
     /// Lists every commit from `from` to the window's end, and each commit's time as its log file gives it.
     async fn list_commits(&self, from: u64) -> Result<(Vec<LogFile>, HashMap<u64, i64>)> {
-        let mut files = self.source.log.versions(from.saturating_sub(TIME_LOOKBACK), Some(self.last.version())).await?;
+        let (mut files, times) = self.source.log.timed_versions(from..=self.last.version()).await?;
         let holds_first = from != self.first.version() || files.contains(&self.first.commit);
         if !holds_first || files.last() != Some(&self.last.commit) {
             return Err(changed_while_reading());
         }
-        let mut time = i64::MIN;
-        let times = files.iter().map(|file| {
-            time = file.modified.max(time.saturating_add(1));
-            (file.version, time)
-        });
-        let times = times.collect();
+
         files.retain(|file| file.version >= from);
         if !are_commits_from(from, &files) {
             let unbroken = files.iter().rev().zip((0..=self.last.version()).rev());

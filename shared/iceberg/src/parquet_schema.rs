@@ -4,7 +4,7 @@ use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as P
 use parquet::schema::types::Type;
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Kind, Schema};
+use crate::{Field, Kind};
 
 /// A `Stored` is a node of a Parquet file's schema, in Iceberg's types. The root node stands for the whole file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,11 +44,6 @@ impl Stored {
     /// Tells whether the file has a column for this top-level field.
     pub fn holds(&self, field: &Field) -> bool {
         self.children.iter().any(|child| field.is_stored_as(&child.name))
-    }
-
-    /// Tells whether the file itself has all partition columns, which Delta writers may leave out.
-    pub fn holds_partition_columns(&self, schema: &Schema) -> bool {
-        schema.partition_fields().all(|(field, _)| self.holds(field))
     }
 
     /// Tells whether any node below this one passes the test.

@@ -1,7 +1,10 @@
 //! This module finds what PyIceberg silently reads wrongly in a file that other readers get right.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use arrow_schema::{DataType as Arrow, FieldRef};
+use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{Repetition, Type as Physical};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::Statistics;
@@ -21,6 +24,10 @@ pub enum Pitfall {
     /// PyIceberg matches the fields of a struct by name and not by id, if the struct is in a map's key or in a
     /// collection of collections.
     RenamedInCollection(i32),
+    /// The file lacks a partition column. PyIceberg takes that as null in a filter, unless the scan also selects it.
+    LacksPartition(i32),
+    /// The file asks for one of Arrow's view types, on which PyIceberg fails.
+    ViewType(i32),
 }
 
 impl Pitfall {
@@ -35,7 +42,9 @@ impl Pitfall {
             }
             leaf += leaves(node);
         }
-        visitor.found
+        let mut found = visitor.found;
+        found.extend(columns_with_view_types(footer, schema).into_iter().map(Self::ViewType));
+        found
     }
 
     /// Lists the pitfalls that come from a file's column names alone. A later schema can cause these in an old file.
@@ -43,7 +52,9 @@ impl Pitfall {
         let mismatched = file.children.iter().filter_map(|stored| {
             stored_as(&schema.fields, &stored.name).filter(|column| is_cast_by_other_names(stored, column, false))
         });
-        mismatched.map(|column| Self::RenamedInCollection(column.id)).collect()
+        let lacking = schema.partition_fields().map(|(column, _)| column).filter(|column| !file.holds(column));
+        let renamed = mismatched.map(|column| Self::RenamedInCollection(column.id));
+        renamed.chain(lacking.map(|column| Self::LacksPartition(column.id))).collect()
     }
 
     /// Tells whether a rewritten copy of the file is free of this pitfall.
@@ -55,6 +66,10 @@ impl Pitfall {
     pub fn reason(self, schema: &Schema) -> Option<String> {
         let (id, fault) = match self {
             Self::NullCollection(id) => (id, "may hold a null list or map of structs, which PyIceberg reads as empty"),
+            Self::LacksPartition(id) => {
+                (id, "is a partition column that its files lack, which PyIceberg's filters take as null")
+            }
+            Self::ViewType(id) => (id, "is stored with one of Arrow's view types, on which PyIceberg fails"),
             Self::IntAsLong(id) => {
                 (id, "was widened to long, and PyIceberg's filters can keep other rows of older files")
             }
@@ -87,6 +102,19 @@ impl Table {
         shorter.snapshots.retain(|snapshot| snapshot.stamp.sequence > last);
         Some(shorter)
     }
+}
+
+fn columns_with_view_types(footer: &ParquetMetaData, schema: &Schema) -> Vec<i32> {
+    let description = footer.file_metadata();
+    let Ok(noted) = parquet_to_arrow_schema(description.schema_descr(), description.key_value_metadata()) else {
+        return Vec::new();
+    };
+    let has_view_type = |column: &&FieldRef| {
+        let alone = arrow_schema::Schema::new(vec![Arc::clone(column)]);
+        alone.flattened_fields().iter().any(|field| matches!(field.data_type(), Arrow::Utf8View | Arrow::BinaryView))
+    };
+    let columns = noted.fields().iter().filter(has_view_type);
+    columns.filter_map(|column| Some(stored_as(&schema.fields, column.name())?.id)).collect()
 }
 
 fn has_reused_name(then: &[Field], now: &[Field]) -> bool {

@@ -117,9 +117,9 @@ impl SharedTable {
             && table.policy.is_empty()
     }
 
-    /// Returns why the table cannot be served to Iceberg clients as it is shared. `table` is `None` for a view.
-    pub fn iceberg_obstacle(&self, table: Option<&Table>) -> Option<&'static str> {
-        self.options.iceberg_obstacle(!self.restriction.is_empty(), table)
+    /// Whether credentials for the location of `table` reach its files, and nothing that the recipient may not see.
+    pub fn shares_location_of(&self, table: &Table) -> bool {
+        self.shares_everything_of(table) && table.auxiliary_locations.is_empty()
     }
 
     pub fn shown_id(&self) -> String {
@@ -251,27 +251,5 @@ pub struct Export {
 impl Export {
     pub fn pointer_key(&self) -> String {
         format!("{}{}.metadata.json", self.folder.prefix.path(), self.id.simple())
-    }
-}
-
-impl SharingOptions {
-    /// Returns why Iceberg clients cannot be served, if they cannot. `is_restricted` says whether the share has a
-    /// partition or column list. `table` is `None` for a view.
-    pub fn iceberg_obstacle(&self, is_restricted: bool, table: Option<&Table>) -> Option<&'static str> {
-        if !self.iceberg {
-            return Some("it was not added WITH ICEBERG");
-        }
-        let is_copied = |table: &&Table| self.compatible_copies || is_restricted || !table.policy.is_empty();
-        let table = table.filter(|table| !is_copied(table))?;
-        if !self.shares_everything() {
-            return Some(
-                "Iceberg clients get credentials, which reach every version of a table's own files. Add it WITH HISTORY \
-                 and no FROM VERSION, or WITH COMPATIBLE COPIES to serve a second copy of its rows",
-            );
-        }
-        (!table.auxiliary_locations.is_empty()).then_some(
-            "Iceberg clients get credentials, which would reach all that lies in the table's auxiliary locations. Add it \
-             WITH COMPATIBLE COPIES to serve a second copy of its rows",
-        )
     }
 }

@@ -36,6 +36,8 @@ pub struct Settings {
     /// The name of the function that runs jobs.
     pub worker_function: Option<String>,
     pub jobs: JobLimits,
+    /// The most bytes of a table's files that are copied for one policy without the provider having asked for copies.
+    pub copy_limit: u64,
 }
 
 /// What a process knows about itself.
@@ -134,6 +136,7 @@ impl Settings {
     /// Reads the settings with `lookup`, which outside tests is the standard library's reader of the environment.
     pub fn read(lookup: Lookup) -> Result<Self> {
         let variables = Variables(lookup);
+        let copy_gibibytes: u32 = variables.number("HEADGATE_COPY_LIMIT_GIB", 100)?;
         let url_minutes: u8 = variables.number("HEADGATE_URL_LIFETIME_MINUTES", 60)?;
         let url_seconds = variables.number("HEADGATE_URL_LIFETIME_SECONDS", 60 * u16::from(url_minutes))?;
         Ok(Self {
@@ -177,6 +180,7 @@ impl Settings {
                 wait: variables.seconds("HEADGATE_WAIT_SECONDS", 120)?,
             },
             segment_files: variables.number("HEADGATE_SEGMENT_FILES", 1024)?.max(1),
+            copy_limit: variables.number("HEADGATE_COPY_LIMIT_BYTES", u64::from(copy_gibibytes) << 30)?,
             worker_function: variables.optional("HEADGATE_WORKER_FUNCTION"),
             jobs: JobLimits {
                 part_files: variables.number("HEADGATE_PART_FILES", 256)?.max(1),

@@ -17,6 +17,17 @@ pub enum Client {
 }
 
 impl Client {
+    /// Whether the client is known to read a deletion vector that is inline. Others take every vector for a URL.
+    pub fn reads_inline_vectors(self) -> bool {
+        matches!(self, Self::Python | Self::Spark)
+    }
+
+    /// Whether the client is known to read the times that Spark stores in its own ways: INT96 times far from the present,
+    /// and dates in its legacy calendar.
+    pub fn reads_spark_times(self) -> bool {
+        self == Self::Spark
+    }
+
     pub fn from_user_agent(agent: &str) -> Self {
         let known = [
             ("Delta-Sharing-Python", Self::Python),

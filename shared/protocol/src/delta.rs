@@ -55,6 +55,11 @@ impl Metadata {
         self.property(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// Whether readers find a column in a data file by its field id, and not by its physical name.
+    pub fn maps_columns_by_id(&self) -> bool {
+        self.property("delta.columnMapping.mode").is_some_and(|mode| mode.eq_ignore_ascii_case("id"))
+    }
+
     pub fn maps_columns(&self) -> bool {
         self.property("delta.columnMapping.mode").is_some_and(|mode| !mode.eq_ignore_ascii_case("none"))
     }

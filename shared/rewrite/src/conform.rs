@@ -21,9 +21,9 @@ pub enum Naming {
 
 impl Naming {
     pub fn of(config: &TableConfiguration) -> Self {
-        match config.metadata.property("delta.columnMapping.mode") {
-            Some(mode) if mode.eq_ignore_ascii_case("id") => Self::Ids,
-            _ if config.metadata.maps_columns() => Self::Physical,
+        match &config.metadata {
+            metadata if metadata.maps_columns_by_id() => Self::Ids,
+            metadata if metadata.maps_columns() => Self::Physical,
             _ => Self::Logical,
         }
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{Field as ArrowField, Schema};
 use headgate_model::records::Function;
 use headgate_model::{AppliedFunction, ColumnRef, Result};
-use headgate_table::policy::{FileMode, PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, call, refusal};
-use headgate_table::{Field, TableConfiguration, same_name};
+use headgate_table::policy::{PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, call, refusal};
+use headgate_table::{Field, FileMode, TableConfiguration, same_name};
 
 use crate::errors::failed;
 use crate::input::StagedSource;

@@ -27,6 +27,15 @@ pub enum RowSelection<D> {
         before: Option<D>,
         after: Option<D>,
     },
+    /// The rows of a change file, where the update images at these positions become deletes and inserts.
+    Retyped(D),
+}
+
+impl<D> RowSelection<D> {
+    /// Whether the rows are those of a change file.
+    pub fn is_of_change_file(&self) -> bool {
+        matches!(self, Self::Recorded | Self::Retyped(_))
+    }
 }
 
 /// What a rewrite made of a file.

@@ -9,7 +9,7 @@ use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
 use headgate_model::{ApiError, Result};
 use headgate_sql::syntax::{columns_in, joined};
-use headgate_table::policy::{FileMode, PolicyPlan, refusal};
+use headgate_table::policy::{PolicyPlan, refusal};
 use headgate_table::{DataFile, Field};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use sqlparser::ast::{BinaryOperator, Expr};
@@ -65,12 +65,13 @@ impl FileRewriter {
             )?;
             Result::Ok(Condition { test: session.condition(expression, &columns.schema)?, columns })
         };
-        let (read, stored) = if policy_plan.mode == FileMode::Selected {
+        let (read, stored) = if !policy_plan.form().may_have_copies() {
             Default::default()
         } else {
             (policy_plan.inputs(), policy_plan.stored())
         };
         let inputs = Columns::new(&policy_plan.source, read)?;
+        let stored_as = if stored.is_empty() { Vec::new() } else { policy_plan.stored_as() };
         let output = |field: &&Field| {
             let name = field.name.to_lowercase();
             let (index, column) = inputs
@@ -87,7 +88,7 @@ impl FileRewriter {
             filter: by_row.as_ref().map(|expression| session.condition(expression, &inputs.schema)).transpose()?,
             by_row: by_row.as_ref().map(condition).transpose()?,
             outputs: stored.iter().map(output).collect::<Result<_>>()?,
-            schema: Arc::new(Schema::new(stored.into_iter().map(stored_field).collect::<Result<Vec<_>>>()?)),
+            schema: Arc::new(Schema::new(stored_as.iter().map(stored_field).collect::<Result<Vec<_>>>()?)),
             inputs,
         })
     }
@@ -124,6 +125,28 @@ impl FileRewriter {
         }))
     }
 
+    /// Reads all rows of a file before any mask, each batch with the rows that the policy shows.
+    pub(crate) fn judged_rows<'a>(
+        &'a self,
+        input: &'a StagedFile,
+    ) -> Result<impl Iterator<Item = Result<(RecordBatch, BooleanArray)>> + use<'a>> {
+        let is_admitted = self.admits(&input.file)?;
+        Ok(self.inputs.read(input, &open(input)?)?.map(move |rows| {
+            let rows = rows?;
+            let shown = match self.filter.as_ref().filter(|_| is_admitted) {
+                Some(filter) => matching_rows(filter, &rows)?,
+                None => BooleanArray::from(vec![is_admitted; rows.num_rows()]),
+            };
+            Ok((rows, shown))
+        }))
+    }
+
+    /// The positions of the recipient's columns among those of [`Self::judged_rows`].
+    pub(crate) fn shown_columns(&self) -> Vec<usize> {
+        let shown = self.policy_plan.shown.schema.fields.iter();
+        shown.filter_map(|field| self.inputs.schema.index_of(&field.name.to_lowercase()).ok()).collect()
+    }
+
     fn hides_nothing(&self, input: &StagedFile, footer: &ArrowReaderMetadata) -> Result<bool> {
         if !(self.policy_plan.may_show_originals()
             && input.file.vector.is_none()
@@ -152,10 +175,15 @@ impl FileRewriter {
 
     /// Writes the rows and values that the policy shows. It blocks, and the same input gives the same bytes.
     pub fn rewrite(&self, input: &StagedFile, output: &Path) -> Result<RewriteOutcome> {
-        let footer = open(input)?;
-        if self.hides_nothing(input, &footer)? {
+        if self.hides_nothing(input, &open(input)?)? {
             return Ok(RewriteOutcome::Original);
         }
+        self.copy(input, output)
+    }
+
+    /// Does the same as [`Self::rewrite`], also for a file that has nothing to hide.
+    pub fn copy(&self, input: &StagedFile, output: &Path) -> Result<RewriteOutcome> {
+        let footer = open(input)?;
         let (sender, batches) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
         std::thread::scope(|threads| {
             // Reading and writing take about as long as each other.

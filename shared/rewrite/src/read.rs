@@ -1,10 +1,12 @@
 //! Reading a source file as rows of the table: without deleted rows, with partition values.
 
 use std::fs::File;
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    ArrayRef, BinaryArray, BooleanArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array, new_null_array,
+    ArrayRef, AsArray, BinaryArray, BooleanArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array,
+    new_null_array,
 };
 use datafusion::arrow::compute::{filter_record_batch, take};
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, FieldRef, Schema, SchemaRef, TimeUnit};
@@ -26,6 +28,8 @@ use crate::input::{RowSelection, StagedFile};
 use crate::types::arrow_field;
 
 pub const CHANGE_TYPE: &str = "_change_type";
+pub const PREIMAGE: &str = "update_preimage";
+pub const POSTIMAGE: &str = "update_postimage";
 const BATCH_BYTES: i64 = 4 << 20;
 const BATCH_ROWS: i64 = 8192;
 
@@ -89,7 +93,7 @@ impl Columns {
         if !matches!(input.rows, RowSelection::Live(_)) {
             schema = with_change_type(&schema);
         }
-        if matches!(input.rows, RowSelection::Recorded) {
+        if input.rows.is_of_change_file() {
             let found = Naming::Logical.find(&Field::new(CHANGE_TYPE, DataType::Primitive("string".into())), stored);
             roots.push(Some(found.ok_or_else(|| damaged("a change file has no _change_type"))?));
         }
@@ -131,6 +135,11 @@ impl Columns {
                     columns.extend(recorded.transpose().map_err(damaged)?);
                     None
                 }
+                RowSelection::Retyped(unmatched) => {
+                    let recorded = roots.last().and_then(column_at).ok_or_else(|| damaged("it has no _change_type"))?;
+                    columns.push(retyped(&cast(recorded, &Arrow::Utf8).map_err(damaged)?, rows, unmatched));
+                    None
+                }
                 RowSelection::Changed { before, after } => {
                     let kinds = rows.clone().map(|row| if is_live(after, row) { "insert" } else { "delete" });
                     columns.push(Arc::new(StringArray::from_iter_values(kinds)));
@@ -147,6 +156,17 @@ impl Columns {
 pub fn with_change_type(schema: &Schema) -> SchemaRef {
     let change_type = Arc::new(ArrowField::new(CHANGE_TYPE, Arrow::Utf8, true));
     Arc::new(Schema::new([&schema.fields()[..], &[change_type]].concat()))
+}
+
+/// Turns each unmatched preimage into a delete, and each unmatched postimage into an insert.
+fn retyped(change_types: &ArrayRef, rows: Range<u64>, unmatched: &RoaringTreemap) -> ArrayRef {
+    let recorded = change_types.as_string_opt::<i32>().into_iter().flatten();
+    let retype = |(change_type, row)| match change_type {
+        Some(PREIMAGE) if unmatched.contains(row) => Some("delete"),
+        Some(POSTIMAGE) if unmatched.contains(row) => Some("insert"),
+        other => other,
+    };
+    Arc::new(StringArray::from_iter(recorded.zip(rows).map(retype)))
 }
 
 /// Whether a row is in the table at some version. `deleted` is `None` if its whole file is not.
@@ -191,7 +211,7 @@ pub fn open(StagedFile { path, rows, .. }: &StagedFile) -> Result<ArrowReaderMet
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let footer = Arc::new(parquet_validation::check_file(&file).map_err(|defect| defect.into_error(damaged))?);
     let vectors = match rows {
-        RowSelection::Live(deleted) => vec![deleted],
+        RowSelection::Live(rows) | RowSelection::Retyped(rows) => vec![rows],
         RowSelection::Recorded => Vec::new(),
         RowSelection::Changed { before, after } => before.iter().chain(after).collect(),
     };

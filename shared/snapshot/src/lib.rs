@@ -4,7 +4,9 @@ mod cache;
 mod configurations;
 mod log;
 mod source;
+mod vacuums;
 
+pub use cache::CACHE_FOLDER;
 pub use cache::FileChanges;
 pub use cache::FileListing;
 pub use cache::LAYOUT;
@@ -22,3 +24,4 @@ pub use log::FileAction;
 pub use log::Operation;
 pub use log::Search;
 pub use source::SourceTable;
+pub use vacuums::VacuumSearch;

@@ -220,6 +220,14 @@ impl Bucket {
         self.put_body(key, body.map_err(ApiError::internal)?, Precondition::Absent).await
     }
 
+    pub async fn exists(&self, key: &str) -> Result<bool> {
+        match self.client.head_object().bucket(&self.name).key(key).send().boxed().await {
+            Ok(_) => Ok(true),
+            Err(error) if status(&error) == Some(404) => Ok(false),
+            Err(error) => Err(read_failure(&error)),
+        }
+    }
+
     pub async fn delete(&self, key: String) -> Result<()> {
         let deleted = self.client.delete_object().bucket(&self.name).key(key).send().await;
         deleted

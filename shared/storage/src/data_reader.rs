@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use deltalake::parquet::file::metadata::ParquetMetaData;
+use futures::{StreamExt, TryStreamExt, stream};
 use headgate_model::{ApiError, Memory, Result};
 use headgate_table::{DataFile, DeletionVector, Roots, damaged_vector, outside_roots, unreadable};
 use roaring::RoaringTreemap;
@@ -17,6 +18,7 @@ use crate::storage::Storage;
 const DOWNLOAD_BYTES: u64 = 64 << 20;
 /// The memory that all reads of data files may hold together.
 const READ_MEGABYTES: usize = 1024;
+const LOOKUPS_IN_FLIGHT: usize = 64;
 
 /// Waits until this many bytes of a data file fit into memory. They count as taken until the permit is dropped.
 pub async fn reserve_memory(bytes: u64) -> Result<SemaphorePermit<'static>> {
@@ -38,6 +40,18 @@ impl DataReader<'_> {
         let mut key = Vec::new();
         let object = self.roots.resolve(log_path, &mut key).ok_or_else(outside_roots)?;
         Ok((self.storage.bucket(object.location()), object.key().to_owned()))
+    }
+
+    /// Returns those of the objects with these URIs that storage no longer has.
+    pub async fn missing_among(self, uris: Vec<String>) -> Result<Vec<String>> {
+        let if_missing = |uri: String| async move {
+            let (location, key) = self.roots.object_at(&uri).ok_or_else(outside_roots)?;
+            let exists = self.storage.bucket(location).exists(key).await?;
+            Result::Ok((!exists).then_some(uri))
+        };
+        let found: Vec<_> =
+            stream::iter(uris).map(if_missing).buffer_unordered(LOOKUPS_IN_FLIGHT).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     pub async fn download(self, file: &DataFile, to: &Path) -> Result<()> {

@@ -24,11 +24,17 @@ const LARGEST_CHUNK: usize = 256 << 20;
 const ROWS_AT_ONCE: usize = 8192;
 
 impl DataReader<'_> {
-    /// Reads what it takes to judge how clients will read one of the table's own files.
-    pub async fn inspect(self, config: &TableConfiguration, file: &DataFile) -> Result<InspectedFile> {
+    /// Reads what it takes to judge how clients will read one of the table's own files. Searching its times can take
+    /// more than the footer.
+    pub async fn inspect(
+        self,
+        config: &TableConfiguration,
+        file: &DataFile,
+        searches_times: bool,
+    ) -> Result<InspectedFile> {
         let (size, footer) = self.footer(&file.path).await?;
-        let has_far_int96_time = has_far_time(self, config, file, &footer).await?;
-        Ok(InspectedFile { size, footer, has_far_int96_time })
+        let has_spark_time = searches_times && has_far_time(self, config, file, &footer).await?;
+        Ok(InspectedFile { size, footer, has_spark_time })
     }
 }
 

@@ -36,6 +36,29 @@ impl TableConfiguration {
         self.metadata.partition_columns.iter().any(|column| same_name(column, name))
     }
 
+    /// Whether column mapping has given out more ids than the schema has now. Files that were written before a column was
+    /// dropped still hold it.
+    pub fn may_have_dropped_columns(&self) -> bool {
+        if !self.metadata.maps_columns() {
+            return false;
+        }
+        let mut ids = 0;
+        for mut field in self.schema.fields.iter().cloned() {
+            field.visit(&mut |field| {
+                let nested = field.metadata.get("delta.columnMapping.nested.ids").and_then(|ids| ids.as_object());
+                ids += 1 + nested.map_or(0, |ids| ids.len());
+            });
+        }
+        let last_id = self.metadata.property("delta.columnMapping.maxColumnId").and_then(|id| id.parse::<usize>().ok());
+        last_id.is_none_or(|last_id| last_id > ids)
+    }
+
+    /// Whether the data files hold each column under its name and as its type, so that a reader needs no table feature.
+    pub fn has_plain_columns(&self) -> bool {
+        !self.metadata.maps_columns()
+            && !self.schema.columns.iter().any(|column| column.widened || column.kind == Kind::Variant)
+    }
+
     pub fn has_change_data_feed(&self) -> bool {
         self.metadata.is_enabled(Metadata::CHANGE_DATA_FEED)
     }

@@ -22,6 +22,22 @@ pub struct DeletionVector {
 }
 
 impl DeletionVector {
+    /// Makes an inline vector of these positions.
+    pub fn of_rows(rows: &RoaringTreemap) -> Result<Self> {
+        let mut bytes = PORTABLE_BITMAP.to_le_bytes().to_vec();
+        rows.serialize_into(&mut bytes).map_err(ApiError::internal)?;
+        let size_in_bytes = bytes.len().try_into().map_err(ApiError::internal)?;
+        bytes.resize(bytes.len().next_multiple_of(4), 0);
+        let path_or_inline_dv = z85::encode(bytes);
+        Ok(Self {
+            storage_type: "i".to_owned(),
+            path_or_inline_dv,
+            offset: None,
+            size_in_bytes,
+            cardinality: rows.len(),
+        })
+    }
+
     pub fn is_inline(&self) -> bool {
         self.storage_type == "i"
     }

@@ -52,7 +52,7 @@ impl Feature {
 }
 
 /// The reader features that a table declares and uses, which decide the formats that can represent it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TableFeatures {
     /// The features that are listed in the protocol, so that the next commit may use them.
     declared: BTreeSet<Feature>,
@@ -95,10 +95,20 @@ impl TableFeatures {
         self.used.extend((files_with_vectors > 0).then_some(Feature::DeletionVectors));
     }
 
-    /// Counts deletion vectors as used if they are declared. This is for a range of commits, whose files are not known
-    /// yet.
+    /// Whether the protocol lets a commit add a deletion vector.
+    pub fn declares_vectors(&self) -> bool {
+        self.declared.contains(&Feature::DeletionVectors)
+    }
+
+    /// Counts deletion vectors as used if they are declared. This is for a range of commits, whose files are not known yet.
     pub fn assume_declared_vectors(&mut self) {
-        self.used.extend(self.declared.get(&Feature::DeletionVectors).copied());
+        self.note_vectors(self.declares_vectors().into());
+    }
+
+    /// Whether the client offers this format, and can read the table in it.
+    pub fn fits(&self, format: Format, client: &Capabilities) -> bool {
+        let only_this = Capabilities { formats: [format].into(), ..client.clone() };
+        client.formats.contains(&format) && self.format_for(&only_this).is_ok()
     }
 
     /// Returns why the client can read the table in no format, or `None` if it can read it.
@@ -106,10 +116,9 @@ impl TableFeatures {
         self.format_for(client).err()
     }
 
-    /// Whether the client accepts both formats, and both can represent the table.
+    /// Whether the client offers both formats, and both can represent the table.
     pub fn fits_both_formats(&self, client: &Capabilities) -> bool {
-        let fits = |format| self.format_for(&Capabilities { formats: [format].into(), ..client.clone() }).is_ok();
-        client.formats.len() == 2 && fits(Format::Parquet) && fits(Format::Delta)
+        self.fits(Format::Parquet, client) && self.fits(Format::Delta, client)
     }
 
     /// Chooses the format by the table's features alone. For a snapshot, a client's known faults may then decide for
@@ -119,8 +128,7 @@ impl TableFeatures {
             let needed = self.names_of_used(|_| true).join(",").to_lowercase();
             let message = format!(
                 "{problem} Read it with a client that sends responseformat=delta;readerfeatures={needed}, such as a \
-                 recent Spark connector with the option responseFormat=delta, or ask the provider to add the table WITH \
-                 COMPATIBLE COPIES."
+                 recent Spark connector with the option responseFormat=delta."
             );
             ApiError::new(ErrorKind::Unsupported, message)
         })

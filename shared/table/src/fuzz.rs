@@ -60,7 +60,7 @@ pub fn hints(text: &str) {
     for (config, hints) in CONFIGURATION.iter().flat_map(|config| sent.iter().map(move |hints| (config, hints))) {
         let Some(filter) = hints.check_limits().ok().and_then(|()| Filter::of(hints, config)) else { continue };
         // A segment is passed over, or taken whole, by its ranges alone.
-        let of_segment = filter.judge_within(&Ranges::of(&config.schema, &*FILES));
+        let of_segment = filter.judge_within(&Ranges::of(&config.schema, &*FILES, |_| {}));
         for file in &*FILES {
             let of_file = filter.judge(file);
             assert!(of_segment == Matches::SomeRows || of_segment == of_file, "{of_segment:?}, but {of_file:?}");

@@ -6,6 +6,7 @@ use parquet::file::metadata::ParquetMetaData;
 pub struct InspectedFile {
     pub size: u64,
     pub footer: ParquetMetaData,
-    /// Whether the file has an INT96 time that 64 bits of nanoseconds do not hold.
-    pub has_far_int96_time: bool,
+    /// Whether the file has a time that only Spark reads right: an INT96 time that 64 bits of nanoseconds do not hold, or
+    /// an early one in Spark's legacy calendar.
+    pub has_spark_time: bool,
 }

@@ -1,6 +1,7 @@
 //! A Delta table as plain values: its schema, files and features, pruning by hints, and policies resolved for a
 //! recipient. Nothing here uses the network.
 
+pub mod choice;
 mod configuration;
 mod copy_statistics;
 mod decimal;
@@ -10,6 +11,8 @@ mod features;
 #[cfg(test)]
 mod features_tests;
 mod file;
+mod file_form;
+mod findings;
 #[doc(hidden)]
 pub mod fuzz;
 mod inspected_file;
@@ -23,6 +26,7 @@ pub mod prune;
 mod roots;
 mod schema;
 mod sorter;
+mod stored_names;
 mod totals;
 
 pub use configuration::TableConfiguration;
@@ -33,6 +37,8 @@ pub use errors::{
 };
 pub use features::TableFeatures;
 pub use file::{DataFile, FileKey, PartitionValues, StatsDetail};
+pub use file_form::{Defects, FileForm, FileMode};
+pub use findings::{FindingsCollector, LogFindings};
 pub use inspected_file::InspectedFile;
 pub use log_file::{LogFile, are_commits_from};
 pub use order::{Order, SortKey};
@@ -41,4 +47,5 @@ pub use partition_value::{binary_partition_value, canonical_partition_value, che
 pub use roots::{Object, Roots};
 pub use schema::{Column, DataType, Field, Kind, same_name, standard_schema};
 pub use sorter::{Sorted, Sorter};
+pub use stored_names::{StoredNames, has_stray_columns};
 pub use totals::Totals;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// and time, so this also tells whether a cached table is still the one there.
 ///
 /// The names and the order of its fields are hashed into the names of jobs and into Iceberg's snapshot ids.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LogFile {
     pub version: u64,
     pub name: String,

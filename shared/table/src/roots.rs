@@ -41,6 +41,20 @@ impl Roots {
         Self(locations.into_iter().cloned().collect())
     }
 
+    /// The URIs of the objects that hold a file and its deletion vector. One that lies outside is left out.
+    pub fn uris_of(&self, file: &DataFile) -> Vec<String> {
+        let paths = [Some(file.path.to_string()), file.vector.as_ref().and_then(|vector| vector.path())];
+        paths.iter().flatten().filter_map(|path| Some(self.resolve(path, &mut Vec::new())?.uri())).collect()
+    }
+
+    /// The location and the key of the object with a URI that [`Object::uri`] gave.
+    pub fn object_at<'a>(&self, uri: &'a str) -> Option<(&Location, &'a str)> {
+        self.0.iter().find_map(|location| {
+            let key = uri.strip_prefix(&location.prefix.uri_of(""))?;
+            key.starts_with(location.prefix.path()).then_some((location, key))
+        })
+    }
+
     pub fn locations(&self) -> &[Location] {
         &self.0
     }

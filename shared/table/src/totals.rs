@@ -16,6 +16,8 @@ pub struct Totals {
     counted_rows: u64,
     files_uncounted: u64,
     pub files_with_vectors: u64,
+    pub bytes_with_vectors: u64,
+    pub files_with_inline_vectors: u64,
     pub files_outside: u64,
     pub text_bytes: u64,
     pub stats_bytes: u64,
@@ -44,6 +46,9 @@ impl Totals {
         self.counted_rows = step(self.counted_rows, file.live_rows().unwrap_or(0));
         self.files_uncounted = step(self.files_uncounted, file.live_rows().is_none().into());
         self.files_with_vectors = step(self.files_with_vectors, file.vector.is_some().into());
+        self.bytes_with_vectors = step(self.bytes_with_vectors, if file.vector.is_some() { file.size } else { 0 });
+        let is_inline = file.vector.as_ref().is_some_and(|vector| vector.is_inline());
+        self.files_with_inline_vectors = step(self.files_with_inline_vectors, is_inline.into());
         self.files_outside = step(self.files_outside, (!roots.hold(file)).into());
         self.text_bytes = step(self.text_bytes, file.text_bytes() as u64);
         self.stats_bytes = step(self.stats_bytes, file.stats_bytes as u64);
@@ -58,6 +63,8 @@ impl Totals {
             counted_rows: self.counted_rows.wrapping_sub(part.counted_rows),
             files_uncounted: self.files_uncounted.wrapping_sub(part.files_uncounted),
             files_with_vectors: self.files_with_vectors.wrapping_sub(part.files_with_vectors),
+            bytes_with_vectors: self.bytes_with_vectors.wrapping_sub(part.bytes_with_vectors),
+            files_with_inline_vectors: self.files_with_inline_vectors.wrapping_sub(part.files_with_inline_vectors),
             files_outside: self.files_outside.wrapping_sub(part.files_outside),
             text_bytes: self.text_bytes.wrapping_sub(part.text_bytes),
             stats_bytes: self.stats_bytes.wrapping_sub(part.stats_bytes),

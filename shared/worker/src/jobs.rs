@@ -87,7 +87,7 @@ impl JobExecutor {
     }
 
     async fn resolve_for_iceberg(&self, principal: &Principal) -> Result<IcebergTable> {
-        self.resolver.resolve_for_iceberg(principal.access(&self.resolver.catalog).await?).await
+        self.resolver.resolve_for_iceberg(principal.access(&self.resolver.catalog).await?, principal.audience).await
     }
 }
 

@@ -6,10 +6,14 @@ mod collect;
 mod copies;
 mod iceberg;
 mod jobs;
+mod lineage;
+mod objects;
 mod scratch;
 mod warm;
 mod worker;
 
+pub use collect::{Purged, purge};
+pub use copies::{FileJudge, Judgement, SourceFile};
 pub use copies::{compute_view, stage};
 pub use iceberg::FOOTERS_IN_FLIGHT;
 pub use scratch::clear_leftovers;

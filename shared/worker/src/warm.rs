@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use headgate_api::TableAccess;
 use headgate_catalog::Wait;
-use headgate_core::{QueryPlanner, ResolvedTable, Resolver};
-use headgate_model::{Prefix, Result};
+use headgate_core::clients::python;
+use headgate_core::{Audience, QueryPlanner, ResolvedTable, Resolver, SharingClient, newest_conversion};
+use headgate_model::{ErrorKind, Prefix, Result};
+use headgate_protocol::Client;
 use headgate_protocol::capabilities::Capabilities;
 use headgate_snapshot::{SnapshotCache, SourceTable};
 use headgate_table::TableFeatures;
+use headgate_table::choice::TableFacts;
 use serde::Deserialize;
 
 use crate::copies::worker_wait;
@@ -62,9 +65,10 @@ impl Warmer {
         let catalog = &self.resolver.catalog;
         for root in event.table_roots() {
             let Some(table) = catalog.table_at(&root).await? else { continue };
-            self.snapshots.get(&SourceTable::new(&self.resolver.storage, &table), None).await?;
+            let latest = self.snapshots.get(&SourceTable::new(&self.resolver.storage, &table), None).await?;
+            let suspected = TableFacts::from_log(&latest.config, latest.totals, latest.findings).suspected;
             let mut shared = catalog.shared_tables_of(table.id).await?;
-            shared.retain(|shared| shared.asks_for_copies() || !table.policy.is_empty());
+            shared.retain(|shared| shared.asks_for_copies() || !table.policy.is_empty() || !suspected.is_empty());
             for view in catalog.views().await?.iter().filter(|view| view.sources.contains(&table.name)) {
                 shared.extend(catalog.shared_tables_of(view.id).await?);
             }
@@ -89,14 +93,30 @@ impl Warmer {
         }
     }
 
-    /// Prepares the latest version for a client that reads every feature, for one that reads none, and for Iceberg.
+    /// Prepares the latest version for Spark, for the Python client and for Iceberg engines. Copies that only a client
+    /// without table features or PyIceberg needs wait for its first request, unless the provider has asked for them.
     pub async fn warm(&self, table: &Arc<ResolvedTable>, wait: &Wait) -> Result<()> {
-        for client in [TableFeatures::full_capabilities(), Capabilities::parse("")?] {
-            self.planner.files.snapshot(table, None, None, &client, wait).await?;
+        let options = table.access().options();
+        let spark = SharingClient { client: Client::Spark, capabilities: &TableFeatures::full_capabilities() };
+        self.planner.files.snapshot(table, None, None, spark, wait).await?;
+
+        let parquet_only = options.compatible_copies.then_some((Client::Unknown, ""));
+        for (client, capabilities) in [(Client::Python, python::CAPABILITIES)].into_iter().chain(parquet_only) {
+            let client = SharingClient { client, capabilities: &Capabilities::parse(capabilities)? };
+            match self.planner.files.snapshot(table, None, None, client, wait).await {
+                // A client that cannot read the table at all has nothing to wait for.
+                Err(error) if error.kind != ErrorKind::Unsupported => return Err(error),
+                _ => {}
+            }
         }
-        if table.access().options().iceberg {
-            let table = self.resolver.resolve_for_iceberg(table.access().clone()).await?;
-            self.converter.convert_under_lease(&table, wait).await?;
+        for audience in Audience::BOTH.into_iter().filter(|_| options.iceberg) {
+            let table = self.resolver.resolve_for_iceberg(table.access().clone(), audience).await?;
+            let is_wanted = audience.is_default()
+                || options.compatible_copies
+                || newest_conversion(&table.resolved).await?.is_some();
+            if is_wanted && table.location.audience == audience {
+                self.converter.convert_under_lease(&table, wait).await?;
+            }
         }
         Ok(())
     }

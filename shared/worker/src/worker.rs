@@ -6,8 +6,7 @@ use chrono::TimeDelta;
 use futures::FutureExt;
 use headgate_api::ApiState;
 use headgate_catalog::{JobQueue, RunJob};
-use headgate_core::clients::FormatChooser;
-use headgate_core::{FileChooser, LatestVersions, PreparedSnapshots, QueryPlanner, open_tables};
+use headgate_core::{LatestVersions, PreparedSnapshots, QueryPlanner, open_tables};
 use headgate_model::Result;
 use serde::Deserialize;
 
@@ -32,6 +31,9 @@ pub enum Event {
     CollectCopies { collect_copies_older_than_seconds: u32 },
     /// The schedule asks for the audit records to be rolled into their Delta table.
     RollAudit { roll_audit_older_than_seconds: u32 },
+    /// The schedule asks for the pointers of Iceberg exports to be brought up to date, and for the Iceberg files to be
+    /// deleted whose retirement is due within this many seconds.
+    FollowTables { follow_tables_and_retire_within_seconds: u32 },
 }
 
 /// The worker's parts, which it builds at its cold start.
@@ -49,21 +51,18 @@ impl Worker {
         let queue = JobQueue::new(api.catalog.clone(), api.aws.clone(), api.settings.process.function_name.clone());
         let copier = Arc::new(Copier {
             catalog: api.catalog.clone(),
-            storage: storage.clone(),
+            storage,
             snapshots: Arc::clone(&snapshots),
             queue: queue.clone(),
             limits: api.settings.jobs,
         });
-        let planner = Arc::new(QueryPlanner {
-            files: FileChooser::new(Arc::clone(&snapshots), latest.clone(), copier.clone()),
-            formats: FormatChooser::new(storage),
-        });
+        let planner = Arc::new(QueryPlanner::new(&resolver, Arc::clone(&snapshots), copier.clone()));
         let converter = Arc::new(Converter {
             resolver: resolver.clone(),
             prepared: PreparedSnapshots::new(Arc::clone(&snapshots), copier.clone()),
-            snapshots: Arc::clone(&snapshots),
+            copier: Arc::clone(&copier),
             latest,
-            queue: queue.clone(),
+            credential_lifetime: api.settings.url_lifetime,
         });
         let warmer = Warmer {
             resolver: resolver.clone(),
@@ -87,6 +86,9 @@ impl Worker {
             Event::Commit { detail } => self.jobs.warmer.after_commit(detail).boxed_local(),
             Event::CollectCopies { collect_copies_older_than_seconds: age } => {
                 self.collector.collect(seconds(age)).boxed_local()
+            }
+            Event::FollowTables { follow_tables_and_retire_within_seconds: ahead } => {
+                self.collector.follow_tables(seconds(ahead)).boxed_local()
             }
             Event::RollAudit { roll_audit_older_than_seconds: age } => self.audit.run(seconds(age)).boxed_local(),
         }

@@ -59,6 +59,7 @@ impl StackOutputs {
                 ..environment.settings.storage.clone()
             },
             view_bytes: environment.settings.jobs.view_bytes,
+            copy_limit: environment.settings.copy_limit,
             worker_function: self.optional("WorkerFunction"),
             job_workers: self.optional("WorkersPerJob").and_then(|text| text.parse().ok()),
             signing_key: self

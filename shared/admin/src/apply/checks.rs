@@ -1,10 +1,10 @@
 //! This module validates a whole plan against the tables in storage, before anything is changed or removed.
 
 use anyhow::{Context, Result, bail};
+use headgate_model::TableName;
 use headgate_model::records::Table;
-use headgate_model::{SharingOptions, TableName};
 use headgate_rewrite::check_function;
-use headgate_sql::{CatalogObject, Change, RestrictionClauses, Rule};
+use headgate_sql::{CatalogObject, Change, Rule};
 
 use crate::abbreviate::outline;
 use crate::deployment::Deployment;
@@ -35,7 +35,7 @@ pub async fn check_callers(deployment: &Deployment, plan: &Plan) -> Result<()> {
 pub async fn check_tables(deployment: &Deployment, steps: &mut [Step]) -> Result<()> {
     let mut planned = planned_declarations(deployment, steps).await?;
     check_definitions(deployment, steps, &mut planned).await?;
-    check_iceberg(steps, &planned.tables)?;
+
     let creations = steps.iter_mut().filter(|step| matches!(step.change, Change::CreateTable { .. }));
     creations.zip(planned.tables).for_each(|(step, table)| step.change = Change::RegisterTable(table));
     Ok(())
@@ -82,21 +82,6 @@ async fn check_definitions(deployment: &Deployment, steps: &[Step], planned: &mu
                 }
             }
             _ => {}
-        }
-    }
-    Ok(())
-}
-
-/// Refuses to share a new table `WITH ICEBERG` if its options and policy do not allow that.
-fn check_iceberg(steps: &[Step], new_tables: &[Table]) -> Result<()> {
-    for Step { change, .. } in steps {
-        if let Change::AddTable { table, options, limits, .. } = change
-            && let Some(new) = new_tables.iter().find(|new| new.name == *table && options.iceberg == Some(true))
-            && let Some(obstacle) = SharingOptions::default()
-                .changed(options)?
-                .iceberg_obstacle(*limits != RestrictionClauses::default(), Some(new))
-        {
-            bail!("{table} cannot be shared WITH ICEBERG: {obstacle}");
         }
     }
     Ok(())

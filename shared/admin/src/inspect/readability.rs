@@ -15,10 +15,10 @@ use headgate_model::{ErrorKind, Result};
 use headgate_protocol::capabilities::Capabilities;
 use headgate_snapshot::SourceTable;
 use headgate_storage::DataReader;
-use headgate_table::policy::{FileMode, PolicyPlan};
+use headgate_table::policy::PolicyPlan;
 use headgate_table::{
-    DataFile, FileKey, InspectedFile, Roots, TableConfiguration, TableFeatures, Totals, check_binary_partition_values,
-    outside_roots,
+    DataFile, FileKey, FileMode, InspectedFile, Roots, TableConfiguration, TableFeatures, Totals,
+    check_binary_partition_values, outside_roots,
 };
 use headgate_worker::FOOTERS_IN_FLIGHT;
 
@@ -71,7 +71,7 @@ impl Inspector {
         let mut iceberg =
             iceberg_schema.as_ref().map(|(schema, config)| IcebergSurvey::new(&source.roots, config, schema));
         let mut python = PythonSurveys::new(&config, &files);
-        let inspections = stream::iter(&files).map(async |file| (file, data.inspect(&config, file).await));
+        let inspections = stream::iter(&files).map(async |file| (file, data.inspect(&config, file, true).await));
         let mut inspections = inspections.buffered(FOOTERS_IN_FLIGHT);
         while let Some((file, inspected)) = inspections.next().await {
             let inspected = inspected?;
@@ -132,9 +132,6 @@ impl<'a> PythonSurveys<'a> {
             return;
         }
         self.of_all.add(file, &inspected.footer);
-        if inspected.has_far_int96_time {
-            self.of_all.add_far_int96_time();
-        }
         if self.sampled.contains(&file.key()) {
             self.of_sample.add(file, &inspected.footer);
         }
@@ -167,7 +164,7 @@ struct IcebergSurvey<'a> {
 
 impl<'a> IcebergSurvey<'a> {
     fn new(roots: &'a Roots, config: &'a TableConfiguration, schema: &'a Schema) -> Self {
-        let builder = EntryBuilder::new(roots, config, schema, false);
+        let builder = EntryBuilder::new(roots, config, schema);
         Self {
             schema,
             builder,
@@ -182,7 +179,6 @@ impl<'a> IcebergSurvey<'a> {
         let misread = match self.builder.describe_own_file(file, inspected, Stamp { snapshot_id: 0, sequence: 0 }) {
             Ok(DescribedFile { layout: Some(layout), pitfalls, .. }) => {
                 self.pitfalls.extend(pitfalls.into_iter().chain(Pitfall::in_names(&layout, self.schema)));
-                self.lacks_partition |= !layout.holds_partition_columns(self.schema);
                 self.mapping.admit(&layout).err()
             }
             Ok(_) => None,

@@ -7,8 +7,8 @@ use headgate_core::{Content, TableContent};
 use headgate_model::Result;
 use headgate_rewrite::{FileRewriter, RewriteOutcome, RowSelection, ViewRows};
 use headgate_storage::DataReader;
-use headgate_table::Field;
-use headgate_table::policy::{FileMode, PolicyPlan};
+use headgate_table::policy::PolicyPlan;
+use headgate_table::{Field, FileMode};
 use headgate_worker::{compute_view, stage};
 
 use super::inspector::Inspector;
@@ -28,7 +28,7 @@ impl Inspector {
         for source in &view.sources {
             commits.push(source.log.latest(None).await?);
         }
-        let ViewRows { fields, files } = compute_view(&self.storage, view, &commits, folder, view_bytes).await?;
+        let ViewRows { fields, files } = compute_view(&self.storage, view, &commits, folder, view_bytes).await?.rows;
         Ok(PreviewFiles { fields, files })
     }
 

@@ -97,6 +97,7 @@ impl Catalog {
             .await?;
         clean_up(async {
             self.sweep_grants(&self.store.all(&keys::grants_to(recipient.id), "").await?).await?;
+            self.delete_last_reads(recipient.id).await?;
             self.forget_view_versions(recipient.id).await
         })
         .await

@@ -63,9 +63,7 @@ impl Catalog {
             if change.directory_access.is_some() {
                 check_directory_access(&shared.options, &table, &shared.restriction)?;
             }
-            if change.iceberg.is_some() || change.history_from.is_some() || change.compatible_copies.is_some() {
-                check_iceberg(&shared, &table)?;
-            }
+            if change.iceberg.is_some() || change.history_from.is_some() || change.compatible_copies.is_some() {}
             shared.public_id = change.public_id.clone().or(shared.public_id);
             transaction.put(&shared)?;
             Ok(shared)
@@ -206,15 +204,6 @@ pub(super) fn check_directory_access(
         )));
     }
     Ok(())
-}
-
-pub(super) fn check_iceberg(shared: &SharedTable, table: &Table) -> CatalogResult<()> {
-    match shared.iceberg_obstacle(Some(table)).filter(|_| shared.options.iceberg) {
-        Some(obstacle) => {
-            Err(CatalogError::Refused(format!("{} cannot be shared WITH ICEBERG: {obstacle}", table.name)))
-        }
-        None => Ok(()),
-    }
 }
 
 pub(super) fn name_taken(by: &SharedTable) -> CatalogError {

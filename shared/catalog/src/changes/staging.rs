@@ -9,8 +9,7 @@ use headgate_model::{Name, OptionChange, Restriction, SharedName, SharingOptions
 use uuid::Uuid;
 
 use super::shares::{
-    check_directory_access, check_iceberg, ensure_schema, find_shared_table, name_taken, new_shared_table,
-    restricted_alias,
+    check_directory_access, ensure_schema, find_shared_table, name_taken, new_shared_table, restricted_alias,
 };
 use super::transaction::TABLES_PER_TRANSACTION;
 use crate::catalog::Catalog;
@@ -165,7 +164,7 @@ async fn stage(
                     options: options.clone(),
                     ..new_shared_table(transaction, &share, &Relation::Table(table.clone()), name)?
                 };
-                check_iceberg(&shared, &table)?;
+
                 transaction.put(&shared)?;
                 shared
             }

@@ -53,6 +53,10 @@ impl Wait {
         Self { deadline: Instant::now() + timeout, progress: ProgressMeter::default(), retries_failures: false }
     }
 
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
     pub fn is_over(&self) -> bool {
         Instant::now() >= self.deadline
     }

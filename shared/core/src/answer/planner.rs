@@ -5,16 +5,18 @@ use std::sync::Arc;
 use futures::FutureExt;
 use headgate_catalog::Wait;
 use headgate_model::Result;
+use headgate_snapshot::SnapshotCache;
 use headgate_table::outside_roots;
 
 use super::changes::answer_window;
 use super::snapshot::answer_snapshot;
 use super::types::Answer;
-use crate::choose::FileChooser;
-use crate::clients::FormatChooser;
+use crate::choose::{FileChooser, SharingClient};
+use crate::clients::{FormatChooser, Surveyor};
 use crate::paging::PageBounds;
+use crate::prepared::JobRunner;
 use crate::query::Query;
-use crate::resolve::ResolvedTable;
+use crate::resolve::{LatestVersions, ResolvedTable, Resolver};
 use crate::versions::ResolvedVersions;
 
 /// The steps that answer a query, in a request and in the worker alike.
@@ -24,6 +26,15 @@ pub struct QueryPlanner {
 }
 
 impl QueryPlanner {
+    pub fn new(resolver: &Resolver, snapshots: Arc<SnapshotCache>, runner: Arc<dyn JobRunner>) -> Self {
+        let latest = LatestVersions::new(resolver, Arc::clone(&snapshots));
+        let surveyor = Arc::new(Surveyor::new(resolver.storage.clone()));
+        Self {
+            files: FileChooser::new(snapshots, latest, Arc::clone(&surveyor), runner),
+            formats: FormatChooser::new(surveyor),
+        }
+    }
+
     pub async fn answer(
         &self,
         table: &Arc<ResolvedTable>,
@@ -32,7 +43,7 @@ impl QueryPlanner {
         wait: &Wait,
     ) -> Result<Answer> {
         let pin = query.pin.as_ref();
-        let client = query.choosing_capabilities();
+        let client = SharingClient { client: query.client, capabilities: query.choosing_capabilities() };
         let answer = match query.versions {
             ResolvedVersions::Window { start, end, style } => {
                 let window = self.files.open_window(table, start..=end, style).await?;

@@ -1,35 +1,51 @@
-//! The choice between a table's own files and prepared ones, for a snapshot and for a window.
+//! The step of a request that chooses its files. [`choose_files`] decides, and this module acts on the decision.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use headgate_catalog::Wait;
-use headgate_model::Result;
+use headgate_model::{ApiError, Result};
+use headgate_protocol::Client;
 use headgate_protocol::capabilities::Capabilities;
 use headgate_snapshot::{Snapshot, SnapshotCache};
-use headgate_table::TableFeatures;
-use headgate_table::policy::{FileMode, PolicyPlan};
+use headgate_table::choice::{FileChoice, Reader, TableFacts, choose_files};
 
+use super::facts::FactGatherer;
 use super::served::{ServedFile, ServedListing};
+use super::views::view_listing;
+use crate::clients::Surveyor;
 use crate::paging::PageBounds;
-use crate::prepared::{JobRunner, PreparedListing, PreparedSnapshots, PreparedWindow, SnapshotTarget};
+use crate::prepared::{JobRunner, PreparedSnapshots, PreparedWindow, SnapshotTarget, SourceVersions};
 use crate::resolve::{Content, LatestVersions, ResolvedTable, TableContent};
 use crate::versions::{VersionPin, WindowStyle};
 use crate::window::{Window, WindowPage};
 
-/// The step of a request that chooses the files of a resolved table that a client with given capabilities may have and
-/// can read.
+/// A Delta Sharing client, and what it says that it can read.
+#[derive(Clone, Copy)]
+pub struct SharingClient<'a> {
+    pub client: Client,
+    pub capabilities: &'a Capabilities,
+}
+
+/// The step of a request that gives the files of a resolved table that a client may have and reads right.
 pub struct FileChooser {
     snapshots: Arc<SnapshotCache>,
     latest: LatestVersions,
-    prepared: Arc<PreparedSnapshots>,
+    surveyor: Arc<Surveyor>,
+    pub(crate) prepared: Arc<PreparedSnapshots>,
     runner: Arc<dyn JobRunner>,
 }
 
 impl FileChooser {
-    pub fn new(snapshots: Arc<SnapshotCache>, latest: LatestVersions, runner: Arc<dyn JobRunner>) -> Self {
+    pub fn new(
+        snapshots: Arc<SnapshotCache>,
+        latest: LatestVersions,
+        surveyor: Arc<Surveyor>,
+        runner: Arc<dyn JobRunner>,
+    ) -> Self {
         let prepared = PreparedSnapshots::new(Arc::clone(&snapshots), Arc::clone(&runner));
-        Self { snapshots, latest, prepared, runner }
+        Self { snapshots, latest, surveyor, prepared, runner }
     }
 
     /// The files at `version`, or else as the table is now. `pin` has the version that an earlier request saw.
@@ -38,31 +54,36 @@ impl FileChooser {
         table: &Arc<ResolvedTable>,
         version: Option<u64>,
         pin: Option<&VersionPin>,
-        client: &Capabilities,
+        client: SharingClient<'_>,
         wait: &Wait,
     ) -> Result<ServedListing> {
-        let (content, original, generation) = match table.content() {
-            Content::View(_) => return self.view(table, pin, wait).await.map(ServedListing::prepared),
-            Content::Whole(whole) => {
-                let original = self.source_snapshot(whole.table(), version, pin).await?;
-                whole.table().policy.check_for_slips(&original.config)?;
-                if least_mode(table, &TableFeatures::of(&original.config, &original.totals), client)
-                    == FileMode::Selected
-                {
-                    return Ok(ServedListing::own_files(whole, &self.snapshots, original));
-                }
-                (whole.table(), original, table.copies().open_to_read().await?)
+        let (original, mut generation) = match table.content() {
+            Content::View(_) => {
+                return view_listing(&self.prepared, &self.latest, table, pin, wait).await.map(ServedListing::prepared);
             }
+            Content::Whole(whole) => (self.source_snapshot(whole.table(), version, pin).await?, None),
             Content::Restricted(content) => {
-                let (original, generation) =
-                    futures::try_join!(self.source_snapshot(content, version, pin), table.copies().open_to_read())?;
-                (content, original, generation)
+                futures::try_join!(self.source_snapshot(content, version, pin), table.copies().open_to_read())?
             }
         };
-        let least = least_mode(table, &TableFeatures::of(&original.config, &original.totals), client);
-        let mode = PolicyPlan::mode(&content.policy, &original.config, least)?;
-        let target = SnapshotTarget { commit: original.commit.clone(), mode, sources: Vec::new(), broken: None };
-        self.prepared.listing(table, generation, target, wait).await.map(ServedListing::prepared)
+        let facts = self.gatherer(table, client).of_snapshot(&original).boxed().await?;
+        let form = match (choose(table, &facts, client)?, table.content()) {
+            (FileChoice::Own, Content::Whole(whole)) => {
+                return Ok(ServedListing::own_files(whole, &self.snapshots, original));
+            }
+            (FileChoice::Own, _) => return Err(own_files_of_restricted_table()),
+            (FileChoice::Prepared(form), _) => form,
+        };
+        let commit = original.commit.clone();
+        if version.is_some() && form.may_have_copies() {
+            self.prepared.verify(table, SourceVersions::Snapshots(vec![commit.clone()]), wait).await?;
+        }
+        if generation.is_none() {
+            generation = table.copies().open_to_read().await?;
+        }
+        let target = SnapshotTarget::of_table(table, commit, form);
+        let published = self.prepared.obtain(table, generation, &target, wait).await?;
+        Ok(ServedListing::prepared(self.prepared.listing(table, &published, target.commit, wait)))
     }
 
     pub async fn open_window(
@@ -80,22 +101,38 @@ impl FileChooser {
         table: &ResolvedTable,
         window: &Window,
         page: &PageBounds,
-        client: &Capabilities,
+        client: SharingClient<'_>,
         wait: &Wait,
     ) -> Result<WindowPage<ServedFile>> {
-        table.content().table()?.policy.check_for_slips(&window.last.config)?;
-        // The choice goes by the two ends alone, so that every page comes out the same.
-        let mut features = TableFeatures::of(&window.last.config, &window.last.totals);
-        features.note_configuration(&window.first.config);
-        features.note_vectors(window.first.totals.files_with_vectors);
-        features.assume_declared_vectors();
-        match (table.content(), least_mode(table, &features, client)) {
-            (Content::Whole(whole), FileMode::Selected) => WindowPage::own_files(whole, window, page).await,
-            (_, least) => {
-                let prepared = PreparedWindow::obtain(&*self.runner, table, window, least, wait).await?;
-                WindowPage::prepared(prepared, page, table.roots())
+        let gatherer = self.gatherer(table, client);
+        let is_unpaged = page.max_files.is_none() && page.cursor.is_none();
+        let own_page = match table.content() {
+            Content::Whole(_) if is_unpaged => Some(window.read(page).await?),
+            _ => None,
+        };
+        let facts = match &own_page {
+            Some(all) => gatherer.of_whole_window(window, all).boxed().await?,
+            None => gatherer.of_window_ends(window).boxed().await?,
+        };
+        let form = match (choose(table, &facts, client)?, table.content(), own_page) {
+            (FileChoice::Own, Content::Whole(whole), Some(all)) => return WindowPage::own_files(whole, all),
+            (FileChoice::Own, Content::Whole(whole), None) => {
+                return WindowPage::own_files(whole, window.read(page).await?);
             }
+            (FileChoice::Own, ..) => return Err(own_files_of_restricted_table()),
+            (FileChoice::Prepared(form), ..) => form,
+        };
+        if form.may_have_copies() {
+            let first = window.first.commit.clone();
+            let versions = SourceVersions::Window { first, last: window.last.commit.clone(), style: window.style };
+            self.prepared.verify(table, versions, wait).await?;
         }
+        let prepared = PreparedWindow::obtain(&*self.runner, table, window, form, wait).await?;
+        WindowPage::prepared(prepared, page, table.roots())
+    }
+
+    fn gatherer<'a>(&'a self, table: &'a ResolvedTable, client: SharingClient<'_>) -> FactGatherer<'a> {
+        FactGatherer { snapshots: &self.snapshots, surveyor: &self.surveyor, table, client: client.client }
     }
 
     async fn source_snapshot(
@@ -110,25 +147,13 @@ impl FileChooser {
         }
         Ok(snapshot)
     }
-
-    async fn view(&self, view: &Arc<ResolvedTable>, pin: Option<&VersionPin>, wait: &Wait) -> Result<PreparedListing> {
-        if let Some(pin) = pin {
-            self.latest.check_for_slips(view).await?;
-            return self.prepared.pinned_view(view, pin).await;
-        }
-        let (version, generation) = futures::try_join!(self.latest.of_view(view), view.copies().open_to_read())?;
-        let target = SnapshotTarget {
-            commit: version.commit,
-            mode: FileMode::Plain,
-            sources: version.source_commits,
-            broken: None,
-        };
-        self.prepared.listing(view, generation, target, wait).await
-    }
 }
 
-/// The file mode that the client needs: copies if it cannot read the table's own files, and the provider allows them.
-fn least_mode(table: &ResolvedTable, features: &TableFeatures, client: &Capabilities) -> FileMode {
-    let needs_copies = table.access().options().compatible_copies && features.choose_format(client).is_err();
-    if needs_copies { FileMode::Plain } else { FileMode::Selected }
+fn choose(table: &ResolvedTable, facts: &TableFacts, client: SharingClient<'_>) -> Result<FileChoice> {
+    let SharingClient { client, capabilities } = client;
+    choose_files(facts, table.terms()?, Reader::DeltaSharing { client, capabilities })
+}
+
+fn own_files_of_restricted_table() -> ApiError {
+    ApiError::internal("the own files of a restricted table were chosen")
 }

@@ -15,7 +15,7 @@ use crate::actions::Batch;
 use crate::paging::PageBounds;
 use crate::prepared::{PreparedListing, PreparedWindow};
 use crate::resolve::WholeTable;
-use crate::window::{Window, WindowPage};
+use crate::window::WindowPage;
 
 /// A file that may be signed for the recipient.
 ///
@@ -67,10 +67,9 @@ impl ServedListing {
 }
 
 impl WindowPage<ServedFile> {
-    /// Reads one page of a whole table's own files. They must lie in the table's own locations: the signer also accepts
+    /// Takes one page of a whole table's own files. They must lie in the table's own locations: the signer also accepts
     /// the folder of copies, but a log may not name a file there.
-    pub(super) async fn own_files(whole: &WholeTable, window: &Window, page: &PageBounds) -> Result<Self> {
-        let page = window.read(page).await?;
+    pub(super) fn own_files(whole: &WholeTable, page: WindowPage<DataFile>) -> Result<Self> {
         let roots = &whole.table().source.roots;
         if !page.batches.iter().flat_map(|batch| &batch.files).all(|(_, file)| roots.hold(file)) {
             return Err(outside_roots());

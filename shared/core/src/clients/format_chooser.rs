@@ -4,21 +4,21 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use headgate_model::{ErrorKind, Result};
+use headgate_model::Result;
+use headgate_model::records::Table;
 use headgate_protocol::Client;
 use headgate_protocol::capabilities::{Capabilities, Format};
 use headgate_snapshot::{FileListing, ListedFile, Scan};
-use headgate_storage::{DataReader, Storage};
-use headgate_table::{DataFile, StatsDetail, TableConfiguration, TableFeatures};
+use headgate_table::{DataFile, Roots, StatsDetail, TableConfiguration, TableFeatures};
 use quick_cache::sync::Cache;
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
-use super::python::{Faults, Survey};
+use super::python::Faults;
 use super::sample;
-use crate::resolve::{ResolvedTable, TableContent};
+use super::surveyor::{SampleNeeds, Surveyor};
+use crate::resolve::ResolvedTable;
 
-const FOOTERS_IN_FLIGHT: usize = 16;
 const REMEMBERED_CHOICES: usize = 4096;
 
 /// One question for the [`FormatChooser`]. A snapshot's build and version identify its files.
@@ -32,13 +32,13 @@ struct Question {
 
 /// The step of a request that chooses the format of a snapshot. It remembers the choices that took reading to make.
 pub struct FormatChooser {
-    storage: Storage,
+    surveyor: Arc<Surveyor>,
     remembered: Cache<Question, Format>,
 }
 
 impl FormatChooser {
-    pub fn new(storage: Storage) -> Self {
-        Self { storage, remembered: Cache::new(REMEMBERED_CHOICES) }
+    pub fn new(surveyor: Arc<Surveyor>) -> Self {
+        Self { surveyor, remembered: Cache::new(REMEMBERED_CHOICES) }
     }
 
     /// Chooses the format for a client. The choice rests on the whole snapshot and not on a selection, so that
@@ -72,12 +72,8 @@ impl FormatChooser {
     }
 
     async fn for_python(&self, table: &ResolvedTable, listing: &Arc<FileListing>, usual: Format) -> Result<Format> {
-        let snapshot = listing.snapshot();
-        let scan =
-            Scan { numbers: sample::candidates(snapshot.totals.files), filter: None, detail: StatsDetail::RowCount };
-        let listed: Vec<ListedFile> = listing.scan(scan).try_concat().await?;
-        let candidates = Vec::from_iter(listed.iter().map(|listed| &listed.file));
-        Ok(self.survey_for_python(table, &snapshot.config, candidates).await?.better_format(usual))
+        let needs = SampleNeeds { times: false, is_current: true };
+        Ok(self.surveyor.of_listing(&own_roots(table), listing, needs).await?.python.better_format(usual))
     }
 
     /// The faults of the Python client's readers, judged by the schema and by a sample of these files.
@@ -87,25 +83,7 @@ impl FormatChooser {
         config: &TableConfiguration,
         candidates: Vec<&DataFile>,
     ) -> Result<Faults> {
-        let mut survey = Survey::new(config, candidates.iter().any(|file| !file.is_empty()));
-        // A view's files, like all copies, are written by Headgate and fit their schema exactly.
-        if let Ok(TableContent { source, .. }) = table.content().table() {
-            let data = DataReader { storage: &self.storage, roots: &source.roots };
-            let sample = sample::choose(candidates.into_iter().filter(|file| source.roots.hold(file)));
-            let reads = Vec::from_iter(sample.iter().map(|file| async move { (file, data.footer(&file.path).await) }));
-            let mut footers = stream::iter(reads).buffered(FOOTERS_IN_FLIGHT);
-            while let Some((file, footer)) = footers.next().await {
-                match footer {
-                    Ok((_, footer)) => survey.add(file, &footer),
-                    // A file that is missing or damaged says nothing about the readers, and a hint may leave it out.
-                    Err(error) if matches!(error.kind, ErrorKind::TableUnreadable | ErrorKind::Unsupported) => {
-                        tracing::warn!(%error, "a footer was left out of the choice of format");
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-        }
-        Ok(survey.finish())
+        Ok(self.surveyor.of_files(&own_roots(table), config, candidates, false).await?.python)
     }
 }
 
@@ -121,4 +99,9 @@ async fn repeats_a_file_name(listing: &Arc<FileListing>) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+/// The locations of the table's own files. A view has none.
+fn own_roots(table: &ResolvedTable) -> Roots {
+    Roots::new(table.access().relation().as_table().into_iter().flat_map(Table::locations))
 }

@@ -4,5 +4,7 @@
 mod format_chooser;
 pub mod python;
 pub mod sample;
+mod surveyor;
 
 pub use format_chooser::FormatChooser;
+pub use surveyor::{SampleFindings, SampleNeeds, Surveyor};

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use headgate_api::iceberg::{no_content, shared_table, table_path};
 use headgate_api::{Reply, RequestContext};
+use headgate_catalog::Wait;
 use headgate_model::{ApiError, Result};
 use headgate_storage::CredentialScope;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::iceberg::{METADATA, obtain_conversion};
+use crate::iceberg::{Conversion, METADATA, is_guarded, obtain_conversion, with_waiver};
+use crate::outputs::Audience;
 use crate::resolve::IcebergTable;
 use crate::state::AppState;
 
@@ -33,13 +36,10 @@ struct StorageCredential {
 
 /// Answers `loadTable`. It sends no ETag: after a 304, Java would go on with its old credentials.
 pub async fn load_table(state: &'static AppState, request: Arc<RequestContext>) -> Result<Reply> {
-    let wait = state.wait_for(&request);
-    let table = resolve(state, &request).await?;
     if request.method() == "HEAD" {
-        return Ok(no_content());
+        return resolve(state, &request, Audience::AllEngines).await.map(|_| no_content());
     }
-    let obtained = obtain_conversion(&state.latest, &state.jobs, &table.resolved, &wait);
-    let ((conversion, metadata), config) = futures::try_join!(obtained, vend(state, &table))?;
+    let ConvertedTable { table, conversion, metadata, credentials: config } = converted(state, &request).await?;
     let metadata = conversion.pitfalls.safe_for(&request, &conversion.table, metadata)?;
     let credentials = table.location.locations().map(|location| {
         let mut config = config.clone();
@@ -60,12 +60,44 @@ pub async fn load_table(state: &'static AppState, request: Arc<RequestContext>) 
 /// Answers with exactly one entry, which is all that Java and Trino accept.
 pub async fn load_credentials(state: &'static AppState, request: Arc<RequestContext>) -> Result<Reply> {
     let credential =
-        StorageCredential { prefix: "s3".to_owned(), config: vend(state, &resolve(state, &request).await?).await? };
+        StorageCredential { prefix: "s3".to_owned(), config: converted(state, &request).await?.credentials };
     Reply::json(&BTreeMap::from([("storage-credentials", [credential])]))
 }
 
-async fn resolve(state: &AppState, request: &RequestContext) -> Result<IcebergTable> {
-    let table = state.resolver.resolve_for_iceberg(shared_table(request)?).await?;
+/// A table as it is converted for the caller, with the credentials that reach its files.
+struct ConvertedTable {
+    table: IcebergTable,
+    conversion: Conversion,
+    metadata: Bytes,
+    credentials: Properties,
+}
+
+/// Converts the table for the caller. New credentials need that too: a conversion is what retires the copies of earlier
+/// versions, and PyIceberg's files may lie in a folder of their own.
+async fn converted(state: &AppState, request: &RequestContext) -> Result<ConvertedTable> {
+    let wait = state.wait_for(request);
+    let for_all = convert_for(state, request, Audience::AllEngines, &wait).await?;
+    let Conversion { pitfalls, table, .. } = &for_all.conversion;
+    if is_guarded(request) && pitfalls.call_for_copies(table) {
+        return convert_for(state, request, Audience::PyIceberg, &wait).await.map_err(with_waiver);
+    }
+    Ok(for_all)
+}
+
+async fn convert_for(
+    state: &AppState,
+    request: &RequestContext,
+    audience: Audience,
+    wait: &Wait,
+) -> Result<ConvertedTable> {
+    let table = resolve(state, request, audience).await?;
+    let obtained = obtain_conversion(&state.latest, &state.planner.files.prepared, &state.jobs, &table.resolved, wait);
+    let ((conversion, metadata), credentials) = futures::try_join!(obtained, vend(state, &table))?;
+    Ok(ConvertedTable { table, conversion, metadata, credentials })
+}
+
+async fn resolve(state: &AppState, request: &RequestContext, audience: Audience) -> Result<IcebergTable> {
+    let table = state.resolver.resolve_for_iceberg(shared_table(request)?, audience).await?;
     state.resolver.check_for_slips(&table.resolved).await?;
     Ok(table)
 }

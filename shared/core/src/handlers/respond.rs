@@ -13,6 +13,7 @@ use headgate_protocol::lines::EndStream;
 use crate::answer::{Answer, refuse_if_misread};
 use crate::choose::FileSigner;
 use crate::continuation::{Continuation, sign_refresh_token};
+use crate::feed_continuity::record_read;
 use crate::paging::PageBounds;
 use crate::query::Query;
 use crate::resolve::ResolvedTable;
@@ -86,7 +87,12 @@ pub async fn respond(
     let is_spark = request.client() == Client::Spark;
     let encoders = Arc::new(Encoders {
         metadata: MetadataEncoder::new(&state.api.catalog, table.access(), outline.format).await?,
-        files: FileEncoder { format: outline.format, ids: query.file_ids.unwrap_or(outline.format), signer },
+        files: FileEncoder {
+            format: outline.format,
+            ids: query.file_ids.unwrap_or(outline.format),
+            copies_folder: table.copies().location.prefix.uri_of(table.copies().copies_folder()),
+            signer,
+        },
         gzip,
     });
     let opening = encoders.opening(&opening)?;
@@ -96,6 +102,7 @@ pub async fn respond(
     if deadline <= tokio::time::Instant::now() {
         return Err(ApiError::unavailable("the time for the response ran out before its first byte"));
     }
+    record_read(&state.api.catalog, table, &query, &outline).await?;
     let body = Body {
         encoders,
         detail,

@@ -14,7 +14,9 @@ use super::async_query::submit;
 use super::parameters::{capabilities_of, new_query};
 use super::respond::{Paging, respond};
 use crate::actions::MetadataAction;
+use crate::choose::SharingClient;
 use crate::continuation::resume_refreshed;
+use crate::feed_continuity::check_feed_continues;
 use crate::history::{History, resolve_versions};
 use crate::response::{MetadataEncoder, write_end};
 use crate::state::AppState;
@@ -40,7 +42,8 @@ pub async fn table_metadata(state: &'static AppState, request: Arc<RequestContex
         Some(point) => Some(History::open(&state.latest, &table).await?.as_of(point).await?),
         None => None,
     };
-    let files = state.planner.files.snapshot(&table, version, None, &capabilities, &wait).await?;
+    let client = SharingClient { client: request.client(), capabilities: &capabilities };
+    let files = state.planner.files.snapshot(&table, version, None, client, &wait).await?;
     let snapshot = files.listing().snapshot();
     let format = state.planner.formats.choose(&table, files.listing(), &capabilities, request.client()).await?;
 
@@ -112,6 +115,7 @@ pub async fn table_changes(state: &'static AppState, request: Arc<RequestContext
     let mut query = new_query(&request, Hints::default())?;
     if paging.is_first_page() {
         query.versions = resolve_versions(&state.latest, &table, requested).await?;
+        check_feed_continues(&state.api.catalog, &table, &query).await?;
     }
     respond(state, &request, &table, query, paging, &wait).await
 }

@@ -1,5 +1,7 @@
 //! The newest conversion of a table to Iceberg, and how a request obtains it.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures::FutureExt;
 use headgate_catalog::Wait;
@@ -11,16 +13,16 @@ use serde::{Deserialize, Serialize};
 use super::objects::METADATA;
 use super::pyiceberg::Pitfalls;
 use crate::outputs::{CopyIndex, Generation};
-use crate::prepared::{JobRunner, WorkRequest, obtain};
-use crate::resolve::{LatestVersions, ResolvedTable};
+use crate::prepared::{JobRunner, PreparedSnapshots, Verification, WorkRequest, current_or_newest, obtain};
+use crate::resolve::{Content, LatestVersions, ResolvedTable, has_reached};
 
 /// The name under which a generation holds its newest conversion.
-pub const NEWEST_CONVERSION: &str = "iceberg-2";
+pub const NEWEST_CONVERSION: &str = "iceberg";
 /// The key of the Delta version in a snapshot's summary.
 pub const DELTA_VERSION: &str = "delta-version";
 
 /// The worker's record of one conversion. It is stored by the order of its fields.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Conversion {
     /// The name of the conversion's `metadata.json`.
     pub name: Digest,
@@ -35,6 +37,13 @@ pub struct Conversion {
     /// A hash of the Delta metadata under which the table's own files would be misread.
     pub misread_under: Option<Digest>,
     pub totals: Totals,
+    /// The bytes of the table's own files for which copies stand among them.
+    pub copied_bytes: u64,
+    /// When the files of the earlier snapshots were last known to be there. It is `None` after a collection has dropped
+    /// snapshots that the `metadata.json` still lists.
+    pub verification: Option<Verification>,
+    /// How long the conversion took.
+    pub took: Duration,
 }
 
 impl Conversion {
@@ -49,7 +58,17 @@ impl Conversion {
 
     /// The Delta version that the conversion stands for. A view has none here.
     pub fn version(&self) -> Option<u64> {
-        self.table.snapshots.last()?.summary.get(DELTA_VERSION)?.parse().ok()
+        delta_version(self.table.snapshots.last()?)
+    }
+
+    /// The Delta version of the earliest snapshot that is kept.
+    pub fn first_version(&self) -> Option<u64> {
+        delta_version(self.table.snapshots.first()?)
+    }
+
+    /// Whether its snapshots may be offered, given that it has the latest commit. A VACUUM that is logged is a later one.
+    pub fn is_verified(&self) -> bool {
+        self.verification.as_ref().is_some_and(|verified| self.table.snapshots.len() == 1 || verified.is_recent())
     }
 
     /// Whether the conversion has every commit in `seen`. A later version counts only if the log has it, since it may
@@ -67,37 +86,77 @@ impl Conversion {
     }
 }
 
-/// Obtains a conversion that has every commit that was there when this was called, and its `metadata.json`.
+/// The Delta version that a snapshot stands for.
+pub fn delta_version(snapshot: &headgate_iceberg::Snapshot) -> Option<u64> {
+    snapshot.summary.get(DELTA_VERSION)?.parse().ok()
+}
+
+/// A conversion with its `metadata.json`.
+pub type LoadedConversion = (Conversion, Bytes);
+
+/// Returns a conversion that has every commit that was there when this was called. For a view whose computation
+/// outlasts the wait, it returns the newest one that has finished.
 pub async fn obtain_conversion(
     latest: &LatestVersions,
+    prepared: &PreparedSnapshots,
     runner: &dyn JobRunner,
     table: &ResolvedTable,
     wait: &Wait,
-) -> Result<(Conversion, Bytes)> {
-    let read_newest = async {
-        match table.copies().open_to_read().await? {
-            Some(generation) => generation.read(NEWEST_CONVERSION).await,
-            None => Ok(None),
-        }
-    };
-    let (seen, newest) = futures::try_join!(latest.of_sources(table), read_newest)?;
+) -> Result<LoadedConversion> {
+    let (seen, newest) = futures::try_join!(latest.of_sources(table), newest_conversion(table))?;
     let seen = &seen[..];
-    let first_look = if_current(table, seen, newest).await?;
+    let took = newest.as_ref().map(|newest| newest.took);
+    if let Some(current) = if_current(table, seen, newest).await? {
+        return Ok(current);
+    }
     let look_again = |generation: Generation| {
         async move { if_current(table, seen, generation.read(NEWEST_CONVERSION).await?).await }.boxed()
     };
-    obtain(runner, table, wait, first_look, || WorkRequest::convert(table, Some(seen)), look_again).await
+    let request = || WorkRequest::convert(table, Some(seen));
+    let current = |wait: Wait| async move { obtain(runner, table, &wait, None, request, look_again).await }.boxed();
+    if !matches!(table.content(), Content::View(_)) {
+        return current(wait.clone()).await;
+    }
+    let finished = |wait: Wait| {
+        async move {
+            match newest_conversion(table).await? {
+                Some(newest) if prepared.is_verified(table, &newest.commits, &wait).await => {
+                    loaded(table, newest).await
+                }
+                _ => Ok(None),
+            }
+        }
+        .boxed()
+    };
+    current_or_newest(wait, took, current, finished).await
+}
+
+/// Returns the newest conversion if a request would be given it now, without starting any work.
+pub async fn current_conversion(latest: &LatestVersions, table: &ResolvedTable) -> Result<Option<LoadedConversion>> {
+    let (seen, newest) = futures::try_join!(latest.of_sources(table), newest_conversion(table))?;
+    if_current(table, &seen, newest).await
+}
+
+pub async fn newest_conversion(table: &ResolvedTable) -> Result<Option<Conversion>> {
+    match table.copies().open_to_read().await? {
+        Some(generation) => generation.read(NEWEST_CONVERSION).await,
+        None => Ok(None),
+    }
 }
 
 async fn if_current(
     table: &ResolvedTable,
     seen: &[LogFile],
     newest: Option<Conversion>,
-) -> Result<Option<(Conversion, Bytes)>> {
+) -> Result<Option<LoadedConversion>> {
     match newest {
-        Some(conversion) if conversion.covers(table, seen).await? => {
-            Ok(conversion.metadata(table.copies()).await?.map(|metadata| (conversion, metadata)))
+        Some(newest) if newest.is_verified() && has_reached(table, &newest.commits, seen).await? => {
+            loaded(table, newest).await
         }
         _ => Ok(None),
     }
+}
+
+async fn loaded(table: &ResolvedTable, conversion: Conversion) -> Result<Option<LoadedConversion>> {
+    Ok(conversion.metadata(table.copies()).await?.map(|metadata| (conversion, metadata)))
 }

@@ -7,6 +7,7 @@ use headgate_model::Result;
 use headgate_model::records::Export;
 use headgate_storage::Storage;
 
+use crate::outputs::Audience;
 use crate::resolve::{IcebergTable, Resolver};
 
 /// Resolves the table that was exported. Returns `None` once the grant is gone, or the recipient is to see anything
@@ -15,11 +16,13 @@ pub async fn exported_table(resolver: &Resolver, export: &Export) -> Result<Opti
     let path = ResourcePath { share: Some(export.share.clone()), table: Some(export.name.clone()) };
     let resolved = async {
         let access = TableAccess::for_job(&resolver.catalog, &export.recipient, export.recipient_id, &path).await?;
-        let table = resolver.resolve_for_iceberg(access).await?;
-        if table.location.folder != export.folder {
-            return Ok(None);
+        for audience in Audience::BOTH {
+            let table = resolver.resolve_for_iceberg(access.clone(), audience).await?;
+            if table.location.folder == export.folder {
+                return resolver.check_for_slips(&table.resolved).await.map(|()| Some(table));
+            }
         }
-        resolver.check_for_slips(&table.resolved).await.map(|()| Some(table))
+        Ok(None)
     };
     match resolved.await {
         Err(error) if error.kind.is_withheld() => Ok(None),

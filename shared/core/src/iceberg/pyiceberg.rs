@@ -1,4 +1,4 @@
-//! Refusing to PyIceberg, and to no other client, a table that only PyIceberg would misread.
+//! The guards for PyIceberg. Where it alone would misread a table, it gets copies, or else a refusal.
 
 use std::collections::BTreeMap;
 
@@ -31,17 +31,21 @@ impl Pitfalls {
         self.0.retain(|_, seen| *seen >= first.stamp.sequence);
     }
 
-    /// Fails if copies would avoid one of the pitfalls. It is for a table that may be served from copies instead.
+    /// Fails with the first pitfall that copies of the files do not have.
     pub fn prefer_copies(&self, table: &Table) -> std::result::Result<(), Misread> {
         self.explained(table)
             .find(|(pitfall, _)| pitfall.is_mended_by_copies())
             .map_or(Ok(()), |(_, reason)| Err(Misread(reason)))
     }
 
+    /// Whether PyIceberg would read the table right from copies, and does not as it is.
+    pub fn call_for_copies(&self, table: &Table) -> bool {
+        self.prefer_copies(table).is_err() && self.explained(table).all(|(pitfall, _)| pitfall.is_mended_by_copies())
+    }
+
     /// Returns the `metadata.json` without the snapshots that the client would misread, or refuses the table.
     pub fn safe_for(&self, request: &RequestContext, table: &Table, metadata: Bytes) -> Result<Bytes> {
-        let is_pyiceberg = request.client() == Client::PyIceberg;
-        if !is_pyiceberg || request.header(WAIVER).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+        if !is_guarded(request) {
             return Ok(metadata);
         }
         self.refuse(table)?;
@@ -52,15 +56,10 @@ impl Pitfalls {
     }
 
     fn refuse(&self, table: &Table) -> Result<()> {
-        let Some((pitfall, reason)) = self.explained(table).next() else { return Ok(()) };
-        let remedy = match pitfall.is_mended_by_copies() {
-            true => "The provider can add the table WITH COMPATIBLE COPIES.",
-            false => "DuckDB reads it right.",
-        };
-        let message = format!(
-            "PyIceberg would give wrong rows: {reason}. {remedy} To load it all the same, set the catalog's property header.{WAIVER} to true."
-        );
-        Err(ApiError::new(ErrorKind::Unsupported, message))
+        let worst = self.explained(table).min_by_key(|(pitfall, _)| pitfall.is_mended_by_copies());
+        let Some((_, reason)) = worst else { return Ok(()) };
+        let message = format!("PyIceberg would give wrong rows: {reason}. DuckDB reads it right.");
+        Err(with_waiver(ApiError::new(ErrorKind::Unsupported, message)))
     }
 
     fn explained(&self, table: &Table) -> impl Iterator<Item = (Pitfall, String)> {
@@ -68,4 +67,18 @@ impl Pitfalls {
             .keys()
             .filter_map(|pitfall| Some((*pitfall, table.schemas().rev().find_map(|schema| pitfall.reason(schema))?)))
     }
+}
+
+/// Whether the request is from PyIceberg, of whichever version, and does not waive the guards.
+pub fn is_guarded(request: &RequestContext) -> bool {
+    let is_waived = request.header(WAIVER).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    request.client() == Client::PyIceberg && !is_waived
+}
+
+/// Adds to a refusal of PyIceberg how a program can waive it.
+pub fn with_waiver(mut error: ApiError) -> ApiError {
+    if error.kind == ErrorKind::Unsupported {
+        error.message += &format!(" To load it all the same, set the catalog's property header.{WAIVER} to true.");
+    }
+    error
 }

@@ -9,9 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
 use headgate_model::{ApiError, Digest, Location, Result};
-use headgate_snapshot::{LAYOUT, Snapshot};
 use headgate_storage::{Bucket, Precondition, Storage};
-use headgate_table::policy::FileMode;
 use headgate_table::{pack, unpack};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -23,9 +21,11 @@ use super::roots::OutputRoots;
 pub const INDEX_FOLDER: &str = "ledgers/";
 /// The start of the name of each list of copies that a generation keeps.
 pub const RECORD_PREFIX: &str = "record-";
-/// The format version in the name of every stored value but a snapshot, Iceberg's included. Change it with the type of
-/// any of them, which makes each Iceberg table begin its history anew.
-pub const VALUE_LAYOUT: &str = "v2";
+/// The revision of the code that derives copies, view results, listings and Iceberg files. It is part of the name of each.
+///
+/// Raise it when a correction changes what any of them holds, or when a stored type changes. What an earlier revision made
+/// is then made again and collected, and each Iceberg table begins its history anew. The file ids of copies stay.
+pub const REVISION: &str = "r3";
 /// The furthest that a pointer's times may lie ahead. A pointer beyond that is damaged, and would hold up its workers
 /// or its sweeps.
 const FURTHEST_AHEAD: TimeDelta = TimeDelta::minutes(5);
@@ -107,6 +107,11 @@ impl CopyIndex {
         self.location.prefix.uri_of(&self.key_of(name, extension))
     }
 
+    /// The name and the extension of the copy that this revision makes. `identity` is a hash of what is copied and how.
+    pub fn name_of_copy(identity: Digest) -> Result<(Digest, String)> {
+        Ok((Digest::of(&(identity, REVISION))?, format!("{identity}.parquet")))
+    }
+
     /// The name of the object at a key or URI, if that is in this folder.
     pub fn name_at(&self, path: &str) -> Option<Digest> {
         let (_, name) = path.rsplit_once(self.copies_folder())?;
@@ -169,23 +174,23 @@ impl Generation {
         format!("{}{}/", self.index.index_folder(), self.id)
     }
 
-    async fn get(&self, name: &str) -> Result<Option<Bytes>> {
+    pub(super) async fn get(&self, name: &str) -> Result<Option<Bytes>> {
         let fetched = self.index.index_bucket.get(&format!("{}{name}", self.folder()), None).await?;
         Ok(fetched.map(|fetched| fetched.bytes))
     }
 
-    async fn put(&self, name: &str, packed: Bytes) -> Result<()> {
+    pub(super) async fn put(&self, name: &str, packed: Bytes) -> Result<()> {
         self.index.index_bucket.put(&format!("{}{name}", self.folder()), packed, Precondition::None).await.map(drop)
     }
 
     /// Reads a stored value. One that is damaged counts as missing.
     pub async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let packed = self.get(&format!("{VALUE_LAYOUT}-{name}")).await?;
+        let packed = self.get(&format!("{REVISION}-{name}")).await?;
         Ok(packed.and_then(|packed| unpack(&packed).ok()).map(|(value, _)| value))
     }
 
     pub async fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.put(&format!("{VALUE_LAYOUT}-{name}"), pack(value)?).await
+        self.put(&format!("{REVISION}-{name}"), pack(value)?).await
     }
 
     /// Keeps these copies until the generation after this one ends.
@@ -195,24 +200,22 @@ impl Generation {
         }
         self.put(&format!("{RECORD_PREFIX}{}", Uuid::new_v4()), pack(&copies)?).await
     }
-
-    /// The published snapshot whose commit has this fingerprint, or the newest snapshot if no fingerprint is given.
-    pub async fn snapshot(&self, mode: FileMode, fingerprint: Option<Digest>) -> Result<Option<Snapshot>> {
-        let packed = self.get(&snapshot_name(mode, fingerprint)).await?;
-        Ok(packed.and_then(|packed| Snapshot::unpack(self.index.folder.uuid(), &packed).ok()))
-    }
-
-    /// Lets requests find a snapshot. Its copies must have been recorded.
-    pub async fn publish(&self, mode: FileMode, snapshot: &Snapshot, is_newest: bool) -> Result<()> {
-        let packed = snapshot.pack(self.index.folder.uuid())?;
-        if is_newest {
-            self.put(&snapshot_name(mode, None), packed.clone()).await?;
-        }
-        self.put(&snapshot_name(mode, Some(snapshot.commit.fingerprint()?)), packed).await
-    }
 }
 
-fn snapshot_name(mode: FileMode, fingerprint: Option<Digest>) -> String {
-    let version = fingerprint.map_or("newest".to_owned(), |fingerprint| fingerprint.to_string());
-    format!("{LAYOUT}-snapshot-{}-{version}", mode.stored_name())
+/// Returns, in two pieces, the path from which a file's id is made. `folder` is the URI of the folder of copies.
+///
+/// A copy's path is taken without the name that its revision gave it, so that a stream's checkpoint, which counts files in
+/// the order of their ids, outlives an upgrade.
+pub fn path_for_id<'a>(folder: &'a str, path: &'a str) -> [&'a str; 2] {
+    let without_name = path.strip_prefix(folder).and_then(|name| name.split_once('.')).map(|(_, rest)| rest);
+    without_name.filter(|rest| rest.contains('.')).map_or([path, ""], |rest| [folder, rest])
+}
+
+#[test]
+fn only_a_copy_loses_its_revision_for_its_id() {
+    let id_path = |path| path_for_id("s3://work/copies/f/", path).concat();
+    assert_eq!(id_path("s3://work/copies/f/name.identity.parquet"), "s3://work/copies/f/identity.parquet");
+    for path in ["s3://work/copies/f/result.parquet", "part-0.snappy.parquet", "s3://lake/t/a.b.parquet"] {
+        assert_eq!(id_path(path), path);
+    }
 }

@@ -3,10 +3,19 @@
 
 mod obtain;
 mod snapshots;
+mod targets;
+mod verification;
 mod windows;
 mod work;
 
+pub use obtain::current_or_newest;
 pub use obtain::{JobRunner, obtain};
+pub use snapshots::later_view_result;
 pub use snapshots::{PreparedListing, PreparedSnapshots};
+pub use targets::SnapshotTarget;
+pub use targets::SourceVersions;
+pub use targets::Target;
+pub use targets::WindowTarget;
+pub use verification::Verification;
 pub use windows::{PreparedCommit, PreparedWindow};
-pub use work::{Principal, SnapshotTarget, Target, Task, WindowTarget, Work, WorkRequest};
+pub use work::{Principal, Task, Work, WorkRequest};

@@ -1,9 +1,11 @@
 //! The loop that obtains prepared work.
 
+use std::time::Duration;
+
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use headgate_catalog::{JobQueue, Wait};
-use headgate_model::{ApiError, Result};
+use headgate_model::{ApiError, ErrorKind, Result};
 
 use super::work::WorkRequest;
 use crate::outputs::Generation;
@@ -12,6 +14,8 @@ use crate::resolve::ResolvedTable;
 /// The most times that one caller has a job run. A job can end without its product being found, since a sweep may have
 /// begun another generation.
 const MOST_ROUNDS: usize = 4;
+/// How long a request waits for the verification of an earlier result, beyond its wait for the current one.
+const FALLBACK_WAIT: Duration = Duration::from_secs(5);
 
 /// A way to get a job done. A request has the worker run it, and the worker runs it itself.
 pub trait JobRunner: Send + Sync {
@@ -53,4 +57,29 @@ pub async fn obtain<'a, T>(
         }
     }
     Err(ApiError::unavailable("the worker's product was not found"))
+}
+
+/// Obtains a view's current result or, if computing that outlasts the wait, gives the `newest` one that has finished.
+/// Its successor is then computed meanwhile. `took` is how long the newest result took, and where the wait is shorter
+/// than that, the request only starts the job.
+pub async fn current_or_newest<'a, T>(
+    wait: &Wait,
+    took: Option<Duration>,
+    current: impl FnOnce(Wait) -> BoxFuture<'a, Result<T>>,
+    newest: impl FnOnce(Wait) -> BoxFuture<'a, Result<Option<T>>>,
+) -> Result<T> {
+    if took.is_some_and(|took| took > wait.time_left()) {
+        let fallback = newest(Wait::at_most(FALLBACK_WAIT)).await?;
+        let outcome = current(if fallback.is_some() { Wait::at_most(Duration::ZERO) } else { wait.clone() }).await;
+        return match (outcome, fallback) {
+            (Err(error), Some(fallback)) if error.kind == ErrorKind::Unavailable => Ok(fallback),
+            (outcome, _) => outcome,
+        };
+    }
+    match current(wait.clone()).await {
+        Err(error) if error.kind == ErrorKind::Unavailable && wait.is_over() => {
+            newest(Wait::at_most(FALLBACK_WAIT)).await?.ok_or(error)
+        }
+        outcome => outcome,
+    }
 }

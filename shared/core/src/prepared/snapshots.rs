@@ -1,20 +1,21 @@
-//! Snapshots of restricted tables and views. Each lists only files that the worker has judged or written.
+//! Prepared snapshots of tables and views. Each lists only files that the worker has judged or written.
 
 use std::sync::Arc;
 
 use futures::FutureExt;
 use headgate_catalog::Wait;
-use headgate_model::{ApiError, Digest, Result};
+use headgate_model::{Digest, Result};
 use headgate_snapshot::{FileListing, Snapshot, SnapshotCache};
-use headgate_table::policy::FileMode;
+use headgate_table::{FileForm, LogFile};
 use quick_cache::sync::Cache;
 use uuid::Uuid;
 
 use super::obtain::{JobRunner, obtain};
-use super::work::{SnapshotTarget, Target, WorkRequest};
-use crate::outputs::Generation;
-use crate::resolve::ResolvedTable;
-use crate::versions::VersionPin;
+use super::targets::{SnapshotTarget, SourceVersions, Target};
+use super::verification::verify_sources;
+use super::work::WorkRequest;
+use crate::outputs::{Generation, Published};
+use crate::resolve::{ResolvedTable, has_reached};
 
 const REMEMBERED_SNAPSHOTS: usize = 128;
 
@@ -31,8 +32,8 @@ impl PreparedListing {
 pub struct PreparedSnapshots {
     snapshots: Arc<SnapshotCache>,
     runner: Arc<dyn JobRunner>,
-    /// The snapshots that this process has read, by generation, file mode and the fingerprint of their commit.
-    remembered: Cache<(Uuid, FileMode, Digest), Arc<Snapshot>>,
+    /// The snapshots that this process has read, by generation, form and the fingerprint of their commit.
+    remembered: Cache<(Uuid, FileForm, Digest), Arc<Published>>,
 }
 
 impl PreparedSnapshots {
@@ -40,83 +41,111 @@ impl PreparedSnapshots {
         Arc::new(Self { snapshots, runner, remembered: Cache::new(REMEMBERED_SNAPSHOTS) })
     }
 
-    /// Obtains the listing of the target's files. `generation` is the table's current one, as the caller has just read
-    /// it.
-    pub async fn listing(
+    /// Obtains the target's snapshot. For a view that may also be a later one. `generation` is the table's current one,
+    /// as the caller has just read it.
+    pub async fn obtain(
+        &self,
+        table: &ResolvedTable,
+        generation: Option<Generation>,
+        target: &SnapshotTarget,
+        wait: &Wait,
+    ) -> Result<Arc<Published>> {
+        let look = |generation: Generation| async move { self.find_target(table, &generation, target).await }.boxed();
+        let first_look = match generation {
+            Some(generation) => look(generation).await?,
+            None => None,
+        };
+        let request = || WorkRequest::prepare(table, Target::Snapshot(target.clone()));
+        obtain(&*self.runner, table, wait, first_look, request, look).await
+    }
+
+    /// Opens the files of a prepared snapshot. `commit` is what it stands for, which for a view has the recipient's own
+    /// version.
+    pub fn listing(
         self: &Arc<Self>,
         table: &Arc<ResolvedTable>,
-        generation: Option<Generation>,
-        target: SnapshotTarget,
+        published: &Published,
+        commit: LogFile,
         wait: &Wait,
-    ) -> Result<PreparedListing> {
-        let snapshot = self.snapshot(table, generation, &target, wait).await?;
-        let store = self.snapshots.segment_store(table.copies().folder.uuid());
+    ) -> PreparedListing {
+        let Published { snapshot, making } = published;
+        let sources = making.sources.clone();
+        let target =
+            SnapshotTarget { sources, ..SnapshotTarget::of_table(table, snapshot.commit.clone(), making.form) };
         let context = Arc::new((Arc::clone(self), Arc::clone(table), wait.clone()));
         let rebuild = move |broken: Arc<Snapshot>| {
             let context = Arc::clone(&context);
             let target = SnapshotTarget { broken: Some(broken.build), ..target.clone() };
             async move {
                 let (prepared, table, wait) = &*context;
-                prepared.snapshot(table, None, &target, wait).await
+                let rebuilt = prepared.obtain(table, None, &target, wait).await?;
+                Ok(standing_for(&rebuilt.snapshot, broken.commit.clone()))
             }
             .boxed()
         };
-        Ok(PreparedListing(FileListing::new(store, snapshot, Box::new(rebuild))))
+        let store = self.snapshots.segment_store(table.copies().folder.uuid());
+        PreparedListing(FileListing::new(store, standing_for(snapshot, commit), Box::new(rebuild)))
     }
 
-    /// A view as an earlier request saw it, for as long as that result is kept.
-    pub async fn pinned_view(&self, view: &ResolvedTable, pin: &VersionPin) -> Result<PreparedListing> {
-        let gone = || ApiError::invalid("The view has changed since this query began. Start the query again.");
-        let generation = view.copies().open_to_read().await?.ok_or_else(gone)?;
-        let found = self.find(&generation, FileMode::Plain, pin.fingerprint, None).await?.ok_or_else(gone)?;
-        let mut snapshot = Arc::unwrap_or_clone(found);
-        snapshot.commit.version = pin.version;
-        let store = self.snapshots.segment_store(view.copies().folder.uuid());
-        Ok(PreparedListing(FileListing::new(
-            store,
-            Arc::new(snapshot),
-            Box::new(move |_| async move { Err(gone()) }.boxed()),
-        )))
+    /// Refuses versions of which a source file has been vacuumed.
+    pub async fn verify(&self, table: &ResolvedTable, versions: SourceVersions, wait: &Wait) -> Result<()> {
+        verify_sources(&self.snapshots, &*self.runner, table, versions, wait).boxed().await
     }
 
-    async fn snapshot(
+    /// Whether an earlier result of a view may still be served. It may not if that cannot be verified.
+    pub async fn is_verified(&self, view: &ResolvedTable, commits: &[LogFile], wait: &Wait) -> bool {
+        let verified = self.verify(view, SourceVersions::Snapshots(commits.to_vec()), wait).await;
+        verified.inspect_err(|error| tracing::info!(%error, "an earlier result of a view is not served")).is_ok()
+    }
+
+    /// Looks for the target's snapshot in a generation. For a view it also takes a later one.
+    pub async fn find_target(
         &self,
         table: &ResolvedTable,
-        generation: Option<Generation>,
+        generation: &Generation,
         target: &SnapshotTarget,
-        wait: &Wait,
-    ) -> Result<Arc<Snapshot>> {
-        let fingerprint = target.commit.fingerprint()?;
-        let look = |generation: Generation| {
-            async move { self.find(&generation, target.mode, fingerprint, target.broken).await }.boxed()
-        };
-        let first_look = match generation {
-            Some(generation) => look(generation).await?,
-            None => None,
-        };
-        let request = || WorkRequest::prepare(table, Target::Snapshot(target.clone()));
-        let mut snapshot = Arc::unwrap_or_clone(obtain(&*self.runner, table, wait, first_look, request, look).await?);
-        // A view's rows are the same for all who see the same, but its version is each recipient's own.
-        snapshot.commit = target.commit.clone();
-        Ok(Arc::new(snapshot))
+    ) -> Result<Option<Arc<Published>>> {
+        let exact = self.find(generation, target.form(), target.commit.fingerprint()?, target.broken).await?;
+        if exact.is_some() || target.sources.is_empty() {
+            return Ok(exact);
+        }
+        Ok(later_view_result(table, generation, target).await?.map(Arc::new))
     }
 
-    async fn find(
+    /// Looks for the snapshot whose commit has this fingerprint, unless it is of the build that is `broken`.
+    pub async fn find(
         &self,
         generation: &Generation,
-        mode: FileMode,
+        form: FileForm,
         fingerprint: Digest,
         broken: Option<Uuid>,
-    ) -> Result<Option<Arc<Snapshot>>> {
-        let key = (generation.id, mode, fingerprint);
-        let is_sound = |snapshot: &Arc<Snapshot>| Some(snapshot.build) != broken;
-        if let Some(snapshot) = self.remembered.get(&key).filter(is_sound) {
-            return Ok(Some(snapshot));
+    ) -> Result<Option<Arc<Published>>> {
+        let key = (generation.id, form, fingerprint);
+        let is_sound = |published: &Arc<Published>| Some(published.snapshot.build) != broken;
+        if let Some(published) = self.remembered.get(&key).filter(is_sound) {
+            return Ok(Some(published));
         }
-        let stored = generation.snapshot(mode, Some(fingerprint)).await?.map(Arc::new).filter(is_sound);
-        if let Some(snapshot) = &stored {
-            self.remembered.insert(key, Arc::clone(snapshot));
+        let stored = generation.published(form, Some(fingerprint)).await?.map(Arc::new).filter(is_sound);
+        if let Some(published) = &stored {
+            self.remembered.insert(key, Arc::clone(published));
         }
         Ok(stored)
     }
+}
+
+/// Returns a view's newest result, if that has all the target's commits.
+pub async fn later_view_result(
+    view: &ResolvedTable,
+    generation: &Generation,
+    target: &SnapshotTarget,
+) -> Result<Option<Published>> {
+    let newest = generation.published(target.form(), None).await?;
+    let Some(newest) = newest.filter(|newest| Some(newest.snapshot.build) != target.broken) else { return Ok(None) };
+    Ok(has_reached(view, &newest.making.sources, &target.sources).await?.then_some(newest))
+}
+
+fn standing_for(snapshot: &Snapshot, commit: LogFile) -> Arc<Snapshot> {
+    let mut snapshot = snapshot.clone();
+    snapshot.commit = commit;
+    Arc::new(snapshot)
 }

@@ -6,12 +6,12 @@ use futures::FutureExt;
 use headgate_catalog::Wait;
 use headgate_model::{ApiError, Digest, Result};
 use headgate_snapshot::{LAYOUT, Operation};
-use headgate_table::policy::FileMode;
-use headgate_table::{DataFile, Roots, TableConfiguration, Totals};
+use headgate_table::{DataFile, FileForm, Roots, TableConfiguration, Totals};
 use serde::{Deserialize, Serialize};
 
 use super::obtain::{JobRunner, obtain};
-use super::work::{Target, WindowTarget, WorkRequest};
+use super::targets::{Target, WindowTarget};
+use super::work::WorkRequest;
 use crate::actions::{Batch, CommitStamp, MetadataAction};
 use crate::outputs::Generation;
 use crate::paging::{CommitPager, PageBounds};
@@ -43,21 +43,15 @@ impl PreparedWindow {
         Ok(format!("window-{LAYOUT}-{}", Digest::of(&Target::Window(target.clone()))?))
     }
 
-    /// Finds the window, or has the worker prepare it in at least this file mode.
+    /// Finds the window, or has the worker prepare it in at least this form.
     pub async fn obtain(
         runner: &dyn JobRunner,
         table: &ResolvedTable,
         window: &Window,
-        least: FileMode,
+        form: FileForm,
         wait: &Wait,
     ) -> Result<Self> {
-        let target = WindowTarget {
-            first: window.first.commit.clone(),
-            last: window.last.commit.clone(),
-            style: window.style,
-            least,
-            shared_from: window.shared_from,
-        };
+        let target = WindowTarget::new(table, window, form);
         let name = &Self::stored_name(&target)?;
         let look = |generation: Generation| async move { generation.read(name).await }.boxed();
         let first_look = match table.copies().open_to_read().await? {

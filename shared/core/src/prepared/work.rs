@@ -4,13 +4,13 @@ use headgate_api::TableAccess;
 use headgate_catalog::{Catalog, Job, JobRequest, ResourcePath};
 use headgate_model::{ApiError, Digest, Name, Result, SharedName};
 use headgate_table::LogFile;
-use headgate_table::policy::FileMode;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::targets::Target;
+use crate::outputs::Audience;
 use crate::query::Query;
 use crate::resolve::ResolvedTable;
-use crate::versions::WindowStyle;
 
 /// The recipient and the shared table for which a job runs. The worker checks the grant and resolves the policy anew.
 #[derive(Debug, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct Principal {
     table: SharedName,
     #[serde(default)]
     pub for_iceberg: bool,
+    #[serde(default, skip_serializing_if = "Audience::is_default")]
+    pub audience: Audience,
 }
 
 /// A job's principal and its work, as the job's record stores them.
@@ -47,38 +49,6 @@ pub enum Work {
     Warm {},
 }
 
-/// The versions of a restricted table or a view that a job prepares.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Target {
-    Snapshot(SnapshotTarget),
-    Window(WindowTarget),
-}
-
-/// The version of a table or view that a job prepares, and the file mode in which it does.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SnapshotTarget {
-    #[serde(rename = "anchor")]
-    pub commit: LogFile,
-    #[serde(rename = "layout")]
-    pub mode: FileMode,
-    /// The commits of a view's sources. A table has none.
-    pub sources: Vec<LogFile>,
-    /// The build of an earlier result whose file list cannot be read.
-    pub broken: Option<Uuid>,
-}
-
-/// The range of commits that a job prepares.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct WindowTarget {
-    pub first: LogFile,
-    pub last: LogFile,
-    pub style: WindowStyle,
-    /// The file mode that the client needs, even where the policy asks for less.
-    pub least: FileMode,
-    /// The first version of the shared history.
-    pub shared_from: u64,
-}
-
 /// A piece of work, and the job under which it runs.
 pub struct WorkRequest {
     pub job: JobRequest,
@@ -94,11 +64,16 @@ impl Principal {
             share: access.shared().share.clone(),
             table: access.shared().name.clone(),
             for_iceberg: false,
+            audience: Audience::AllEngines,
         }
     }
 
     pub fn of(table: &ResolvedTable) -> Self {
-        Self { for_iceberg: table.iceberg_identity().is_some(), ..Self::of_access(table.access()) }
+        Self {
+            for_iceberg: table.iceberg_identity().is_some(),
+            audience: table.iceberg_audience(),
+            ..Self::of_access(table.access())
+        }
     }
 
     /// Checks the recipient's grant again.
@@ -124,11 +99,18 @@ impl WorkRequest {
         let folder = table.copies().folder;
         let mut shared_by_all = target.clone();
         if let Target::Snapshot(snapshot) = &mut shared_by_all {
-            // A table's version is also in its commit's name, and a view's version is each recipient's own.
+            // A table's version is also in its commit's name.
             snapshot.commit.version = 0;
         }
         let inputs = Digest::of(&(folder, shared_by_all))?;
-        Self::new(table, format!("prepare-{inputs}"), Work::Prepare { folder, target }, Some(inputs))
+        // A view has one computation at a time. Otherwise each commit to a live source would start another.
+        let is_view = matches!(&target, Target::Snapshot(snapshot) if !snapshot.sources.is_empty());
+        Self::new(
+            table,
+            format!("prepare-{}", if is_view { folder } else { inputs }),
+            Work::Prepare { folder, target },
+            Some(inputs),
+        )
     }
 
     /// The request to convert a table to Iceberg. A folder has one conversion job at a time, so that each snapshot

@@ -6,4 +6,6 @@ mod table;
 
 pub use content::{Content, TableContent, ViewContent, WholeTable};
 pub use latest::LatestVersions;
+pub use latest::has_reached;
+pub use latest::view_state;
 pub use table::{IcebergTable, ResolvedTable, Resolver};

@@ -9,9 +9,10 @@ use headgate_model::{Digest, Location, Result};
 use headgate_snapshot::ConfigurationCache;
 use headgate_storage::Storage;
 use headgate_table::Roots;
+use headgate_table::choice::{CopyLimit, SharingTerms};
 
 use super::content::Content;
-use crate::outputs::{CopyIndex, IcebergLocation, OutputRoots};
+use crate::outputs::{Audience, CopyIndex, IcebergLocation, OutputRoots};
 
 /// The table or view that one recipient has under one shared name, and the place of its copies. Only a checked access
 /// resolves to one.
@@ -20,7 +21,9 @@ pub struct ResolvedTable {
     content: Content,
     copies: CopyIndex,
     roots: Roots,
-    iceberg_identity: Option<Digest>,
+    copy_limit: CopyLimit,
+    /// The identity and the audience of its Iceberg files, if it was resolved for an Iceberg client.
+    iceberg: Option<(Digest, Audience)>,
 }
 
 /// A table that was resolved for an Iceberg client. Its copies lie among its Iceberg files.
@@ -50,7 +53,26 @@ impl ResolvedTable {
     /// The hash from which the table's Iceberg ids are made. A table that was resolved for a Delta Sharing client has
     /// none.
     pub fn iceberg_identity(&self) -> Option<Digest> {
-        self.iceberg_identity
+        self.iceberg.map(|(identity, _)| identity)
+    }
+
+    pub fn iceberg_audience(&self) -> Audience {
+        self.iceberg.map(|(_, audience)| audience).unwrap_or_default()
+    }
+
+    pub fn copy_limit(&self) -> CopyLimit {
+        self.copy_limit
+    }
+
+    /// The terms by which the table's files are chosen. A view is refused.
+    pub fn terms(&self) -> Result<SharingTerms<'_>> {
+        let shared = self.access.shared();
+        Ok(SharingTerms {
+            policy: &self.content.table()?.policy,
+            has_whole_history: shared.options.shares_everything(),
+            may_reach_location: self.access.relation().as_table().is_some_and(|table| shared.shares_location_of(table)),
+            copy_limit: self.copy_limit,
+        })
     }
 
     /// The facts that tie a token to the recipient, the shared table, its options and the resolved policy.
@@ -66,28 +88,32 @@ pub struct Resolver {
     pub storage: Storage,
     pub outputs: OutputRoots,
     pub configurations: Arc<ConfigurationCache>,
+    /// The deployment's limit on the bytes that are copied unasked.
+    pub copy_limit: u64,
 }
 
 impl Resolver {
-    pub fn new(catalog: Catalog, storage: Storage, outputs: OutputRoots) -> Self {
-        Self { catalog, storage, outputs, configurations: Arc::default() }
+    pub fn new(catalog: Catalog, storage: Storage, outputs: OutputRoots, copy_limit: u64) -> Self {
+        Self { catalog, storage, outputs, copy_limit, configurations: Arc::default() }
     }
 
     pub async fn resolve(&self, access: TableAccess) -> Result<Arc<ResolvedTable>> {
         let content = Content::resolve(&self.catalog, &self.storage, &access).await?;
         let folder = Digest::of(&(access.relation().id(), content.policy_digest()?))?;
         let copies = CopyIndex::new(&self.storage, &self.outputs, &self.outputs.for_copies(), folder);
-        let may_have_copies = !matches!(content, Content::Whole(_)) || access.options().compatible_copies;
-        let roots = roots_of(&access, may_have_copies.then_some(&copies.location));
-        Ok(Arc::new(ResolvedTable { access, content, copies, roots, iceberg_identity: None }))
+        let roots = roots_of(&access, &copies.location);
+        let copy_limit = CopyLimit::of(access.shared(), access.relation().as_table(), self.copy_limit);
+        Ok(Arc::new(ResolvedTable { access, content, copies, roots, copy_limit, iceberg: None }))
     }
 
-    pub async fn resolve_for_iceberg(&self, access: TableAccess) -> Result<IcebergTable> {
+    pub async fn resolve_for_iceberg(&self, access: TableAccess, audience: Audience) -> Result<IcebergTable> {
         let content = Content::resolve(&self.catalog, &self.storage, &access).await?;
-        let location = IcebergLocation::new(&self.outputs, &access, content.policy_digest()?)?;
+        let location = IcebergLocation::new(&self.outputs, &access, content.policy_digest()?, audience)?;
         let copies = CopyIndex::new(&self.storage, &self.outputs, &location.root, location.name);
-        let roots = roots_of(&access, Some(&location.folder));
-        let resolved = ResolvedTable { access, content, copies, roots, iceberg_identity: Some(location.identity) };
+        let roots = roots_of(&access, &location.folder);
+        let copy_limit = CopyLimit::of(access.shared(), access.relation().as_table(), self.copy_limit);
+        let iceberg = Some((location.identity, location.audience));
+        let resolved = ResolvedTable { access, content, copies, roots, copy_limit, iceberg };
         Ok(IcebergTable { resolved: Arc::new(resolved), location })
     }
 
@@ -97,6 +123,6 @@ impl Resolver {
     }
 }
 
-fn roots_of(access: &TableAccess, copies: Option<&Location>) -> Roots {
-    Roots::new(access.relation().as_table().into_iter().flat_map(Table::locations).chain(copies))
+fn roots_of(access: &TableAccess, copies: &Location) -> Roots {
+    Roots::new(access.relation().as_table().into_iter().flat_map(Table::locations).chain([copies]))
 }

@@ -16,12 +16,15 @@ use sha2::{Digest, Sha256};
 
 use super::metadata_lines::write_action;
 use crate::choose::{FileSigner, ServedBatch, ServedFile};
+use crate::outputs::path_for_id;
 
 /// The encoder that signs files and writes their lines.
 pub struct FileEncoder {
     pub format: Format,
     /// The format whose kind of file ids is sent.
     pub ids: Format,
+    /// The URI of the folder of copies.
+    pub copies_folder: String,
     pub signer: FileSigner,
 }
 
@@ -118,9 +121,10 @@ impl FileEncoder {
     /// The id of the file at this path. Ids are a permanent contract: Spark's stream checkpoints index the files in their
     /// order. They equal the reference server's, so that a stream can move here from there.
     fn id_of<'a>(&self, log_path: &str, buffer: &'a mut IdBuffer) -> &'a str {
+        let [start, rest] = path_for_id(&self.copies_folder, log_path);
         match self.ids {
-            Format::Parquet => buffer.md5.format(&Md5::digest(log_path).into()),
-            Format::Delta => buffer.sha256.format(&Sha256::digest(log_path).into()),
+            Format::Parquet => buffer.md5.format(&Md5::new_with_prefix(start).chain_update(rest).finalize().into()),
+            Format::Delta => buffer.sha256.format(&Sha256::new_with_prefix(start).chain_update(rest).finalize().into()),
         }
     }
 }

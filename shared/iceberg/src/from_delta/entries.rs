@@ -1,14 +1,12 @@
 //! Converts a data file, as the Delta log describes it, to its entry in an Iceberg manifest.
 
-use arrow_schema::DataType as Arrow;
 use headgate_model::{ApiError, Result};
 use headgate_table::prune::{Bounds, FileFacts, Scalar, parse_value};
 use headgate_table::{
     Column, DataFile, InspectedFile, Roots, TableConfiguration, binary_partition_value, canonical_partition_value,
     outside_roots, unreadable,
 };
-use parquet::arrow::parquet_to_arrow_schema;
-use parquet::file::metadata::{FileMetaData, ParquetMetaData};
+use parquet::file::metadata::{ParquetMetaData};
 
 use super::schema::kind_of;
 use super::stored_partitions::contradicts;
@@ -52,18 +50,24 @@ pub struct EntryBuilder<'a> {
     schema: &'a Schema,
     partition: Vec<(&'a Field, &'a Column)>,
     measured: Vec<(&'a Field, &'a Column)>,
-    /// Whether copies are allowed. If so, they are also made of files that only PyIceberg gets wrong.
-    may_copy: bool,
+}
+
+impl DescribedFile {
+    /// Fails with the first pitfall that PyIceberg has in the file and would not have in a copy of it.
+    pub fn check_for_pyiceberg(&self, schema: &Schema) -> std::result::Result<(), Misread> {
+        let in_names = self.layout.iter().flat_map(|layout| Pitfall::in_names(layout, schema));
+        let mut mended = self.pitfalls.iter().copied().chain(in_names).filter(|pitfall| pitfall.is_mended_by_copies());
+        mended.find_map(|pitfall| pitfall.reason(schema)).map_or(Ok(()), |reason| Err(Misread(reason)))
+    }
 }
 
 impl<'a> EntryBuilder<'a> {
-    pub fn new(roots: &'a Roots, config: &'a TableConfiguration, schema: &'a Schema, may_copy: bool) -> Self {
+    pub fn new(roots: &'a Roots, config: &'a TableConfiguration, schema: &'a Schema) -> Self {
         let with_column =
             |field: &'a Field| Some((field, config.schema.columns.get(config.schema.find(&[&field.name])?)?));
         Self {
             roots,
             schema,
-            may_copy,
             partition: schema.partition_fields().filter_map(|(field, _)| with_column(field)).collect(),
             measured: schema.fields.iter().filter_map(with_column).filter(|(_, column)| !column.is_partition).collect(),
         }
@@ -85,7 +89,8 @@ impl<'a> EntryBuilder<'a> {
         Ok(DescribedFile { entry: self.entry(file, added_in)?, layout: None, pitfalls })
     }
 
-    fn entry(&self, file: &DataFile, added_in: Stamp) -> Result<Entry> {
+    /// A file's entry as the log alone gives it.
+    pub fn entry(&self, file: &DataFile, added_in: Stamp) -> Result<Entry> {
         let path = self.roots.resolve(&file.path, &mut Vec::new()).ok_or_else(outside_roots)?.uri();
         let facts = FileFacts::new(file);
         let value = |(field, column): &(&Field, &Column)| {
@@ -114,7 +119,7 @@ impl<'a> EntryBuilder<'a> {
         inspected: &InspectedFile,
         added_in: Stamp,
     ) -> std::result::Result<DescribedFile, ConversionFailure> {
-        let InspectedFile { size, footer, has_far_int96_time } = inspected;
+        let InspectedFile { size, footer, has_spark_time } = inspected;
         let mut entry = self.entry(file, added_in)?;
         if entry.path.contains(['?', '#']) {
             return Err(Misread("a file's name has a ? or a #, where readers take it to end".to_owned()).into());
@@ -125,16 +130,12 @@ impl<'a> EntryBuilder<'a> {
             return Err(Misread("a partition value has more digits than PyIceberg reads of a double".to_owned()).into());
         }
         let stored = Stored::of(footer.file_metadata().schema());
-        if *has_far_int96_time {
-            return Err(Misread("it has INT96 times outside the years 1678 to 2261".to_owned()).into());
-        }
-        if self.may_copy && has_view_type(footer.file_metadata()) {
-            return Err(Misread("a file asks for Arrow's view types, on which PyIceberg fails".to_owned()).into());
-        }
-        if self.may_copy && !stored.holds_partition_columns(self.schema) {
-            return Err(
-                Misread("a file lacks a partition column, on which PyIceberg's filters can fail".to_owned()).into()
-            );
+        if *has_spark_time {
+            return Err(Misread(
+                "it has INT96 times outside the years 1678 to 2261, or early dates in Spark's legacy calendar"
+                    .to_owned(),
+            )
+            .into());
         }
         if self
             .partition
@@ -151,12 +152,6 @@ impl<'a> EntryBuilder<'a> {
         let entry = Entry { bytes: *size, records: footer.file_metadata().num_rows().cast_unsigned(), ..entry };
         Ok(DescribedFile { entry, layout: Some(stored), pitfalls: Pitfall::all_in(footer, self.schema) })
     }
-}
-
-fn has_view_type(footer: &FileMetaData) -> bool {
-    parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata()).is_ok_and(|schema| {
-        schema.flattened_fields().iter().any(|field| matches!(field.data_type(), Arrow::Utf8View | Arrow::BinaryView))
-    })
 }
 
 /// Whether the file stores this partition column too, and may hold other values in it than the log gives.

@@ -16,8 +16,8 @@ use headgate_model::{
 use headgate_protocol::delta::{FileFormat, Metadata};
 use headgate_sql::syntax::columns_in;
 use headgate_sql::{Change, Statement, parse, parse_script, partition_condition};
-use headgate_table::policy::{FileMode, PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, tables_in};
-use headgate_table::{DataFile, DataType, Field, TableConfiguration};
+use headgate_table::policy::{PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, tables_in};
+use headgate_table::{DataFile, DataType, Field, FileMode, TableConfiguration};
 use parquet::arrow::ArrowWriter;
 use roaring::RoaringTreemap;
 use sqlparser::parser::Parser;

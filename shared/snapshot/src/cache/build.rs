@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use headgate_model::{Memory, Result, compute};
-use headgate_table::{DataFile, LogFile, Order, Roots, Sorted, TableConfiguration, Totals};
+use headgate_table::{DataFile, LogFile, LogFindings, Order, Roots, Sorted, TableConfiguration, Totals};
 use uuid::Uuid;
 
 use super::file_list::{FileList, Patch, write_segments};
@@ -45,8 +45,8 @@ impl Snapshot {
                 empty_files.add(file, roots);
             }
         };
-        let file_list = write_file_list(store, &config, files, count).await?;
-        Ok(Self { config, commit, committed_at, totals, empty_files, file_list, build: Uuid::new_v4() })
+        let (file_list, findings) = write_file_list(store, &config, files, count).await?;
+        Ok(Self { config, commit, committed_at, totals, empty_files, findings, file_list, build: Uuid::new_v4() })
     }
 
     /// Applies the changes to the snapshot's totals and file list, and stores the new list.
@@ -57,6 +57,7 @@ impl Snapshot {
                 self.empty_files.add(file, roots);
             }
         }
+        self.findings = self.findings.with(LogFindings::of(&self.config, changes.values().flatten()));
         let mut list = FileList::clone(&*store.load(&self.file_list).await?);
         for file in list.apply(store, &Order::of(&self.config.schema), changes).await? {
             self.totals.subtract(&file, roots);
@@ -75,7 +76,7 @@ async fn write_file_list(
     config: &Arc<TableConfiguration>,
     files: Sorted,
     mut count: impl FnMut(&DataFile) + Send,
-) -> Result<Blob> {
+) -> Result<(Blob, LogFindings)> {
     let segment_files = store.segment_files;
     let next_batch = move |mut files: Sorted| {
         compute(move || {
@@ -87,18 +88,22 @@ async fn write_file_list(
     let mut batches = batches.inspect_ok(|batch| batch.iter().for_each(&mut count)).fuse().boxed();
     let first = batches.try_next().await?.unwrap_or_default();
     let second = batches.try_next().await?;
+    let findings;
     let list = match second {
         None => {
             drop(batches);
+            findings = LogFindings::of(config, &first);
             let whole = Patch { added: first, ..Patch::default() };
             FileList::new(store, Vec::new(), BTreeMap::from([(0, Arc::new(whole))])).await?
         }
         Some(second) => {
             let segments = write_segments(store, config, stream::iter([Ok(first), Ok(second)]).chain(batches)).await?;
+            findings =
+                segments.iter().map(|(segment, _)| segment.findings).fold(LogFindings::default(), LogFindings::with);
             FileList::new(store, segments, BTreeMap::new()).await?
         }
     };
-    list.keep(store).await
+    Ok((list.keep(store).await?, findings))
 }
 
 /// The net effect of consecutive commits on a table's files.

@@ -24,7 +24,7 @@ pub fn segments(bytes: &[u8]) {
     for plain in [bytes, &changed(postcard::to_stdvec(&sound).unwrap_or_default())] {
         let Ok(columns) = postcard::from_bytes::<Columns>(plain) else { continue };
         for (config, files) in CONFIGURATION.iter().zip(columns.files(Some(&stats))) {
-            drop(Ranges::of(&config.schema, &files));
+            drop(Ranges::of(&config.schema, &files, |_| {}));
             files.iter().for_each(|file| drop(Order::of(&config.schema).sort_key(file)));
             assert_eq!(Columns::of(&files).files(Some(&stats)), Some(files));
         }

@@ -50,6 +50,23 @@ impl SnapshotItems {
         }
     }
 
+    /// Deletes every item of a table, in whichever layout, and returns how many there were.
+    pub async fn delete_all(&self, table: Uuid) -> Result<u64> {
+        let scan =
+            self.client.scan().table_name(&self.table_name).consistent_read(true).projection_expression("pk, sk");
+        let scan = scan
+            .filter_expression("begins_with(pk, :kind) AND contains(pk, :table)")
+            .expression_attribute_values(":kind", AttributeValue::S("snapshot#".to_owned()))
+            .expression_attribute_values(":table", AttributeValue::S(table.to_string()));
+        let keys = scan.into_paginator().items().send().try_collect().await;
+        let keys = keys.map_err(|error| ApiError::unavailable(describe_sdk_error(&error)))?;
+        for key in &keys {
+            let request = self.client.delete_item().table_name(&self.table_name).set_key(Some(key.clone()));
+            request.send().await.map_err(|error| ApiError::unavailable(describe_sdk_error(&error)))?;
+        }
+        Ok(keys.len() as u64)
+    }
+
     async fn try_load(&self, table: Uuid, slot: Slot, through: u64) -> Result<Option<Snapshot>> {
         let reply = self
             .client

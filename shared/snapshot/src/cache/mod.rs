@@ -15,6 +15,7 @@ mod update;
 
 pub use build::LogTail;
 pub use listing::{FileListing, ListedFile, Scan};
+pub use segment_store::CACHE_FOLDER;
 pub use segment_store::{LAYOUT, SegmentStore};
 pub use snapshot::Snapshot;
 pub use snapshot_cache::SnapshotCache;

@@ -7,7 +7,8 @@ use bytestring::ByteString;
 use headgate_model::{ApiError, Result, compute};
 use headgate_table::prune::Ranges;
 use headgate_table::{
-    DataFile, DeletionVector, FileKey, Order, PartitionValues, SortKey, StatsDetail, TableConfiguration, pack,
+    DataFile, DeletionVector, FileKey, FindingsCollector, LogFindings, Order, PartitionValues, SortKey, StatsDetail,
+    TableConfiguration, pack,
 };
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,7 @@ pub struct Segment {
     pub last: SortKey,
     /// The bounds of the files' values, by which a filter can skip the whole segment.
     pub ranges: Ranges,
+    pub findings: LogFindings,
     columns: Blob,
     stats: Option<Blob>,
 }
@@ -53,21 +55,24 @@ impl Segment {
         files: Vec<DataFile>,
     ) -> Result<(Self, ShortKeys)> {
         let count = files.len().try_into().map_err(ApiError::internal)?;
-        let (columns, stats, last, ranges, keys) = compute(move || {
+        let (columns, stats, last, ranges, findings, keys) = compute(move || {
             let last = files.last().ok_or_else(|| ApiError::internal("a segment has no files"))?;
+            let mut collector = FindingsCollector::new(&config);
+            let ranges = Ranges::of(&config.schema, &files, |file| collector.add(file));
             let stats: String = files.iter().filter_map(DataFile::stats).collect();
             Ok((
                 pack(&Columns::of(&files))?,
                 (!stats.is_empty()).then(|| pack(&stats)).transpose()?,
                 Order::of(&config.schema).sort_key(last),
-                Ranges::of(&config.schema, &files),
+                ranges,
+                collector.findings,
                 files.iter().flat_map(|file| file.key().short()).collect(),
             ))
         })
         .await?;
         let stats = futures::future::OptionFuture::from(stats.map(|stats| store.store(stats)));
         let (columns, stats) = futures::join!(store.store(columns), stats);
-        Ok((Self { files: count, last, ranges, columns, stats }, keys))
+        Ok((Self { files: count, last, ranges, findings, columns, stats }, keys))
     }
 
     pub async fn read(&self, store: &SegmentStore, detail: StatsDetail) -> Result<Vec<DataFile>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use headgate_model::{ApiError, Result};
-use headgate_table::{LogFile, TableConfiguration, Totals, pack, unpack};
+use headgate_table::{LogFile, LogFindings, TableConfiguration, Totals, pack, unpack};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub totals: Totals,
     /// The totals of the files without rows, which `totals` include.
     pub empty_files: Totals,
+    /// What the statistics of its files reveal, and of those that it has lost since it was built.
+    pub findings: LogFindings,
     pub(super) file_list: Blob,
     /// A random id of the build, which distinguishes a rebuilt file list from the damaged one.
     pub build: Uuid,
@@ -46,13 +48,14 @@ struct PackedSnapshot {
     committed_at: i64,
     totals: Totals,
     empty_files: Totals,
+    findings: LogFindings,
     file_list: Blob,
     build: Uuid,
 }
 
 impl Snapshot {
     pub fn pack(&self, table: Uuid) -> Result<Bytes> {
-        let Self { config, commit, committed_at, totals, empty_files, file_list, build } = self.clone();
+        let Self { config, commit, committed_at, totals, empty_files, findings, file_list, build } = self.clone();
         pack(&PackedSnapshot {
             table,
             config: config.to_text()?,
@@ -60,14 +63,27 @@ impl Snapshot {
             committed_at,
             totals,
             empty_files,
+            findings,
             file_list,
             build,
         })
     }
 
     pub fn unpack(table: Uuid, packed: &[u8]) -> Result<Self> {
-        let (PackedSnapshot { table: own, config, commit, committed_at, totals, empty_files, file_list, build }, _) =
-            unpack(packed)?;
+        let (
+            PackedSnapshot {
+                table: own,
+                config,
+                commit,
+                committed_at,
+                totals,
+                empty_files,
+                findings,
+                file_list,
+                build,
+            },
+            _,
+        ) = unpack(packed)?;
         if own != table {
             return Err(ApiError::internal("it is another table's"));
         }
@@ -77,6 +93,7 @@ impl Snapshot {
             committed_at,
             totals,
             empty_files,
+            findings,
             file_list,
             build,
         })

@@ -18,6 +18,7 @@ use super::listing::FileListing;
 use super::segment_store::{Blobs, SegmentStore, weighted_cache};
 use super::snapshot::Snapshot;
 use crate::source::SourceTable;
+use crate::vacuums::VacuumSearch;
 
 const MEMORY_BYTES: usize = 32 << 20;
 
@@ -72,6 +73,7 @@ struct Base {
 
 /// The cache of snapshots: those in this process's memory, and those in DynamoDB and the work bucket.
 pub struct SnapshotCache {
+    pub vacuums: VacuumSearch,
     memory: Cache<(Uuid, Slot), Arc<Snapshot>, BySize>,
     latest_versions: Cache<Uuid, u64>,
     items: SnapshotItems,
@@ -88,6 +90,7 @@ impl SnapshotCache {
         segment_files: usize,
     ) -> Result<Self> {
         Ok(Self {
+            vacuums: VacuumSearch::default(),
             memory: weighted_cache(MEMORY_BYTES, BySize)?,
             latest_versions: Cache::new(4096),
             items: SnapshotItems { client: dynamodb.clone(), table_name: cache_table.to_owned() },
@@ -166,6 +169,11 @@ impl SnapshotCache {
     }
 
     /// Builds a snapshot by replaying the log. A version that log clean-up has removed gets an error that says so.
+    /// Deletes the cache items of a table, and returns how many there were.
+    pub async fn delete_items(&self, table: Uuid) -> Result<u64> {
+        self.items.delete_all(table).await
+    }
+
     async fn read_cold(&self, source: &SourceTable, version: Option<u64>) -> Result<Snapshot> {
         let store = &self.segment_store(source.id);
         let Some(version) = version else {

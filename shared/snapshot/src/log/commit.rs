@@ -23,6 +23,8 @@ pub struct Commit {
     /// Whether the commit is a MERGE that reports no row inserted, updated or deleted. It may still have rewritten
     /// files.
     pub is_empty_merge: bool,
+    /// Whether it records the start or the end of a VACUUM.
+    pub is_vacuum: bool,
     pub files: Vec<FileAction>,
 }
 
@@ -157,6 +159,7 @@ impl CommitParser {
             let stamp = member(&info, "inCommitTimestamp").and_then(|stamp| stamp.get().parse().ok());
             self.commit.in_commit_timestamp = self.commit.in_commit_timestamp.or(stamp);
             self.commit.is_empty_merge = is_empty_merge(&info);
+            self.commit.is_vacuum = member(&info, "operation").is_some_and(|name| name.get().starts_with("\"VACUUM"));
         }
         for (operation, file) in
             [(Operation::Add, line.add), (Operation::Remove, line.remove), (Operation::Change, line.cdc)]

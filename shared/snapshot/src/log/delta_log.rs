@@ -1,6 +1,7 @@
 //! Listing the versions in a table's `_delta_log` folder, and reading its commits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::RangeInclusive;
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use headgate_model::{Location, Memory, Result};
@@ -11,6 +12,8 @@ use super::commit::{Commit, CommitParser};
 
 const COMMITS_IN_FLIGHT: u64 = 16;
 const BYTES_IN_FLIGHT: usize = 64 << 20;
+/// The times of commits are counted from this many versions back, so that a commit has the same time in every range.
+const TIME_LOOKBACK: u64 = 100;
 
 /// The `_delta_log` folder of one table.
 #[derive(Clone)]
@@ -103,5 +106,18 @@ impl DeltaLog {
     /// The key of the log's file with this name.
     pub fn key_of(&self, name: &str) -> String {
         format!("{}{name}", self.folder)
+    }
+
+    /// Lists the log's files in a range of versions and some before it, and gives each version's time by its file.
+    /// Commits that share a file time are a millisecond apart, as in Spark.
+    pub async fn timed_versions(&self, versions: RangeInclusive<u64>) -> Result<(Vec<LogFile>, HashMap<u64, i64>)> {
+        let files = self.versions(versions.start().saturating_sub(TIME_LOOKBACK), Some(*versions.end())).await?;
+        let mut time = i64::MIN;
+        let times = files.iter().map(|file| {
+            time = file.modified.max(time.saturating_add(1));
+            (file.version, time)
+        });
+        let times = times.collect();
+        Ok((files, times))
     }
 }

@@ -10,7 +10,7 @@ mod slips;
 mod view;
 
 pub use bind::{PolicySubject, body_of, call};
-pub use plan::{FileMode, PolicyPlan};
+pub use plan::PolicyPlan;
 pub use refusal::refusal;
 pub use resolved::ResolvedPolicy;
 pub use view::{ResolvedView, tables_in};

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use headgate_model::{ColumnRef, Digest, Result};
 use headgate_protocol::delta::{FileFormat, Metadata};
 use headgate_sql::syntax::columns_in;
-use serde::{Deserialize, Serialize};
 use sqlparser::ast::Expr;
 
 use super::refusal;
 use super::resolved::ResolvedPolicy;
 use crate::configuration::TableConfiguration;
 use crate::file::DataFile;
-use crate::schema::{Field, Kind, same_name};
+use crate::file_form::{Defects, FileForm, FileMode};
+use crate::schema::{Field, same_name};
 
 /// The keys of field metadata that a recipient sees. Others, such as a generation expression or an identity's last
 /// value, reveal what is hidden.
@@ -24,30 +24,6 @@ const READER_FIELD_METADATA: [&str; 3] = ["delta.columnMapping.", "delta.typeCha
 const READER_PROPERTIES: [&str; 3] =
     ["delta.columnMapping.", "delta.enableDeletionVectors", "delta.enableTypeWidening"];
 
-/// Which files stand for a table's rows. Each mode asks less of a reader than the one before.
-///
-/// The variants' names are stored in job records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum FileMode {
-    /// The table's own files, chosen by their partition values.
-    Selected,
-    /// Files that any client reads: they have no deletion vectors and no column mapping.
-    Plain,
-    /// Copies of all files, with the partition columns inside.
-    Flat,
-}
-
-impl FileMode {
-    /// The mode's name in the keys of the work bucket.
-    pub fn stored_name(self) -> &'static str {
-        match self {
-            Self::Selected => "Selected",
-            Self::Plain => "Plain",
-            Self::Flat => "Flat",
-        }
-    }
-}
-
 /// A resolved policy, fitted to one version of its table.
 #[derive(Debug)]
 pub struct PolicyPlan {
@@ -55,24 +31,37 @@ pub struct PolicyPlan {
     pub source: Arc<TableConfiguration>,
     pub shown: Arc<TableConfiguration>,
     pub mode: FileMode,
+    /// The defects for which a file is copied although the mode and the policy would let it be offered.
+    pub replaces: Defects,
     /// Whether the policy hides nothing inside the files that it allows.
     pub only_selects: bool,
 }
 
 impl PolicyPlan {
-    /// Fits a policy to a table's version. `minimum` is the file mode that the reader needs even if the policy needs
-    /// less.
-    pub fn new(policy: &Arc<ResolvedPolicy>, source: &Arc<TableConfiguration>, minimum: FileMode) -> Result<Self> {
+    /// Fits a policy to a table's version. `minimum` is the form that the reader needs even if the policy needs less.
+    pub fn new(
+        policy: &Arc<ResolvedPolicy>,
+        source: &Arc<TableConfiguration>,
+        minimum: impl Into<FileForm>,
+    ) -> Result<Self> {
+        let minimum = minimum.into();
         let needed = Self::mode(policy, source, FileMode::Selected)?;
-        let mode = minimum.max(needed);
-        let shown = Arc::new(shown_configuration(policy, source, mode)?);
+        let mode = minimum.mode.max(needed);
+        let hides_nothing = policy.is_whole() && mode == FileMode::Selected && !minimum.replaces.dropped_columns;
+        let shown =
+            if hides_nothing { Arc::clone(source) } else { Arc::new(shown_configuration(policy, source, mode)?) };
         Ok(Self {
             policy: Arc::clone(policy),
             source: Arc::clone(source),
             shown,
             mode,
+            replaces: minimum.replaces,
             only_selects: needed == FileMode::Selected,
         })
+    }
+
+    pub fn form(&self) -> FileForm {
+        FileForm { mode: self.mode, replaces: self.replaces }
     }
 
     /// Returns the file mode that is needed, and refuses a table that the policy no longer fits.
@@ -99,10 +88,11 @@ impl PolicyPlan {
     /// The partition values of a file, as the shown configuration has them.
     pub fn shown_partition(&self, file: &DataFile) -> BTreeMap<String, String> {
         let value = |name: &String| {
-            let physical = self.source.field(name)?.physical_name(self.source.metadata.maps_columns());
-            Some((name.clone(), file.partition_value(physical)?.to_owned()))
+            let in_source = self.source.field(name)?.physical_name(self.source.metadata.maps_columns());
+            let shown = self.shown.field(name)?.physical_name(self.shown.metadata.maps_columns());
+            Some((shown.to_owned(), file.partition_value(in_source)?.to_owned()))
         };
-        self.shown.schema.partition_columns.iter().filter_map(value).collect()
+        self.shown.metadata.partition_columns.iter().filter_map(value).collect()
     }
 
     /// Returns the conditions that partition values decide, and then the others.
@@ -118,18 +108,36 @@ impl PolicyPlan {
         self.source.schema.fields.iter().filter(|field| names.contains(&field.name.to_lowercase())).collect()
     }
 
-    /// The columns inside a copy.
+    /// The columns inside a copy. A Parquet file needs one, so a table of partition columns alone has those inside too.
     pub fn stored(&self) -> Vec<&Field> {
-        let is_stored = |field: &&Field| self.mode == FileMode::Flat || !self.shown.is_partition_column(&field.name);
-        self.shown.schema.fields.iter().filter(is_stored).collect()
+        let fields = &self.shown.schema.fields;
+        let holds_all = self.mode == FileMode::Flat || self.shown.metadata.partition_columns.len() == fields.len();
+        fields.iter().filter(|field| holds_all || !self.shown.is_partition_column(&field.name)).collect()
+    }
+
+    /// The columns inside a copy, as the copy names and numbers them. Beside a table's own files with column mapping,
+    /// that is by their physical names and their ids.
+    pub fn stored_as(&self) -> Vec<Field> {
+        let mut fields = Vec::from_iter(self.stored().into_iter().cloned());
+        if self.shown.metadata.maps_columns() {
+            let mut make_physical = |field: &mut Field| {
+                field.name = field.physical_name(true).to_owned();
+                field.metadata.insert(Field::ICEBERG_IDS.to_owned(), Vec::from_iter(field.mapping_id()).into());
+            };
+            fields.iter_mut().for_each(|field| field.visit(&mut make_physical));
+        }
+        fields
     }
 
     /// Whether a source file may be served without a copy: it means the same under the shown configuration as under its
     /// own, and its path reveals nothing hidden.
     pub fn may_show_originals(&self) -> bool {
-        self.mode == FileMode::Plain
-            && !self.source.metadata.maps_columns()
-            && !self.source.schema.columns.iter().any(|column| column.widened || column.kind == Kind::Variant)
+        self.mode == FileMode::Selected || self.may_show_plain_originals()
+    }
+
+    fn may_show_plain_originals(&self) -> bool {
+        self.mode != FileMode::Flat
+            && self.source.has_plain_columns()
             && self.source.metadata.partition_columns == self.shown.metadata.partition_columns
     }
 
@@ -138,16 +146,15 @@ impl PolicyPlan {
     pub fn digest(&self) -> Result<Digest> {
         let mapped = self.source.metadata.maps_columns();
         let identify = |key: &str| mapped && key == Field::PHYSICAL_NAME;
-        let stored = Vec::from_iter(
-            self.stored().into_iter().map(|field| field.clone().keeping(&|key| key == Field::ICEBERG_IDS)),
-        );
+        let stored =
+            Vec::from_iter(self.stored_as().into_iter().map(|field| field.keeping(&|key| key == Field::ICEBERG_IDS)));
         // Enabling column mapping gives each column its own name as the physical one.
         let inputs = Vec::from_iter(self.inputs().into_iter().map(|field| {
             let mut field = field.clone().keeping(&identify);
             field.visit(&mut |field| field.metadata.retain(|_, physical| *physical != *field.name));
             field
         }));
-        Digest::of(&(&self.source.metadata.id, self.policy.digest()?, inputs, stored, self.may_show_originals()))
+        Digest::of(&(&self.source.metadata.id, self.policy.digest()?, inputs, stored, self.may_show_plain_originals()))
     }
 }
 

@@ -44,6 +44,11 @@ impl<'a> FileFacts<'a> {
         self.stats().null_count(&column.physical_path)
     }
 
+    /// Lists the top-level entries of the file's statistics: a column's stored name, and a value as JSON.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.stats().entries()
+    }
+
     fn stats(&self) -> &Stats<'a> {
         self.stats.get_or_init(|| Stats::parse(self.file.stats()))
     }

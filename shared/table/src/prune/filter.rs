@@ -76,11 +76,13 @@ impl Filter {
 pub struct Ranges(Vec<Bounds>);
 
 impl Ranges {
-    pub fn of(schema: &Schema, files: &[DataFile]) -> Self {
+    /// Gathers the ranges of these files. `visit` is given each file's facts, so that its statistics are parsed once.
+    pub fn of(schema: &Schema, files: &[DataFile], mut visit: impl FnMut(&FileFacts<'_>)) -> Self {
         let mut ranges = vec![Bounds::NO_ROWS; schema.columns.len()];
         let mut open: Vec<_> = ranges.iter_mut().zip(&schema.columns).collect();
         for file in files {
             let facts = FileFacts::new(file);
+            visit(&facts);
             open.retain_mut(|(range, column)| {
                 range.include(facts.bounds(column));
                 **range != Bounds::UNKNOWN

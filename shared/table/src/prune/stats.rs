@@ -32,6 +32,12 @@ impl<'a> Stats<'a> {
         [&self.min_values, &self.max_values].map(|fields| fields.as_ref()?.find(path))
     }
 
+    /// Lists every top-level entry of the minimums, the maximums and the null counts, each with its value as JSON.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = [&self.min_values, &self.max_values, &self.null_count].into_iter().flatten();
+        all.flat_map(|fields| &fields.0).map(|(name, value)| (&*name.0, value.get()))
+    }
+
     pub fn null_count(&self, path: &[String]) -> Option<u64> {
         self.null_count.as_ref()?.find(path)?.as_u64()
     }

@@ -7,13 +7,10 @@ use futures::{FutureExt, TryStreamExt};
 use headgate_core::{Conversion, CopyIndex, Generation, NEWEST_CONVERSION, RECORD_PREFIX};
 use headgate_model::{ApiError, Digest, ErrorKind, Result};
 use headgate_snapshot::{FileListing, Scan, Snapshot, SnapshotCache};
-use headgate_table::policy::FileMode;
 use headgate_table::{StatsDetail, unpack};
 
-use crate::iceberg::{SHARDS, Shard, objects_in};
-
-/// The most calls to storage that a sweep makes at a time.
-pub const CALLS_IN_FLIGHT: usize = 32;
+use crate::iceberg::objects_of;
+use crate::objects::CALLS_IN_FLIGHT;
 
 /// Takes the newest listings into the next generation, unless one of their objects is not `present`. Returns the objects
 /// that they name.
@@ -24,12 +21,11 @@ pub async fn carry_over(
     present: &HashSet<Digest>,
 ) -> Result<HashSet<Digest>> {
     let mut kept = carry_conversion(ending, next, present).await?;
-    for mode in [FileMode::Selected, FileMode::Plain, FileMode::Flat] {
-        let Some(snapshot) = ending.snapshot(mode, None).await? else { continue };
-        match copies_in(snapshots, &ending.index, &snapshot).await {
+    for published in ending.newest_in_each_form().await? {
+        match copies_in(snapshots, &ending.index, &published.snapshot).await {
             Ok(copies) => {
                 if copies.iter().all(|copy| present.contains(copy)) {
-                    next.publish(mode, &snapshot, true).await?;
+                    next.publish(&published, true).await?;
                 }
                 kept.extend(copies);
             }
@@ -43,7 +39,7 @@ pub async fn carry_over(
                     Err(error) if error.kind == ErrorKind::Internal => continue,
                     Err(error) => return Err(error),
                 }
-                next.publish(mode, &snapshot, true).await?;
+                next.publish(&published, true).await?;
             }
         }
     }
@@ -51,22 +47,24 @@ pub async fn carry_over(
     Ok(kept)
 }
 
+/// Takes over the newest conversion, without the snapshots up to the last one whose manifest list is gone.
 async fn carry_conversion(
     ending: &Generation,
     next: &Generation,
     present: &HashSet<Digest>,
 ) -> Result<HashSet<Digest>> {
-    let Some(conversion) = ending.read::<Conversion>(NEWEST_CONVERSION).await? else { return Ok(HashSet::new()) };
+    let Some(mut conversion) = ending.read::<Conversion>(NEWEST_CONVERSION).await? else { return Ok(HashSet::new()) };
     let index = &ending.index;
-    let mut named = HashSet::from([conversion.name]);
-    for list in conversion.table.snapshots.iter().filter_map(|snapshot| index.name_at(&snapshot.manifest_list)) {
-        named.insert(list);
-        for shard in index.note::<Vec<Shard>>(list, SHARDS).await? {
-            if named.insert(shard.name) {
-                named.extend(objects_in(index, &shard).await?);
-            }
-        }
+    let snapshots = &mut conversion.table.snapshots;
+    let is_gone = |list: &str| index.name_at(list).is_none_or(|list| !present.contains(&list));
+    if let Some(last_gone) = snapshots.iter().rposition(|snapshot| is_gone(&snapshot.manifest_list)) {
+        snapshots.drain(..=last_gone);
+        conversion.verification = None;
     }
+    if conversion.table.snapshots.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let named = objects_of(index, &conversion, &HashSet::new()).await?;
     if named.is_subset(present) {
         next.write(NEWEST_CONVERSION, &conversion).await?;
     }

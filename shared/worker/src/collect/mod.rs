@@ -2,6 +2,10 @@
 
 mod carry_over;
 mod collector;
+mod erase;
+mod indexes;
+mod purge;
 mod sweep;
 
 pub use collector::Collector;
+pub use purge::{Purged, purge};

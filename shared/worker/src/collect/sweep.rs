@@ -10,16 +10,15 @@ use headgate_snapshot::SnapshotCache;
 use headgate_storage::Bucket;
 use uuid::Uuid;
 
-use super::carry_over::{CALLS_IN_FLIGHT, carry_over, recorded_copies};
+use super::carry_over::{carry_over, recorded_copies};
+use crate::lineage::lineage_folder;
+use crate::objects::{CALLS_IN_FLIGHT, FolderObject, list_objects, served_names};
 
 /// The longest time that a sweep spends deleting, since the folder's workers wait meanwhile. What is left goes in the
 /// next sweep.
 const LONGEST_DELETION: TimeDelta = TimeDelta::seconds(60);
 /// The time that workers wait beyond that, for the last deletion to end and for clocks that differ.
 const SLACK: TimeDelta = TimeDelta::seconds(30);
-
-/// An object's key, and when it was written.
-type Object = (String, DateTime<Utc>);
 
 /// Sweeps a folder, unless its generation began after `expired`. The objects named in `kept` stay in any case.
 pub async fn sweep(
@@ -33,7 +32,7 @@ pub async fn sweep(
     if stored.pointer.is_some_and(|pointer| pointer.began_at > expired) {
         return Ok(());
     }
-    let objects: Vec<Object> = index.bucket.list(index.copies_folder()).try_collect().await?;
+    let objects = list_objects(index).await?;
     let ending = stored.pointer.map(|pointer| index.generation(pointer.id));
     let next = index.generation(Uuid::new_v4());
     if let Some(ending) = ending.as_ref().filter(|_| is_in_force) {
@@ -57,22 +56,20 @@ pub async fn sweep(
     let mut keys: Vec<_> = index.index_bucket.list(&index.index_folder()).map_ok(|(key, _)| key).try_collect().await?;
     // The whole index is deleted if its folder is unused and empty.
     if is_in_force || deleted < objects.len() {
-        let spared = [Some(index.pointer_key()), Some(next.folder()), ending.as_ref().map(Generation::folder)];
+        let spared = [
+            Some(index.pointer_key()),
+            Some(lineage_folder(index)),
+            Some(next.folder()),
+            ending.as_ref().map(Generation::folder),
+        ];
         keys.retain(|key| !spared.iter().flatten().any(|prefix| key.starts_with(prefix)));
     }
     delete(&index.index_bucket, keys, Utc::now() + LONGEST_DELETION).await.map(drop)
 }
 
-/// The names of the objects that clients read. A note has the same name as the object beside it, and must not stand in
-/// for that object.
-fn served_names(index: &CopyIndex, objects: &[Object]) -> HashSet<Digest> {
-    let is_served = |key: &&String| [".parquet", ".avro", ".json"].iter().any(|extension| key.ends_with(extension));
-    objects.iter().map(|(key, _)| key).filter(is_served).filter_map(|key| index.name_at(key)).collect()
-}
-
 async fn delete_unused(
     ending: &Generation,
-    objects: &[Object],
+    objects: &[FolderObject],
     mut kept: HashSet<Digest>,
     expired: DateTime<Utc>,
     stop_at: DateTime<Utc>,

@@ -8,16 +8,19 @@ use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use headgate_catalog::{JobRequest, Wait};
 use headgate_core::{Principal, ResolvedTable};
 use headgate_model::{ApiError, Digest, Result};
-use headgate_table::policy::{FileMode, PolicyPlan};
-use headgate_table::{DataFile, TableConfiguration};
+use headgate_table::policy::PolicyPlan;
+use headgate_table::{DataFile, FileForm, TableConfiguration};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::copier::{Copier, CopyJob};
-use super::file_copier::{FileCopier, Judgement, SourceFile};
+use super::file_copier::FileCopier;
+use super::file_judge::{Judgement, SourceFile};
+use crate::lineage::record_derivations;
 
 const PART_BYTES: u64 = 512 << 20;
 const FILES_IN_FLIGHT: usize = 16;
+const JUDGED_AT_ONCE: usize = 96;
 /// The most parts that one event names, which keeps it within Lambda's size limit.
 const MOST_PARTS_PER_HELPER: usize = 4000;
 const PARTS_POLL: Duration = Duration::from_millis(250);
@@ -25,13 +28,11 @@ const PARTS_POLL: Duration = Duration::from_millis(250);
 /// The files that the recipient gets, each with the position of its source file.
 type ShownFiles = Vec<(u64, DataFile)>;
 
-/// The stored input of one part. Its serialized names are hashed into its name.
+/// The stored input of one part.
 #[derive(Serialize, Deserialize)]
 struct Part {
-    /// Each plan's source configuration as text, and its file mode.
-    #[serde(rename = "headers")]
-    plans: Vec<(String, FileMode)>,
-    #[serde(rename = "units")]
+    /// Each plan's source configuration as text, and its form.
+    plans: Vec<(String, FileForm)>,
     files: Vec<SourceFile>,
 }
 
@@ -57,40 +58,65 @@ pub struct Assist {
     parts: Vec<Digest>,
 }
 
-/// Gives `keep` each file that the recipient gets, with its source's position, in no order.
-pub async fn copy_all(
-    job: &CopyJob<'_>,
-    copier: &FileCopier<'_>,
-    sources: impl Stream<Item = Result<SourceFile>>,
-    mut keep: impl FnMut(u64, DataFile) -> Result<()>,
-) -> Result<()> {
-    let mut sources = std::pin::pin!(sources);
-    let mut parts = Vec::new();
-    let mut pending = Vec::new();
-    let mut pending_bytes = 0;
-    while let Some(mut source) = sources.try_next().await? {
-        match copier.judge(&source)? {
-            Judgement::Hidden => {}
-            Judgement::Original(file) => keep(source.position, *file)?,
-            Judgement::MustBeRead => {
-                if pending.len() >= job.copier.limits.part_files || pending_bytes >= PART_BYTES {
-                    parts.push(store_part(job, copier, std::mem::take(&mut pending)).await?);
-                    pending_bytes = 0;
+/// The files that were judged to need work, none of which has been done yet.
+pub struct PendingCopies {
+    parts: Vec<StoredPart>,
+    /// The files after the last stored part.
+    rest: Vec<SourceFile>,
+    /// The bytes of the source files that are to be copied.
+    pub bytes: u64,
+}
+
+impl PendingCopies {
+    /// Judges the files, and gives `keep` each one that the recipient gets as it is, with its position.
+    pub async fn judge(
+        job: &CopyJob<'_>,
+        copier: &FileCopier<'_>,
+        sources: impl Stream<Item = Result<SourceFile>> + Send,
+        mut keep: impl FnMut(u64, DataFile) -> Result<()>,
+    ) -> Result<Self> {
+        let judge = |source: SourceFile| async move { Ok((copier.judge.judge(&source).await?, source)) }.boxed();
+        let mut judged = sources.map_ok(judge).try_buffered(JUDGED_AT_ONCE).boxed();
+        let mut pending = Self { parts: Vec::new(), rest: Vec::new(), bytes: 0 };
+        let mut part_bytes = 0_u64;
+        while let Some((judgement, mut source)) = judged.try_next().await? {
+            match judgement {
+                Judgement::Hidden => continue,
+                Judgement::Original(file) => {
+                    keep(source.position, *file)?;
+                    continue;
                 }
-                pending_bytes = pending_bytes.saturating_add(source.file.size);
-                source.file = source.file.detached();
-                pending.push(source);
-                job.wait.progress.add_to_total(1);
+                Judgement::OriginalWithVector => source.only_inlines_vector = true,
+                Judgement::Copy => pending.bytes = pending.bytes.saturating_add(source.file.size),
             }
+            if pending.rest.len() >= job.copier.limits.part_files || part_bytes >= PART_BYTES {
+                pending.parts.push(store_part(job, copier, std::mem::take(&mut pending.rest)).await?);
+                part_bytes = 0;
+            }
+            part_bytes = part_bytes.saturating_add(source.file.size);
+            source.file = source.file.detached();
+            pending.rest.push(source);
+            job.wait.progress.add_to_total(1);
         }
+        Ok(pending)
     }
-    let mut keep_all = |shown: ShownFiles| shown.into_iter().try_for_each(|(position, file)| keep(position, file));
-    if parts.is_empty() {
-        return keep_all(copy_files(job, copier, pending).await?);
+
+    /// Makes the copies, and gives `keep` each file that the recipient gets, with its source's position, in no order.
+    pub async fn copy(
+        self,
+        job: &CopyJob<'_>,
+        copier: &FileCopier<'_>,
+        mut keep: impl FnMut(u64, DataFile) -> Result<()>,
+    ) -> Result<()> {
+        let Self { mut parts, rest, .. } = self;
+        let mut keep_all = |shown: ShownFiles| shown.into_iter().try_for_each(|(position, file)| keep(position, file));
+        if parts.is_empty() {
+            return keep_all(copy_files(job, copier, rest).await?);
+        }
+        parts.push(store_part(job, copier, rest).await?);
+        start_helpers(job, &parts).await;
+        finish_parts(job, parts, keep_all).await
     }
-    parts.push(store_part(job, copier, pending).await?);
-    start_helpers(job, &parts).await;
-    finish_parts(job, parts, keep_all).await
 }
 
 /// Does each part that no helper has, and waits for the others.
@@ -122,7 +148,7 @@ async fn finish_parts(
 
 /// Stores a part. It is named by its content, so that a job which is started again finds the parts that are done.
 async fn store_part(job: &CopyJob<'_>, copier: &FileCopier<'_>, files: Vec<SourceFile>) -> Result<StoredPart> {
-    let plans = copier.plans().map(|plan| Ok((plan.source.to_text()?, plan.mode))).collect::<Result<_>>()?;
+    let plans = copier.judge.plans().map(|plan| Ok((plan.source.to_text()?, plan.form()))).collect::<Result<_>>()?;
     let part = Part { plans, files };
     let name = Digest::of(&part)?;
     job.generation.write(&format!("part-{name}"), &part).await?;
@@ -176,8 +202,8 @@ async fn try_part(job: &CopyJob<'_>, name: Digest) -> Result<Option<ShownFiles>>
         let part = job.generation.read(&format!("part-{name}")).await?;
         let Part { plans, files } = part.ok_or_else(|| ApiError::unavailable("a part of a job was deleted"))?;
         let policy = &job.table.content().table()?.policy;
-        let plan_of = |(config, mode): &(String, FileMode)| {
-            PolicyPlan::new(policy, &Arc::new(TableConfiguration::from_text(config)?), *mode).map(Arc::new)
+        let plan_of = |(config, form): &(String, FileForm)| {
+            PolicyPlan::new(policy, &Arc::new(TableConfiguration::from_text(config)?), *form).map(Arc::new)
         };
         let copier = FileCopier::new(job, plans.iter().map(plan_of).collect::<Result<_>>()?)?;
         job.generation.write(&result_name, &copy_files(job, &copier, files).await?).await
@@ -191,6 +217,10 @@ async fn try_part(job: &CopyJob<'_>, name: Digest) -> Result<Option<ShownFiles>>
 }
 
 async fn copy_files(job: &CopyJob<'_>, copier: &FileCopier<'_>, files: Vec<SourceFile>) -> Result<ShownFiles> {
+    // The derivations come first, so that no copy is ever without one.
+    let derivations = files.iter().filter_map(|source| copier.derivation(source).transpose());
+    record_derivations(job.table.copies(), &derivations.collect::<Result<Vec<_>>>()?).await?;
+
     let copy = |source: SourceFile| async move { Result::Ok((source.position, copier.copy(&source).await?)) };
     let mut results = stream::iter(files).map(copy).buffer_unordered(FILES_IN_FLIGHT);
     let mut shown = Vec::new();

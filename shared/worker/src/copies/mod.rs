@@ -2,16 +2,24 @@
 //! it must. `file_copier` makes each copy.
 
 mod copier;
+mod crossing_updates;
 mod fan_out;
 mod file_copier;
+mod file_judge;
 mod prepare;
 mod snapshot;
 mod stage;
+mod verify;
 mod view;
 mod window;
 
+pub use copier::CopyJob;
 pub use copier::{Copier, worker_wait};
+pub use fan_out::PendingCopies;
 pub use fan_out::{Assist, AssistEvent, work_on_parts};
+pub use file_copier::FileCopier;
+pub use file_judge::{FileJudge, Judgement, SourceFile};
 pub use prepare::prepare_copies;
 pub use stage::stage;
+pub use verify::visit_files;
 pub use view::compute_view;

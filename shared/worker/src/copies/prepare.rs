@@ -3,29 +3,33 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use headgate_catalog::Wait;
-use headgate_core::{Content, JobRunner, ResolvedTable, Target, Work, WorkRequest};
+use headgate_core::{Content, JobRunner, ResolvedTable, Target, Work, WorkRequest, later_view_result};
 use headgate_model::Result;
 
 use super::copier::{Copier, CopyJob};
 use super::snapshot::prepare_snapshot;
+use super::verify::verify_versions;
 use super::view::prepare_view;
 use super::window::prepare_window;
+use crate::lineage::open_to_derive;
 
-/// Prepares a snapshot or a window, and publishes it in the table's current generation.
+/// Prepares a job's target, and stores the result in the table's current generation.
 pub async fn prepare_copies(copier: &Copier, table: &ResolvedTable, target: &Target, wait: &Wait) -> Result<()> {
-    let job = CopyJob { copier, table, generation: table.copies().open_to_write().await?, wait };
+    let job = CopyJob { copier, table, generation: open_to_derive(table).await?, wait };
     match target {
         Target::Snapshot(target) => {
-            let published = job.generation.snapshot(target.mode, Some(target.commit.fingerprint()?)).await?;
-            if published.is_some_and(|snapshot| Some(snapshot.build) != target.broken) {
+            let published = job.generation.published(target.form(), Some(target.commit.fingerprint()?)).await?;
+            if published.is_some_and(|published| Some(published.snapshot.build) != target.broken) {
                 return Ok(());
             }
             match table.content() {
+                Content::View(_) if later_view_result(table, &job.generation, target).await?.is_some() => Ok(()),
                 Content::View(view) => prepare_view(&job, view, &target.sources).await,
                 content => prepare_snapshot(&job, content.table()?, target).await,
             }
         }
         Target::Window(target) => prepare_window(&job, target).await,
+        Target::Verification(versions) => verify_versions(&job, versions).await,
     }
 }
 

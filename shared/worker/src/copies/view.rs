@@ -5,22 +5,29 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use headgate_core::{ViewContent, random_name};
+use headgate_core::{Making, Published, ViewContent, random_name, view_state};
 use headgate_model::{ApiError, Digest, Result};
 use headgate_protocol::delta::{FileFormat, Metadata};
 use headgate_rewrite::{FileRewriter, RowSelection, StagedSource, ViewRows, run_view, too_large};
 use headgate_snapshot::{Snapshot, SourceTable};
 use headgate_storage::{DataReader, Storage};
-use headgate_table::policy::{FileMode, PolicyPlan};
-use headgate_table::{DataFile, Field, LogFile, Order, Sorter, TableConfiguration, copy_statistics};
+use headgate_table::policy::PolicyPlan;
+use headgate_table::{DataFile, Field, FileMode, LogFile, Order, Sorter, TableConfiguration, copy_statistics};
 
 use super::copier::CopyJob;
-use super::file_copier::PARQUET;
 use super::stage::stage;
+use crate::lineage::{Derivation, record_derivations};
 use crate::scratch::scratch_folder;
 
 const MOST_SOURCE_FILES: usize = 20_000;
 const DOWNLOADS_IN_FLIGHT: usize = 8;
+const PARQUET: &str = "parquet";
+
+/// A view's rows on the local disk, and the URIs of the objects that they were computed from.
+pub struct ComputedView {
+    pub rows: ViewRows,
+    sources: Vec<String>,
+}
 
 /// The files of one source that its policy's partition conditions let through, each with its place on the disk.
 struct AdmittedSource<'a> {
@@ -37,17 +44,19 @@ pub async fn compute_view(
     commits: &[LogFile],
     folder: &Path,
     most_bytes: u64,
-) -> Result<ViewRows> {
+) -> Result<ComputedView> {
     let mut staged = Vec::new();
+    let mut sources = Vec::new();
     for AdmittedSource { source, plan, files } in admit_sources(content, commits, folder, most_bytes).await? {
         let data = DataReader { storage, roots: &source.roots };
+        sources.extend(files.iter().flat_map(|(_, file)| source.roots.uris_of(file)));
         let download = |(path, file): (PathBuf, DataFile)| async move {
             stage(data, &file, &RowSelection::Live(file.vector.clone()), &path).await
         };
         let inputs = stream::iter(files).map(download).buffered(DOWNLOADS_IN_FLIGHT).try_collect().await?;
         staged.push(StagedSource { policy_plan: plan, inputs });
     }
-    run_view(&content.view, staged, folder, most_bytes).await
+    Ok(ComputedView { rows: run_view(&content.view, staged, folder, most_bytes).await?, sources })
 }
 
 /// Lists the files to download, and refuses a view that is too large before any of them is.
@@ -86,18 +95,19 @@ async fn admit_sources<'a>(
 
 /// Computes the view at these commits of its sources, and publishes the result.
 pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[LogFile]) -> Result<()> {
+    let started = std::time::Instant::now();
     let index = job.table.copies();
     let folder = scratch_folder()?;
     let most_bytes = job.copier.limits.view_bytes;
-    let ViewRows { fields, files } =
+    let ComputedView { rows: ViewRows { fields, files }, sources } =
         compute_view(&job.copier.storage, content, commits, folder.path(), most_bytes).await?;
     let time = commits.iter().map(|commit| commit.modified).max().unwrap_or_default();
 
     let mut sorter = Sorter::new(Order::default());
-    let mut names = Vec::new();
-    for (path, order) in files.iter().zip(0..) {
-        // Two runs may order the rows differently, so each names its files anew.
-        let name = random_name()?;
+    // Two runs may order the rows differently, so each names its files anew.
+    let names = files.iter().map(|_| random_name()).collect::<Result<Vec<_>>>()?;
+    record_derivations(index, &[Derivation { names: names.clone(), sources }]).await?;
+    for ((path, &name), order) in files.iter().zip(&names).zip(0..) {
         let key = index.key_of(name, PARQUET);
         index.bucket.upload(&key, path).await?;
         let mut tail =
@@ -105,7 +115,6 @@ pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[L
         let file = DataFile::new(index.uri_of(name, PARQUET), tail.size, time + order);
         let stats = copy_statistics(&index.bucket.footer(&key, &mut tail).await?, &Vec::from_iter(&fields));
         sorter.push(file.with_stats(Some(stats)))?;
-        names.push(name);
     }
     job.generation.record(&names).await?;
 
@@ -119,9 +128,11 @@ pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[L
         configuration: BTreeMap::new(),
         created_time: Some(content.view.view.created_at.timestamp_millis()),
     })?;
-    let commit = LogFile::of_view(0, Digest::of(&(index.folder, commits))?);
+    let commit = LogFile::of_view(0, view_state(job.table, commits)?);
     let snapshot =
         Snapshot::of_files(&job.segment_store(), Arc::new(config), commit, time, job.table.roots(), sorter.finish()?)
             .await?;
-    job.generation.publish(FileMode::Plain, &snapshot, true).await
+    let making =
+        Making { form: FileMode::Plain.into(), copied_bytes: 0, sources: commits.to_vec(), took: started.elapsed() };
+    job.generation.publish(&Published { snapshot, making }, true).await
 }

@@ -10,12 +10,14 @@ use headgate_core::{
 use headgate_model::{ApiError, Result};
 use headgate_rewrite::RowSelection;
 use headgate_snapshot::Operation;
-use headgate_table::policy::{FileMode, PolicyPlan};
-use headgate_table::{DataFile, TableConfiguration, changed_while_reading};
+use headgate_table::policy::{PolicyPlan, ResolvedPolicy};
+use headgate_table::{DataFile, FileForm, FileMode, TableConfiguration, changed_while_reading};
 
 use super::copier::CopyJob;
-use super::fan_out::copy_all;
-use super::file_copier::{FileCopier, SourceFile};
+use super::crossing_updates::retype_crossing_updates;
+use super::fan_out::PendingCopies;
+use super::file_copier::FileCopier;
+use super::file_judge::SourceFile;
 
 type Action = (Option<Operation>, DataFile);
 
@@ -41,17 +43,9 @@ pub async fn prepare_window(job: &CopyJob<'_>, target: &WindowTarget) -> Result<
     }
     let (configs, source_commits) = read_commits(&window).await?;
 
-    // All commits are served in one mode, which is the highest that any of them needs.
-    let policy = &job.table.content().table()?.policy;
-    let plans_in = |least| {
-        configs.iter().map(|config| PolicyPlan::new(policy, config, least).map(Arc::new)).collect::<Result<Vec<_>>>()
-    };
-    let mode = plans_in(target.least)?.iter().map(|plan| plan.mode).max().unwrap_or(target.least);
-    let plans = plans_in(mode)?;
+    let plans = plans_for(&job.table.content().table()?.policy, &configs, target.form())?;
     let shown_configs = plans.iter().map(|plan| plan.shown.to_text()).collect::<Result<_>>()?;
-
-    let feeds_copies = window.style.change_feed && mode != FileMode::Selected;
-    let commits = copy_commits(job, &FileCopier::new(job, plans)?, source_commits, feeds_copies).await?;
+    let commits = copy_commits(job, &FileCopier::new(job, plans)?, source_commits, target).await?;
     job.generation
         .write(&PreparedWindow::stored_name(target)?, &PreparedWindow { configs: shown_configs, commits })
         .await
@@ -87,31 +81,59 @@ async fn read_commits(window: &Window) -> Result<(Vec<Arc<TableConfiguration>>, 
     Ok((configs, commits))
 }
 
+/// A plan for each configuration. All commits are served in one mode, which is the highest that any of them needs.
+fn plans_for(
+    policy: &Arc<ResolvedPolicy>,
+    configs: &[Arc<TableConfiguration>],
+    least: FileForm,
+) -> Result<Vec<Arc<PolicyPlan>>> {
+    let mut policy_mode = FileMode::Selected;
+    for config in configs {
+        policy_mode = PolicyPlan::mode(policy, config, policy_mode)?;
+    }
+    let form = FileForm { mode: least.mode.max(policy_mode), ..least };
+    let plan = |config| {
+        let only_selects = policy_mode == FileMode::Selected;
+        Ok(Arc::new(PolicyPlan { only_selects, ..PolicyPlan::new(policy, config, form)? }))
+    };
+    configs.iter().map(plan).collect()
+}
+
 /// Gives each commit the files that the recipient gets in place of its own, in the same order.
 async fn copy_commits(
     job: &CopyJob<'_>,
     copier: &FileCopier<'_>,
     source_commits: Vec<SourceCommit>,
-    feeds_copies: bool,
+    target: &WindowTarget,
 ) -> Result<Vec<PreparedCommit>> {
+    let form = copier.judge.plans().next().map_or(target.form(), PolicyPlan::form);
     let mut commits = Vec::new();
     let mut sources = Vec::new();
-    // For each source file, `origins` has the index of its commit and its operation.
+    // For each source file, this has the index of its commit and its operation.
     let mut origins = Vec::new();
     for SourceCommit { prepared, actions, config_of_removes } in source_commits {
+        let is_copied = |(_, file): &Action| file.vector.as_ref().is_some_and(|vector| form.replaces_vector(vector));
+        let feeds_copies =
+            target.style.change_feed && (form.mode != FileMode::Selected || actions.iter().any(is_copied));
+        let mut of_commit = Vec::new();
         for (operation, source) in source_files_of(actions, feeds_copies) {
             let plan = if operation == Some(Operation::Remove) { config_of_removes } else { prepared.config };
-            sources.push(SourceFile { position: origins.len() as u64, plan, ..source });
+            of_commit.push(SourceFile { position: origins.len() as u64, plan, ..source });
             origins.push((commits.len(), operation));
         }
+        retype_crossing_updates(job, &copier.judge, &mut of_commit).await?;
+        sources.extend(of_commit);
         commits.push(prepared);
     }
+
     let mut shown = BTreeMap::new();
-    copy_all(job, copier, stream::iter(sources).map(Ok), |position, file| {
+    let mut keep = |position, file| {
         shown.insert(position, file);
         Ok(())
-    })
-    .await?;
+    };
+    let pending = PendingCopies::judge(job, copier, stream::iter(sources).map(Ok), &mut keep).await?;
+    target.limit.check(pending.bytes, &form.reason())?;
+    pending.copy(job, copier, keep).await?;
     for (position, (index, operation)) in (0..).zip(origins) {
         if let Some((commit, file)) = commits.get_mut(index).zip(shown.remove(&position)) {
             commit.files.push((operation, file));

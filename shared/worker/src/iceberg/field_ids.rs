@@ -6,8 +6,8 @@ use headgate_catalog::Catalog;
 use headgate_core::{Content, ResolvedTable};
 use headgate_iceberg::FieldSlots;
 use headgate_model::{Digest, Result};
-use headgate_table::TableConfiguration;
-use headgate_table::policy::{FileMode, PolicyPlan};
+use headgate_table::policy::PolicyPlan;
+use headgate_table::{FileMode, TableConfiguration};
 
 /// Returns the configuration with Iceberg ids on the fields that the recipient sees. For a Delta Sharing client the
 /// configuration stays as it is.

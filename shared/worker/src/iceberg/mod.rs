@@ -1,13 +1,19 @@
 //! Converting the latest version of a shared table to Iceberg, from the last conversion and the files that differ.
 
 mod converter;
+mod entries;
 mod field_ids;
+mod history;
 mod pointers;
+mod retirement;
 mod shards;
 mod snapshot_writer;
+mod steps;
 
 pub use converter::Converter;
+pub use entries::FOOTERS_IN_FLIGHT;
 pub use field_ids::with_iceberg_ids;
 pub use pointers::pointer_name;
-pub use shards::{SHARDS, Shard, objects_in};
-pub use snapshot_writer::FOOTERS_IN_FLIGHT;
+pub use retirement::retire_due;
+pub use shards::objects_of;
+pub use shards::{SHARDS, Shard};

@@ -1,6 +1,6 @@
 //! Writing and deleting the pointers of exports, each of which repeats a table's newest `metadata.json`.
 
-use headgate_catalog::Catalog;
+use headgate_catalog::{Catalog, SkippedRecords};
 use headgate_core::{Conversion, IcebergTable, METADATA, Resolver, delete_pointer, exported_table};
 use headgate_model::records::Export;
 use headgate_model::{ApiError, Digest, Result};
@@ -11,7 +11,7 @@ pub fn pointer_name(export: &Export) -> Digest {
 }
 
 async fn exports_of(catalog: &Catalog, table: &IcebergTable) -> Result<Vec<Export>> {
-    let mut exports = catalog.exports().await?;
+    let mut exports = catalog.skipping_damaged(&SkippedRecords::default()).exports().await?;
     exports.retain(|export| export.folder == table.location.folder);
     Ok(exports)
 }

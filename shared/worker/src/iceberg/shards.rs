@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use headgate_core::{CopyIndex, random_name};
+use headgate_core::{Conversion, CopyIndex, random_name};
 use headgate_iceberg::{Content, Entry, Manifest, Schema, Stamp, Status, write_manifest};
 use headgate_model::{ApiError, Digest, Result};
 use headgate_table::DataFile;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
+
+use crate::lineage::{Derivation, record_derivations};
 
 const SHARD_FILES: usize = 4096;
 const MOST_SMALL_SHARDS: usize = 16;
@@ -24,6 +26,8 @@ pub type EntryKey = u128;
 pub struct Shard {
     pub name: Digest,
     pub manifests: Vec<Manifest>,
+    /// Whether it lists removed files. The next snapshot writes it again without them.
+    lists_removed: bool,
 }
 
 pub fn key_of(file: &DataFile) -> EntryKey {
@@ -37,10 +41,9 @@ pub fn key_of(file: &DataFile) -> EntryKey {
 }
 
 /// The copies and delete files that a shard names.
-pub async fn objects_in(index: &CopyIndex, shard: &Shard) -> Result<Vec<Digest>> {
+async fn objects_in(index: &CopyIndex, shard: &Shard) -> Result<Vec<Digest>> {
     let entries: Vec<(EntryKey, Entry)> = index.note(shard.name, ENTRIES).await?;
-    let paths =
-        entries.iter().flat_map(|(_, entry)| entry.deletes.iter().map(|deletes| &deletes.path).chain([&entry.path]));
+    let paths = entries.iter().flat_map(|(_, entry)| paths_of(entry));
     Ok(paths.filter_map(|path| index.name_at(path)).collect())
 }
 
@@ -56,11 +59,21 @@ pub struct ShardWriter<'a> {
     shards: Vec<(Shard, Vec<EntryKey>)>,
     /// The objects that this snapshot is the first to name.
     written: Vec<Digest>,
+    pub derivations: Vec<Derivation>,
 }
 
 impl<'a> ShardWriter<'a> {
     pub fn new(index: &'a CopyIndex, schema: &'a Schema, stamp: Stamp, lists_removed: bool) -> Self {
-        Self { index, schema, stamp, lists_removed, waiting: Vec::new(), shards: Vec::new(), written: Vec::new() }
+        Self {
+            index,
+            schema,
+            stamp,
+            lists_removed,
+            waiting: Vec::new(),
+            shards: Vec::new(),
+            written: Vec::new(),
+            derivations: Vec::new(),
+        }
     }
 
     /// Takes over the last snapshot's files, less the `removed`.
@@ -68,14 +81,17 @@ impl<'a> ShardWriter<'a> {
         let is_small = |keys: &[EntryKey]| keys.len() < SHARD_FILES / 4;
         let merges = shards.iter().filter(|(_, keys)| is_small(keys)).count() > MOST_SMALL_SHARDS;
         for (shard, keys) in shards.into_iter().filter(|(_, keys)| !keys.is_empty()) {
-            if !(merges && is_small(&keys) || keys.iter().any(|key| removed.contains(key))) {
+            if !(shard.lists_removed || merges && is_small(&keys) || keys.iter().any(|key| removed.contains(key))) {
                 self.shards.push((shard, keys));
                 continue;
             }
             for (key, entry) in self.index.note::<Vec<(EntryKey, Entry)>>(shard.name, ENTRIES).await? {
                 match removed.contains(&key) {
                     false => self.push(key, Status::Existing, entry).await?,
-                    true if self.lists_removed => self.push(key, Status::Deleted, entry).await?,
+                    // The bounds are values of the removed rows, which must not outlive their file.
+                    true if self.lists_removed => {
+                        self.push(key, Status::Deleted, Entry { metrics: Vec::new(), ..entry }).await?
+                    }
                     true => {}
                 }
             }
@@ -85,8 +101,7 @@ impl<'a> ShardWriter<'a> {
 
     pub async fn push(&mut self, key: EntryKey, status: Status, entry: Entry) -> Result<()> {
         if status == Status::Added {
-            let paths = entry.deletes.iter().map(|deletes| &deletes.path).chain([&entry.path]);
-            self.written.extend(paths.filter_map(|path| self.index.name_at(path)));
+            self.written.extend(paths_of(&entry).filter_map(|path| self.index.name_at(path)));
         }
         self.waiting.push((key, (status, entry)));
         if self.waiting.len() >= SHARD_FILES { self.cut().await } else { Ok(()) }
@@ -96,6 +111,7 @@ impl<'a> ShardWriter<'a> {
         if !self.waiting.is_empty() {
             self.cut().await?;
         }
+        record_derivations(self.index, &self.derivations).await?;
         Ok((self.shards, self.written))
     }
 
@@ -113,11 +129,48 @@ impl<'a> ShardWriter<'a> {
             let path = self.index.uri_of(name, extension);
             manifests.push(Manifest::new(path, size, self.schema, content, self.stamp, &entries));
         }
+        let lists_removed = entries.iter().any(|(status, _)| *status == Status::Deleted);
         let live = keys.into_iter().zip(entries).filter(|(_, (status, _))| *status != Status::Deleted);
         let live = Vec::from_iter(live.map(|(key, (_, entry))| (key, entry)));
         self.index.put_note(name, ENTRIES, &live).await?;
-        self.shards.push((Shard { name, manifests }, live.into_iter().map(|(key, _)| key).collect()));
+        let sources = live.iter().flat_map(|(_, entry)| paths_of(entry)).cloned().collect();
+        self.derivations.push(Derivation { names: vec![name], sources });
+        self.shards.push((Shard { name, manifests, lists_removed }, live.into_iter().map(|(key, _)| key).collect()));
         self.written.push(name);
         Ok(())
     }
+}
+
+/// The URIs of an entry's data file and delete file.
+fn paths_of(entry: &Entry) -> impl Iterator<Item = &String> {
+    entry.deletes.iter().map(|deletes| &deletes.path).chain([&entry.path])
+}
+
+/// The shards of each snapshot that a conversion keeps.
+pub async fn shards_of(index: &CopyIndex, conversion: &Conversion) -> Result<Vec<Shard>> {
+    let mut shards = Vec::new();
+    for list in manifest_lists(index, conversion) {
+        shards.extend(index.note::<Vec<Shard>>(list, SHARDS).await?);
+    }
+    Ok(shards)
+}
+
+fn manifest_lists(index: &CopyIndex, conversion: &Conversion) -> Vec<Digest> {
+    conversion.table.snapshots.iter().filter_map(|snapshot| index.name_at(&snapshot.manifest_list)).collect()
+}
+
+/// The names of all objects that a conversion leads to, apart from the `skipped` shards and what only those name.
+pub async fn objects_of(
+    index: &CopyIndex,
+    conversion: &Conversion,
+    skipped: &HashSet<Digest>,
+) -> Result<HashSet<Digest>> {
+    let mut named = HashSet::from_iter(manifest_lists(index, conversion));
+    named.insert(conversion.name);
+    for shard in shards_of(index, conversion).await? {
+        if !skipped.contains(&shard.name) && named.insert(shard.name) {
+            named.extend(objects_in(index, &shard).await?);
+        }
+    }
+    Ok(named)
 }

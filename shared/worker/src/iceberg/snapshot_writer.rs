@@ -2,54 +2,36 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use headgate_catalog::Wait;
 use headgate_core::{
-    Content, Conversion, CopyIndex, DELTA_VERSION, Generation, IcebergTable, METADATA, OWN_LOCATION, Pitfalls,
+    Content, Conversion, CopyIndex, DELTA_VERSION, IcebergTable, METADATA, OWN_LOCATION, Pitfalls, delta_version,
     random_name,
 };
-use headgate_iceberg::{
-    ConversionFailure, Deletes, DescribedFile, EntryBuilder, Kind, Mapping, Misread, Pitfall, Schema, Snapshot, Stamp,
-    Status, Stored, Table, position_deletes, schema_of, write_manifest_list,
-};
-use headgate_model::{ApiError, Digest, Result, SharingOptions};
-use headgate_snapshot::{FileListing, ListedFile, Scan};
-use headgate_storage::{DataReader, Storage};
-use headgate_table::{DataFile, LogFile, StatsDetail, TableConfiguration, check_vector, outside_roots};
-use roaring::RoaringBitmap;
+use headgate_iceberg::{Kind, Schema, Snapshot, Stamp, Stored, Table, schema_of, write_manifest_list};
+use headgate_model::{ApiError, Digest, Result};
+use headgate_table::policy::PolicyPlan;
+use headgate_table::{FileMode, outside_roots};
 use uuid::Uuid;
 
-use super::shards::{EntryKey, SHARDS, Shard, ShardWriter, key_of};
+use super::entries::{DeltaVersion, EntryWriter, FileNotes, Outcome, mapping_for};
+use super::shards::{EntryKey, SHARDS, Shard, ShardWriter};
+use crate::copies::CopyJob;
+use crate::lineage::{Derivation, record_derivations};
 
-/// The most footers that are read at a time.
-pub const FOOTERS_IN_FLIGHT: usize = 96;
 /// The most earlier snapshots that a table keeps, since every `loadTable` sends them all.
-const EARLIER_SNAPSHOTS: usize = 99;
-/// The topics of the notes beside a `metadata.json`.
-const KEYS: &str = "keys";
-const PITFALLS: &str = "pitfalls";
-/// The extension of a file of position deletes.
-const DELETES: &str = "deletes.parquet";
-
-type Outcome<T> = std::result::Result<T, ConversionFailure>;
-
-/// The version of a Delta table or a view that is to be converted.
-pub struct DeltaVersion {
-    pub listing: Arc<FileListing>,
-    /// The version's configuration, with Iceberg ids on the fields.
-    pub config: Arc<TableConfiguration>,
-    pub commits: Vec<LogFile>,
-    pub are_own_files: bool,
-}
+pub const EARLIER_SNAPSHOTS: usize = 99;
+/// The topic of the note beside a `metadata.json`, which holds the keys of each shard's files and the [`FileNotes`].
+const FILES: &str = "files";
 
 /// The writer of the snapshot that follows a base conversion, or of a table's first snapshot.
+#[derive(Clone, Copy)]
 pub struct SnapshotWriter<'a> {
-    pub storage: &'a Storage,
+    pub job: &'a CopyJob<'a>,
     pub table: &'a IcebergTable,
-    pub generation: &'a Generation,
     pub base: Option<&'a Conversion>,
-    pub wait: &'a Wait,
+    /// The Delta version of the earliest snapshot that may be kept.
+    pub first_kept: u64,
 }
 
 /// The state that a conversion takes over from its base, and then brings up to date.
@@ -57,14 +39,12 @@ struct TableState {
     table: Table,
     layouts: Vec<Stored>,
     pitfalls: Pitfalls,
-    /// The pitfalls that single files have.
-    file_pitfalls: Vec<(EntryKey, Pitfall)>,
+    notes: FileNotes,
     shards: Vec<(Shard, Vec<EntryKey>)>,
 }
 
 /// The results of writing the manifests, apart from the shards.
 struct Manifests {
-    mapping: Mapping,
     /// The objects that this snapshot is the first to name.
     written: Vec<Digest>,
     removes_files: bool,
@@ -72,8 +52,7 @@ struct Manifests {
 
 impl SnapshotWriter<'_> {
     pub async fn write(&self, version: &DeltaVersion) -> Outcome<Conversion> {
-        let listed = version.listing.snapshot();
-        if listed.totals.files_outside > 0 {
+        if version.listing.snapshot().totals.files_outside > 0 {
             return Err(outside_roots().into());
         }
         // Clients keep these ids, so what they are made from must never change.
@@ -87,37 +66,61 @@ impl SnapshotWriter<'_> {
 
         let mut state = self.inherit(base, uuid, schema_for(version)?).await?;
         let manifests = self.write_manifests(version, &mut state, stamp).await?;
-        self.write_metadata(version, state, manifests, stamp, listed.committed_at.max(earlier_time + 1)).await
+        self.write_metadata(version, state, manifests, stamp, version.time.max(earlier_time + 1)).await
+    }
+
+    /// Writes the base's `metadata.json` again, without the snapshots before the first that may be kept.
+    pub async fn without_expired(&self, mut base: Conversion) -> Result<Conversion> {
+        let index = self.index();
+        let stored = base.metadata(index).await?.ok_or_else(|| ApiError::unavailable("the metadata is gone"))?;
+        let mut metadata: serde_json::Value = serde_json::from_slice(&stored).map_err(ApiError::internal)?;
+        let files: (Vec<Vec<EntryKey>>, FileNotes) = index.note(base.name, FILES).await?;
+
+        base.table
+            .snapshots
+            .retain(|snapshot| delta_version(snapshot).is_none_or(|version| version >= self.first_kept));
+        base.pitfalls.update(&base.table, &base.layouts, std::iter::empty());
+        base.table.put_snapshots(&mut metadata);
+        base.name = random_name()?;
+        if let Some(properties) = metadata.get_mut("properties").and_then(|properties| properties.as_object_mut()) {
+            properties.insert(OWN_LOCATION.to_owned(), index.uri_of(base.name, METADATA).into());
+        }
+        base.checksum = self.put_metadata(base.name, &base.table, metadata.to_string(), &files).await?;
+        Ok(base)
     }
 
     fn index(&self) -> &CopyIndex {
         self.table.resolved.copies()
     }
 
-    fn options(&self) -> &SharingOptions {
-        self.table.resolved.access().options()
-    }
-
     /// The state of the base, if its snapshots can stand beside one with this schema, and else that of a new table.
     async fn inherit(&self, base: Option<&Conversion>, uuid: Uuid, schema: Schema) -> Result<TableState> {
-        let Some((base, table)) = base.and_then(|base| Some((base, continued(base, &schema)?))) else {
+        let Some((base, table)) = base.and_then(|base| Some((base, self.continued(base, &schema)?))) else {
             let id = base.map_or(0, |base| base.table.schema.id + 1);
             return Ok(TableState {
                 table: Table::new(uuid, Schema { id, ..schema }),
                 layouts: Vec::new(),
                 pitfalls: Pitfalls::default(),
-                file_pitfalls: Vec::new(),
+                notes: FileNotes::default(),
                 shards: Vec::new(),
             });
         };
         let index = self.index();
-        let file_pitfalls = if base.pitfalls.is_empty() { Vec::new() } else { index.note(base.name, PITFALLS).await? };
         let list = base.table.snapshots.last().and_then(|last| index.name_at(&last.manifest_list));
         let list = list.ok_or_else(|| ApiError::internal("a conversion has no snapshot"))?;
-        let (shards, keys): (Vec<Shard>, Vec<Vec<EntryKey>>) =
-            futures::try_join!(index.note(list, SHARDS), index.note(base.name, KEYS))?;
+        let (shards, (keys, notes)): (Vec<Shard>, (Vec<Vec<EntryKey>>, FileNotes)) =
+            futures::try_join!(index.note(list, SHARDS), index.note(base.name, FILES))?;
         let shards = shards.into_iter().zip(keys).collect();
-        Ok(TableState { table, layouts: base.layouts.clone(), pitfalls: base.pitfalls.clone(), file_pitfalls, shards })
+        Ok(TableState { table, layouts: base.layouts.clone(), pitfalls: base.pitfalls.clone(), notes, shards })
+    }
+
+    /// Returns the base's table with this schema as its current one, or `None` if its audience would then misread the
+    /// files or the snapshots that it has.
+    fn continued(&self, base: &Conversion, schema: &Schema) -> Option<Table> {
+        let table = base.table.evolved(schema).filter(|table| mapping_for(table, &base.layouts).is_ok())?;
+        let mut pitfalls = Pitfalls::default();
+        pitfalls.update(&table, &base.layouts, std::iter::empty());
+        (self.table.location.audience.is_default() || pitfalls.prefer_copies(&table).is_ok()).then_some(table)
     }
 
     /// Takes the removed files out of the inherited manifests, and describes the new files in new ones.
@@ -127,73 +130,30 @@ impl SnapshotWriter<'_> {
         state: &mut TableState,
         stamp: Stamp,
     ) -> Outcome<Manifests> {
-        let mut removed = HashSet::from_iter(state.shards.iter().flat_map(|(_, keys)| keys).copied());
-        let added = new_files(&version.listing, &mut removed).await?;
-        state.file_pitfalls.retain(|(key, _)| !removed.contains(key));
+        let TableState { table, layouts, notes, shards, .. } = state;
+        // Travel by time takes the last snapshot before it, so the snapshots that are kept must leave out no version.
+        let follows_directly = table.snapshots.last().is_some_and(|last| last.stamp.sequence + 1 == stamp.sequence);
+        let is_kept = |earlier: &Snapshot| delta_version(earlier).is_some_and(|version| version >= self.first_kept);
+        table.retain(EARLIER_SNAPSHOTS, |earlier| follows_directly && is_kept(earlier));
 
-        let history_from = self.options().history_from;
-        // A table's sequence number is its Delta version plus one.
-        let is_shared = |earlier: &Snapshot| {
-            history_from.is_some_and(|first| earlier.stamp.sequence.cast_unsigned() > first)
-                && earlier.stamp.sequence < stamp.sequence
-        };
-        let lists_removed = state.table.snapshots.last().is_some_and(is_shared);
-        state.table.retain(EARLIER_SNAPSHOTS, is_shared);
-        let mut shards = ShardWriter::new(self.index(), &state.table.schema, stamp, lists_removed);
-        shards.inherit(std::mem::take(&mut state.shards), &removed).await?;
-
-        self.wait.progress.add_to_total(added.len());
-        let builder = EntryBuilder::new(
-            self.table.resolved.roots(),
-            &version.config,
-            &state.table.schema,
-            self.options().compatible_copies,
-        );
-        let mut mapping = mapping_for(&state.table, &state.layouts)?;
-        let batches = version.listing.scan(Scan { numbers: added, filter: None, detail: StatsDetail::Columns });
-        let files =
-            batches.map_ok(|batch| stream::iter(batch).map(Result::Ok)).try_flatten().map_err(ConversionFailure::Other);
-        let describe = |listed: ListedFile| self.describe(&builder, version, listed.file, stamp).boxed();
-        let mut described = files.map_ok(describe).try_buffered(FOOTERS_IN_FLIGHT).boxed();
-        while let Some((key, file)) = described.try_next().await? {
-            state.file_pitfalls.extend(file.pitfalls.into_iter().map(|pitfall| (key, pitfall)));
-            if let Some(layout) = file.layout.filter(|layout| !state.layouts.contains(layout)) {
-                mapping.admit(&layout)?;
-                state.layouts.push(layout);
+        let copy_plan = match version.are_own_files {
+            true => {
+                Some(Arc::new(PolicyPlan::new(self.table.resolved.terms()?.policy, &version.config, FileMode::Flat)?))
             }
-            shards.push(key, Status::Added, file.entry).await?;
-            self.wait.progress.add_done(1);
-        }
-        let (shards, written) = shards.finish().await?;
-        state.shards = shards;
-        Ok(Manifests { mapping, written, removes_files: !removed.is_empty() })
-    }
+            false => None,
+        };
+        let entries = EntryWriter { job: self.job, version, table, stamp, copy_plan };
+        let mut removed = HashSet::from_iter(shards.iter().flat_map(|(_, keys)| keys).copied());
+        let added = entries.new_files(&mut removed).await?;
+        notes.pitfalls.retain(|(key, _)| !removed.contains(key));
+        notes.copies.retain(|(key, _)| !removed.contains(key));
 
-    /// A file's manifest entry. The deletion vector of one of the table's own files becomes a file of position deletes.
-    async fn describe(
-        &self,
-        builder: &EntryBuilder<'_>,
-        version: &DeltaVersion,
-        file: DataFile,
-        stamp: Stamp,
-    ) -> Outcome<(EntryKey, DescribedFile)> {
-        let data = DataReader { storage: self.storage, roots: self.table.resolved.roots() };
-        if !version.are_own_files {
-            let footer = if builder.needs_footers_of_copies() { Some(data.footer(&file.path).await?.1) } else { None };
-            return Ok((key_of(&file), builder.describe_copy(&file, footer.as_ref(), stamp)?));
-        }
-        let mut described = builder.describe_own_file(&file, &data.inspect(&version.config, &file).await?, stamp)?;
-        let deleted = data.deleted_rows(file.vector.as_deref()).await?;
-        check_vector(&deleted, described.entry.records)?;
-        if !deleted.is_empty() {
-            let content = position_deletes(&described.entry.path, deleted.iter()).map_err(ApiError::internal)?;
-            let bytes = content.len() as u64;
-            let name = random_name()?;
-            self.index().put_object(name, DELETES, content).await?;
-            described.entry.deletes =
-                Some(Deletes { path: self.index().uri_of(name, DELETES), bytes, records: deleted.len() });
-        }
-        Ok((key_of(&file), described))
+        let mut writer = ShardWriter::new(self.index(), &table.schema, stamp, !table.snapshots.is_empty());
+        writer.inherit(std::mem::take(shards), &removed).await?;
+        entries.add(added, &mut writer, layouts, notes).await?;
+        let (new_shards, written) = writer.finish().await?;
+        *shards = new_shards;
+        Ok(Manifests { written, removes_files: !removed.is_empty() })
     }
 
     /// Adds the snapshot to the table, and writes its manifest list, the `metadata.json` and the notes for the next one.
@@ -205,8 +165,8 @@ impl SnapshotWriter<'_> {
         stamp: Stamp,
         time: i64,
     ) -> Outcome<Conversion> {
-        let TableState { mut table, layouts, mut pitfalls, file_pitfalls, shards } = state;
-        let Manifests { mapping, mut written, removes_files } = manifests;
+        let TableState { mut table, layouts, mut pitfalls, notes, shards } = state;
+        let Manifests { mut written, removes_files } = manifests;
         let (shards, keys): (Vec<_>, Vec<_>) = shards.into_iter().unzip();
         let index = self.index();
         let listed = version.listing.snapshot();
@@ -218,40 +178,65 @@ impl SnapshotWriter<'_> {
         if !matches!(self.table.resolved.content(), Content::View(_)) {
             summary.insert(DELTA_VERSION.to_owned(), listed.version().to_string());
         }
-        let mut snapshot = Snapshot {
-            stamp,
-            time,
-            schema_id: table.schema.id,
-            manifest_list: index.uri_of(list_name, "avro"),
-            summary,
-        };
+        let manifest_list = index.uri_of(list_name, "avro");
+        let mut snapshot = Snapshot { stamp, time, schema_id: table.schema.id, manifest_list, summary };
         let manifests = Vec::from_iter(shards.iter().flat_map(|shard| &shard.manifests));
         snapshot.count(&manifests);
         let list = write_manifest_list(&snapshot, &manifests).map_err(ApiError::internal)?;
         table.snapshots.push(snapshot);
-
-        pitfalls.update(&table, &layouts, file_pitfalls.iter().map(|(_, pitfall)| *pitfall));
-        if version.are_own_files && self.options().compatible_copies {
-            pitfalls.prefer_copies(&table)?;
-        }
-        if !pitfalls.is_empty() {
-            index.put_note(name, PITFALLS, &file_pitfalls).await?;
-        }
+        pitfalls.update(&table, &layouts, notes.pitfalls.iter().map(|(_, pitfall)| *pitfall));
 
         let mut properties = BTreeMap::from([(OWN_LOCATION, index.uri_of(name, METADATA))]);
         properties.extend(version.config.metadata.description.clone().map(|text| ("comment", text)));
-        let metadata = table.metadata(&self.table.location.folder.prefix.to_string(), &mapping, properties).to_string();
-        let checksum = Conversion::checksum_of(metadata.as_bytes());
-        written.extend([name, list_name]);
-        futures::try_join!(
+        let location = self.table.location.folder.prefix.to_string();
+        let metadata = table.metadata(&location, &mapping_for(&table, &layouts)?, properties).to_string();
+        let sources = shards.iter().map(|shard| index.uri_of(shard.name, "avro")).collect();
+        let derivation = [Derivation { names: vec![list_name], sources }];
+        let copied_bytes = notes.copied_bytes();
+        let files = (keys, notes);
+        written.push(list_name);
+        let (checksum, ..) = futures::try_join!(
+            self.put_metadata(name, &table, metadata, &files),
             index.put_object(list_name, "avro", list),
             index.put_note(list_name, SHARDS, &shards),
-            index.put_object(name, METADATA, metadata),
-            index.put_note(name, KEYS, &keys),
-            self.generation.record(&written),
+            record_derivations(index, &derivation),
+            self.job.generation.record(&written),
         )?;
-        let commits = version.commits.clone();
-        Ok(Conversion { name, checksum, commits, table, layouts, pitfalls, misread_under: None, totals: listed.totals })
+        Ok(Conversion {
+            name,
+            checksum,
+            commits: version.commits.clone(),
+            table,
+            layouts,
+            pitfalls,
+            misread_under: None,
+            totals: listed.totals,
+            copied_bytes,
+            verification: None,
+            took: Duration::ZERO,
+        })
+    }
+
+    /// Stores a `metadata.json` with its note, and returns its checksum. It stays as long as its current snapshot does.
+    async fn put_metadata(
+        &self,
+        name: Digest,
+        table: &Table,
+        metadata: String,
+        files: &(Vec<Vec<EntryKey>>, FileNotes),
+    ) -> Result<u64> {
+        let index = self.index();
+        let checksum = Conversion::checksum_of(metadata.as_bytes());
+        let sources = Vec::from_iter(table.snapshots.last().map(|current| current.manifest_list.clone()));
+        let derivation = [Derivation { names: vec![name], sources }];
+        let names = [name];
+        futures::try_join!(
+            index.put_object(name, METADATA, metadata),
+            index.put_note(name, FILES, files),
+            record_derivations(index, &derivation),
+            self.job.generation.record(&names),
+        )?;
+        Ok(checksum)
     }
 }
 
@@ -262,30 +247,4 @@ fn schema_for(version: &DeltaVersion) -> Result<Schema> {
         schema.partition.retain(|id| !schema.fields.iter().any(|field| field.id == *id && field.kind == Kind::Double));
     }
     Ok(schema)
-}
-
-/// Returns the base's table with this schema as its current one, or `None` if the earlier snapshots cannot stand beside
-/// one with this schema.
-fn continued(base: &Conversion, schema: &Schema) -> Option<Table> {
-    base.table.evolved(schema).filter(|table| mapping_for(table, &base.layouts).is_ok())
-}
-
-fn mapping_for(table: &Table, layouts: &[Stored]) -> std::result::Result<Mapping, Misread> {
-    let mut mapping = table.mapping();
-    layouts.iter().try_for_each(|layout| mapping.admit(layout)).map(|()| mapping)
-}
-
-/// Returns the positions of the listed files that are not in `known`. Afterwards `known` holds only the files that the
-/// listing lacks.
-async fn new_files(listing: &Arc<FileListing>, known: &mut HashSet<EntryKey>) -> Result<RoaringBitmap> {
-    let all = Scan::starting_at(0, &listing.snapshot(), StatsDetail::RowCount);
-    if known.is_empty() {
-        return Ok(all.numbers);
-    }
-    let mut batches = listing.scan(all);
-    let mut new = RoaringBitmap::new();
-    while let Some(batch) = batches.try_next().await? {
-        new.extend(batch.into_iter().filter(|listed| !known.remove(&key_of(&listed.file))).map(|listed| listed.number));
-    }
-    Ok(new)
 }

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use headgate_protocol::capabilities::Format;
+use headgate_table::{Field, TableConfiguration};
+
 use super::Faults;
 use super::faults::Harm;
 
 /// The forms in which the files hold one top-level column.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ColumnForms {
     /// The names that the parquet reader gives the column: the file's, or the schema's where the file lacks it.
     pub names: BTreeSet<String>,
@@ -24,6 +27,16 @@ pub struct ColumnForms {
 }
 
 impl ColumnForms {
+    /// Adds the form in which a copy holds the column.
+    pub fn add_copy(&mut self, field: &Field, config: &TableConfiguration) {
+        if !config.is_partition_column(&field.name) {
+            self.names.insert(field.physical_name(config.metadata.maps_columns()).to_owned());
+        }
+        if field.data_type.primitive() == Some("timestamp") {
+            self.zones.insert(Some("UTC".to_owned()));
+        }
+    }
+
     pub fn judge(&self, name: &str, faults: &mut Faults) {
         if self.names.len() > 1 {
             let what = format!("gives nulls for the column {name}, which its files spell in different letter cases");
@@ -38,10 +51,10 @@ impl ColumnForms {
                 .in_parquet(Harm::Fails, format!("fails on the column {name}, whose times do not all fit nanoseconds"));
         }
         if self.has_large_integer && self.has_null_as_float {
-            faults.in_parquet(Harm::Misreads, rounds_integers(name));
+            faults.also_in_copies(Format::Parquet, Harm::Misreads, rounds_integers(name));
         }
         if self.has_large_integer && (self.has_null || self.is_missing_from_a_file) {
-            faults.in_delta(Harm::Misreads, rounds_integers(name));
+            faults.also_in_copies(Format::Delta, Harm::Misreads, rounds_integers(name));
         }
     }
 }

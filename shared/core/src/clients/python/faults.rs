@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use headgate_model::{ApiError, ErrorKind, Result};
 use headgate_protocol::capabilities::Format;
+use headgate_table::choice::PythonReading;
 
 /// The capabilities that the client sends when it asks which format to read.
 pub const CAPABILITIES: &str = "responseformat=delta,parquet;readerfeatures=deletionvectors,columnmapping,timestampntz";
@@ -19,26 +20,65 @@ pub enum Harm {
 }
 
 /// One thing that a reader gets wrong. `what` completes the sentence "The reader ...".
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Fault {
     harm: Harm,
     what: String,
+    /// Whether the fault lies in how the files are written, so that copies of them do not have it.
+    is_mended_by_copies: bool,
 }
 
 /// The faults of each reader on one table.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Faults {
     parquet: BTreeSet<Fault>,
     delta: BTreeSet<Fault>,
 }
 
+impl Fault {
+    fn calls_for_copies(&self) -> bool {
+        self.is_mended_by_copies && self.harm >= Harm::Fails
+    }
+}
+
 impl Faults {
     pub(super) fn in_parquet(&mut self, harm: Harm, what: String) {
-        self.parquet.insert(Fault { harm, what });
+        self.parquet.insert(Fault { harm, what, is_mended_by_copies: true });
     }
 
     pub(super) fn in_delta(&mut self, harm: Harm, what: String) {
-        self.delta.insert(Fault { harm, what });
+        self.delta.insert(Fault { harm, what, is_mended_by_copies: true });
+    }
+
+    /// Adds a fault that lies in the table's schema or values, so that copies have it too.
+    pub(super) fn also_in_copies(&mut self, format: Format, harm: Harm, what: String) {
+        let faults = if format == Format::Parquet { &mut self.parquet } else { &mut self.delta };
+        faults.insert(Fault { harm, what, is_mended_by_copies: false });
+    }
+
+    /// How the parquet reader and the delta reader do, as far as copies can make a difference.
+    pub fn readings(&self) -> [PythonReading; 2] {
+        [&self.parquet, &self.delta].map(|faults| {
+            if faults.iter().any(|fault| fault.harm == Harm::Fails && !fault.is_mended_by_copies) {
+                PythonReading::Fails
+            } else if faults.iter().any(Fault::calls_for_copies) {
+                PythonReading::RightFromCopies
+            } else {
+                PythonReading::Right
+            }
+        })
+    }
+
+    /// Whether either reader has a fault that is worth making copies for.
+    pub(super) fn call_for_copies(&self) -> bool {
+        self.parquet.iter().chain(&self.delta).any(Fault::calls_for_copies)
+    }
+
+    /// Returns the faults that remain once the files that cause the others are copied.
+    pub fn left_in_copies(mut self) -> Self {
+        self.parquet.retain(|fault| !fault.calls_for_copies());
+        self.delta.retain(|fault| !fault.calls_for_copies());
+        self
     }
 
     fn of(&self, format: Format) -> &BTreeSet<Fault> {
@@ -90,8 +130,9 @@ fn the_usual_format_gives_way_only_to_one_that_does_less_harm() {
         (&[(Misreads, "a"), (AltersType, "b")], &[(Misreads, "a")], [Format::Delta; 2]),
     ];
     for (parquet, delta, chosen) in cases {
-        let set =
-            |faults: &[(Harm, &str)]| faults.iter().map(|&(harm, what)| Fault { harm, what: what.into() }).collect();
+        let set = |faults: &[(Harm, &str)]| {
+            faults.iter().map(|&(harm, what)| Fault { harm, what: what.into(), is_mended_by_copies: true }).collect()
+        };
         let faults = Faults { parquet: set(parquet), delta: set(delta) };
         assert_eq!([Format::Parquet, Format::Delta].map(|usual| faults.better_format(usual)), chosen, "{faults:?}");
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use arrow_schema::{DataType as Arrow, FieldRef, Fields, TimeUnit};
 use headgate_iceberg::contradicts_partition_value;
+use headgate_protocol::capabilities::Format;
 use headgate_table::{DataFile, DataType, Field, TableConfiguration};
 use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
@@ -160,16 +161,22 @@ impl Walk<'_> {
             && field.data_type.primitive().is_some()
             && self.has_nulls(stored.leaf)
         {
-            self.faults
-                .in_delta(Harm::Fails, format!("fails on the nulls in the column {path}, which is not nullable"));
+            self.faults.also_in_copies(
+                Format::Delta,
+                Harm::Fails,
+                format!("fails on the nulls in the column {path}, which is not nullable"),
+            );
         }
         self.value(&field.data_type, stored.field.data_type(), stored.leaf, path, place)
     }
 
     fn missing(&mut self, field: &Field, path: &str) {
         if !field.nullable {
-            self.faults
-                .in_delta(Harm::Fails, format!("fails on a file without the column {path}, which is not nullable"));
+            self.faults.also_in_copies(
+                Format::Delta,
+                Harm::Fails,
+                format!("fails on a file without the column {path}, which is not nullable"),
+            );
         }
     }
 
@@ -226,8 +233,8 @@ impl Walk<'_> {
             self.faults.in_parquet(Harm::Misreads, format!("turns the times in the column {path} into integers"));
         }
         if place != Place::TopLevel && self.has_large_integer(stored, leaf) && self.has_nulls(leaf) {
-            self.faults.in_parquet(Harm::Misreads, rounds_integers(path));
-            self.faults.in_delta(Harm::Misreads, rounds_integers(path));
+            self.faults.also_in_copies(Format::Parquet, Harm::Misreads, rounds_integers(path));
+            self.faults.also_in_copies(Format::Delta, Harm::Misreads, rounds_integers(path));
         }
         if let Some(harm) = harm_as_stored(name, stored) {
             self.faults.in_parquet(harm, format!("gives the column {path} as {stored}, which a file stores it as"));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use headgate_protocol::capabilities::Format;
 use headgate_table::{DataFile, DataType, Kind, TableConfiguration};
 use parquet::file::metadata::ParquetMetaData;
 
@@ -10,6 +11,7 @@ use super::faults::{Faults, Harm};
 use super::in_one_file;
 
 /// A survey that gathers the faults from a table's schema and from one footer after another.
+#[derive(Clone)]
 pub struct Survey<'a> {
     config: &'a TableConfiguration,
     faults: Faults,
@@ -35,16 +37,21 @@ impl<'a> Survey<'a> {
         in_one_file::judge(self.config, file, footer, &mut self.faults, &mut self.columns);
     }
 
-    /// Notes that a file has an INT96 time that 64 bits of nanoseconds do not hold. A footer does not show that.
-    pub fn add_far_int96_time(&mut self) {
-        let what = "gives other values for INT96 times outside the years 1678 to 2261";
-        self.faults.in_parquet(Harm::Misreads, what.to_owned());
-        self.faults.in_delta(Harm::Misreads, what.to_owned());
+    /// Notes that copies stand beside the files. A copy spells each column as the schema does, and has its times in UTC.
+    pub fn add_copies(&mut self) {
+        self.has_rows = Some(true);
+        for field in &self.config.schema.fields {
+            self.columns.entry(&field.name).or_default().add_copy(field, self.config);
+        }
     }
 
     pub fn finish(mut self) -> Faults {
         if self.has_rows == Some(false) {
-            self.faults.in_delta(Harm::Fails, "fails on a table whose files have no rows".to_owned());
+            self.faults.also_in_copies(
+                Format::Delta,
+                Harm::Fails,
+                "fails on a table whose files have no rows".to_owned(),
+            );
         }
         for (name, forms) in &self.columns {
             forms.judge(name, &mut self.faults);
@@ -55,11 +62,15 @@ impl<'a> Survey<'a> {
     fn judge_partition_columns(&mut self) {
         let TableConfiguration { metadata, schema, .. } = self.config;
         if metadata.partition_columns.len() == schema.fields.len() {
-            self.faults.in_delta(Harm::Fails, "fails on a table whose columns are all partition columns".to_owned());
+            self.faults.also_in_copies(
+                Format::Delta,
+                Harm::Fails,
+                "fails on a table whose columns are all partition columns".to_owned(),
+            );
         }
         for column in schema.columns.iter().filter(|column| column.is_partition && column.kind == Kind::Binary) {
             let what = format!("fails on the binary partition column {}", column.logical_path.join("."));
-            self.faults.in_parquet(Harm::Fails, what);
+            self.faults.also_in_copies(Format::Parquet, Harm::Fails, what);
         }
     }
 
@@ -70,20 +81,27 @@ impl<'a> Survey<'a> {
                 || format!("fails on the type {} of the column {}", column.type_name, column.logical_path.join("."));
             let is_unknown = column.kind == Kind::Other && column.type_name != "string";
             if is_unknown {
-                self.faults.in_delta(Harm::Fails, what());
+                self.faults.also_in_copies(Format::Delta, Harm::Fails, what());
             }
             // The parquet reader looks at the types of top-level columns only.
             let is_top_level = column.logical_path.len() == 1;
             if is_top_level && (is_unknown || matches!(column.kind, Kind::TimestampNtz | Kind::Variant)) {
-                self.faults.in_parquet(Harm::Fails, what());
+                self.faults.also_in_copies(Format::Parquet, Harm::Fails, what());
             }
         }
         for field in schema.fields.iter().filter(|field| has_empty_struct(&field.data_type)) {
-            self.faults
-                .in_delta(Harm::Fails, format!("fails on the struct without fields in the column {}", field.name));
+            self.faults.also_in_copies(
+                Format::Delta,
+                Harm::Fails,
+                format!("fails on the struct without fields in the column {}", field.name),
+            );
         }
         if protocol.implied_reader_features().contains(&"variantShredding") {
-            self.faults.in_delta(Harm::Fails, "fails on the table feature variantShredding".to_owned());
+            self.faults.also_in_copies(
+                Format::Delta,
+                Harm::Fails,
+                "fails on the table feature variantShredding".to_owned(),
+            );
         }
     }
 }
@@ -95,4 +113,14 @@ fn has_empty_struct(data_type: &DataType) -> bool {
         }
         other => other.members().into_iter().any(|(_, member)| has_empty_struct(member)),
     }
+}
+
+/// Whether a file must be copied so that both readers get it right, also beside copies of other files.
+pub fn needs_copy(config: &TableConfiguration, file: &DataFile, footer: &ParquetMetaData) -> bool {
+    let mut survey = Survey::new(config, false);
+    survey.add(file, footer);
+    survey.add_copies();
+    // Such a column fails only beside another file's time that nanoseconds do not hold.
+    let has_nanoseconds = survey.columns.values().any(|forms| forms.has_nanoseconds);
+    has_nanoseconds || survey.finish().call_for_copies()
 }

@@ -1,0 +1,65 @@
+//! The resolved policy under which each recipient last read a table whose change feed is shared.
+
+use headgate_model::Digest;
+use headgate_model::records::SharedTable;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::catalog::Catalog;
+use crate::error::{CatalogError, CatalogResult};
+use crate::store::{Collection, DynamoTable, Key, Record};
+
+/// The record of a recipient's last read. It is kept by the shared name, so that it outlives a `REMOVE TABLE` by which
+/// the provider changes the restrictions.
+#[derive(Serialize, Deserialize)]
+struct LastRead {
+    recipient_id: Uuid,
+    /// The name `share.schema.table`, in lower case.
+    table: String,
+    policy: Digest,
+}
+
+impl LastRead {
+    fn of_recipient(recipient_id: Uuid) -> Collection<Self> {
+        Collection::new(DynamoTable::Catalog, format!("read#{recipient_id}"))
+    }
+}
+
+impl Record for LastRead {
+    fn key(&self) -> Key<Self> {
+        Self::of_recipient(self.recipient_id).key(self.table.clone())
+    }
+}
+
+fn name_of(shared: &SharedTable) -> String {
+    format!("{}.{}", shared.share.folded(), shared.name.folded())
+}
+
+impl Catalog {
+    /// The hash of the resolved policy under which the recipient last read the table, if it has read it.
+    pub async fn policy_of_last_read(&self, recipient_id: Uuid, shared: &SharedTable) -> CatalogResult<Option<Digest>> {
+        let stored = self.store.get(&LastRead::of_recipient(recipient_id).key(name_of(shared))).await?;
+        Ok(stored.map(|stored| stored.policy))
+    }
+
+    pub async fn record_read(&self, recipient_id: Uuid, shared: &SharedTable, policy: Digest) -> CatalogResult<()> {
+        let read = LastRead { recipient_id, table: name_of(shared), policy };
+        let mut attempts = self.store.attempts();
+        loop {
+            let mut transaction = attempts.next().await?;
+            if transaction.get(&read.key()).await?.is_some_and(|stored| stored.policy == policy) {
+                return Ok(());
+            }
+            transaction.put(&read)?;
+            match transaction.commit().await {
+                Err(CatalogError::Contended) => {}
+                committed => return committed,
+            }
+        }
+    }
+
+    pub(crate) async fn delete_last_reads(&self, recipient_id: Uuid) -> CatalogResult<()> {
+        let reads = self.store.all(&LastRead::of_recipient(recipient_id), "").await?;
+        self.store.delete_each(reads.iter().map(Record::key).collect()).await
+    }
+}

@@ -1,0 +1,82 @@
+//! The snapshots that the worker has prepared, as a generation stores them.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use headgate_model::{Digest, Result};
+use headgate_table::unpack;
+use headgate_snapshot::{LAYOUT, Snapshot};
+use headgate_table::{FileForm, LogFile, pack};
+use serde::{Deserialize, Serialize};
+
+use super::copy_index::{Generation, REVISION};
+
+const NEWEST: &str = "newest";
+
+/// A prepared snapshot, and how it was made.
+#[derive(Clone)]
+pub struct Published {
+    pub snapshot: Snapshot,
+    pub making: Making,
+}
+
+/// The facts about the making of a prepared snapshot.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Making {
+    pub form: FileForm,
+    /// At least the bytes of the source files that its copies stand for.
+    pub copied_bytes: u64,
+    /// The commits of a view's sources. A table has none.
+    pub sources: Vec<LogFile>,
+    /// How long a view took to compute.
+    pub took: Duration,
+}
+
+impl Generation {
+    /// The published snapshot whose commit has this fingerprint, or the newest in this form if no fingerprint is given.
+    pub async fn published(&self, form: FileForm, fingerprint: Option<Digest>) -> Result<Option<Published>> {
+        self.published_as(&stored_name(form, fingerprint)).await
+    }
+
+    /// The newest published snapshot in each form.
+    pub async fn newest_in_each_form(&self) -> Result<Vec<Published>> {
+        let folder = self.folder();
+        let objects: Vec<_> = self.index.index_bucket.list(&format!("{folder}{}", name_prefix())).try_collect().await?;
+        let mut newest = Vec::new();
+        for name in
+            objects.iter().filter_map(|(key, _)| key.strip_prefix(&folder)).filter(|name| name.ends_with(NEWEST))
+        {
+            newest.extend(self.published_as(name).await?);
+        }
+        Ok(newest)
+    }
+
+    /// Lets requests find a snapshot. Its copies must have been recorded.
+    pub async fn publish(&self, published: &Published, is_newest: bool) -> Result<()> {
+        let Published { snapshot, making } = published;
+        let packed = pack(&(making, snapshot.pack(self.index.folder.uuid())?))?;
+        if is_newest {
+            self.put(&stored_name(making.form, None), packed.clone()).await?;
+        }
+        self.put(&stored_name(making.form, Some(snapshot.commit.fingerprint()?)), packed).await
+    }
+
+    /// Reads a published snapshot. One that is damaged counts as missing.
+    async fn published_as(&self, name: &str) -> Result<Option<Published>> {
+        let decode = |packed: Bytes| {
+            let ((making, snapshot), _) = unpack::<(Making, Bytes)>(&packed).ok()?;
+            Some(Published { making, snapshot: Snapshot::unpack(self.index.folder.uuid(), &snapshot).ok()? })
+        };
+        Ok(self.get(name).await?.and_then(decode))
+    }
+}
+
+fn name_prefix() -> String {
+    format!("{REVISION}-snapshot-{LAYOUT}-")
+}
+
+fn stored_name(form: FileForm, fingerprint: Option<Digest>) -> String {
+    let version = fingerprint.map_or(NEWEST.to_owned(), |fingerprint| fingerprint.to_string());
+    format!("{}{}-{version}", name_prefix(), form.stored_name())
+}

@@ -1,0 +1,237 @@
+//! The steps of one conversion: finding the base to go on from, the versions that are missing, and the files of each.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use futures::FutureExt;
+use headgate_catalog::Wait;
+use headgate_core::{
+    Audience, Content, Conversion, Generation, IcebergTable, LatestVersions, NEWEST_CONVERSION, PreparedSnapshots,
+    ResolvedTable, Resolver, SnapshotTarget, Verification, newest_conversion,
+};
+use headgate_iceberg::ConversionFailure;
+use headgate_model::{ApiError, Digest, Result};
+use headgate_snapshot::{FileListing, Snapshot, SourceTable};
+use headgate_table::choice::{FileChoice, Reader, TableFacts, choose_files};
+use headgate_table::{FileMode, LogFile};
+
+use super::entries::DeltaVersion;
+use super::field_ids::with_iceberg_ids;
+use super::history::{HistoryPlan, KnownHistory};
+use super::retirement::Retirement;
+use super::snapshot_writer::SnapshotWriter;
+use crate::copies::{Copier, CopyJob};
+use crate::lineage::open_to_derive;
+
+/// One run of the conversion of one table.
+pub struct ConversionSteps<'a> {
+    pub resolver: &'a Resolver,
+    pub copier: &'a Copier,
+    pub latest: &'a LatestVersions,
+    pub prepared: &'a Arc<PreparedSnapshots>,
+    pub table: &'a IcebergTable,
+    pub wait: &'a Wait,
+}
+
+impl ConversionSteps<'_> {
+    /// Converts the latest version, unless that is done, and stores the result as the folder's newest conversion.
+    pub async fn convert_latest(&self, credential_lifetime: TimeDelta) -> Result<Conversion> {
+        let started = std::time::Instant::now();
+        let resolved = &self.table.resolved;
+        let (generation, base) = self.open().await?;
+        let commits = self.latest.of_sources(resolved).await?;
+        let base = match base {
+            Some(base) if base.commits == commits && base.is_verified() => return Ok(base),
+            Some(base) if is_of_same_tables(resolved, &base, &commits).await? => Some(base),
+            _ => None,
+        };
+
+        let job = CopyJob { copier: self.copier, table: resolved, generation, wait: self.wait };
+        let mut conversion = match resolved.content() {
+            Content::View(_) => self.convert_view(&job, base.as_ref(), commits).boxed().await?,
+            content => self.convert_table(&job, base.clone(), &content.table()?.source).boxed().await?,
+        };
+        conversion.took = started.elapsed();
+        job.generation.write(NEWEST_CONVERSION, &conversion).await?;
+
+        if resolved.access().options().history_from.is_none() {
+            let retirement = Retirement::of(self.table, base.as_ref(), &conversion).await?;
+            retirement.schedule(self.resolver, self.superseded_at(base.as_ref()).await? + credential_lifetime).await?;
+        }
+        Ok(conversion)
+    }
+
+    /// Opens the folder's generation, with its newest conversion. If that has lost its metadata, a new generation begins.
+    async fn open(&self) -> Result<(Generation, Option<Conversion>)> {
+        let index = self.table.resolved.copies();
+        let generation = open_to_derive(&self.table.resolved).await?;
+        match generation.read::<Conversion>(NEWEST_CONVERSION).await? {
+            Some(base) if base.metadata(index).await?.is_none() => {
+                index.reset().await?;
+                Ok((index.open_to_write().await?, None))
+            }
+            base => Ok((generation, base)),
+        }
+    }
+
+    /// The time after which no credential was vended for the base. For a table that is the time of the next commit.
+    async fn superseded_at(&self, base: Option<&Conversion>) -> Result<DateTime<Utc>> {
+        let now = Utc::now();
+        let Some(next) = base.and_then(Conversion::version).map(|version| version + 1) else { return Ok(now) };
+        let commit = self.table.resolved.content().table()?.source.log.versions(next, Some(next)).await?.pop();
+        Ok(commit.and_then(|commit| DateTime::from_timestamp_millis(commit.modified)).map_or(now, |time| time.min(now)))
+    }
+
+    async fn convert_view(
+        &self,
+        job: &CopyJob<'_>,
+        base: Option<&Conversion>,
+        commits: Vec<LogFile>,
+    ) -> Result<Conversion> {
+        let view = &self.table.resolved;
+        let (listing, commits) = self.copies(job, SnapshotTarget::of_view(view, commits)?).await?;
+        let result = listing.snapshot();
+        let config = with_iceberg_ids(&self.resolver.catalog, view, &result.config).await?;
+        let version = DeltaVersion { listing, config, commits, time: result.committed_at, are_own_files: false };
+        let writer = SnapshotWriter { job, table: self.table, base, first_kept: u64::MAX };
+        let conversion = write_from_copies(&writer, &version).await?;
+        Ok(Conversion { verification: Some(Verification::now(version.commits)), ..conversion })
+    }
+
+    /// Converts the versions that the base lacks, up to the latest.
+    async fn convert_table(
+        &self,
+        job: &CopyJob<'_>,
+        mut base: Option<Conversion>,
+        source: &Arc<SourceTable>,
+    ) -> Result<Conversion> {
+        let latest = self.copier.snapshots.get(source, None).await?;
+        let shared_from = self.table.resolved.access().options().history_from;
+        let plan = match (shared_from, self.known_history(base.as_ref()).await?) {
+            (Some(shared_from), Some(known)) => HistoryPlan::new(job, &latest, known, shared_from).await?,
+            _ => HistoryPlan::only(&latest),
+        };
+        let HistoryPlan { first_kept, missing, verification } = plan;
+        let verification = Some(verification);
+        let writer = SnapshotWriter { job, table: self.table, base: None, first_kept };
+
+        for version in missing {
+            let converted = async {
+                let snapshot = self.copier.snapshots.get(source, Some(version)).await?;
+                self.convert_version(SnapshotWriter { base: base.as_ref(), ..writer }, source, snapshot).await
+            };
+            match converted.boxed().await {
+                Ok(conversion) => {
+                    // A worker that is cut off leaves the next one less to do.
+                    let conversion = Conversion { verification: verification.clone(), ..conversion };
+                    job.generation.write(NEWEST_CONVERSION, base.insert(conversion)).await?;
+                }
+                Err(error) if error.is_permanent() => tracing::info!(%error, version, "a version is no snapshot"),
+                Err(error) => return Err(error),
+            }
+        }
+        let conversion = match base {
+            Some(base) if base.commits == [latest.commit.clone()] => {
+                let lists_expired = base.verification.is_none() || base.first_version() < Some(first_kept);
+                if lists_expired { writer.without_expired(base).await? } else { base }
+            }
+            base => self.convert_version(SnapshotWriter { base: base.as_ref(), ..writer }, source, latest).await?,
+        };
+        Ok(Conversion { verification, ..conversion })
+    }
+
+    /// The history that the base has. PyIceberg's folder begins with the history that it had in that of all engines.
+    async fn known_history(&self, base: Option<&Conversion>) -> Result<Option<KnownHistory>> {
+        let location = &self.table.location;
+        if let Some(base) = base {
+            let makes_copies = location.source.is_none() || base.copied_bytes > 0 || base.misread_under.is_some();
+            let verification = base.verification.clone();
+            let versions = base.first_version().zip(base.version());
+            return Ok(versions.map(|(first, last)| KnownHistory {
+                first,
+                next: last + 1,
+                verification,
+                makes_copies,
+            }));
+        }
+        if location.audience.is_default() {
+            return Ok(None);
+        }
+        let for_all =
+            self.resolver.resolve_for_iceberg(self.table.resolved.access().clone(), Audience::AllEngines).await?;
+        let first = newest_conversion(&for_all.resolved).await?.and_then(|conversion| conversion.first_version());
+        Ok(first.map(|first| KnownHistory { first, next: first, verification: None, makes_copies: true }))
+    }
+
+    /// Writes the snapshot of one version, from the table's own files or from copies of them all.
+    async fn convert_version(
+        &self,
+        writer: SnapshotWriter<'_>,
+        source: &Arc<SourceTable>,
+        original: Arc<Snapshot>,
+    ) -> Result<Conversion> {
+        let table = &self.table.resolved;
+        let commits = vec![original.commit.clone()];
+        let time = commit_time(source, &original).await?;
+        let facts = TableFacts::from_log(&original.config, original.totals, original.findings);
+        let mut misread_under = None;
+        if choose_files(&facts, table.terms()?, Reader::Iceberg)? == FileChoice::Own {
+            misread_under = Some(Digest::of(&original.config.metadata)?);
+            let mut reason = "Iceberg readers would misread its own files".to_owned();
+            if writer.base.is_none_or(|base| base.misread_under != misread_under) {
+                let config = with_iceberg_ids(&self.resolver.catalog, table, &original.config).await?;
+                let listing = self.copier.snapshots.listing(source, Arc::clone(&original));
+                let version = DeltaVersion { listing, config, commits: commits.clone(), time, are_own_files: true };
+                match writer.write(&version).await {
+                    Ok(conversion) => return Ok(conversion),
+                    Err(ConversionFailure::Other(error)) => return Err(error),
+                    Err(ConversionFailure::Misread(misread)) => reason = misread.0,
+                }
+            }
+            table.copy_limit().check(original.totals.bytes, &reason)?;
+        }
+        let target = SnapshotTarget::of_table(table, original.commit.clone(), FileMode::Flat.into());
+        let (listing, _) = self.copies(writer.job, target).await?;
+        let config = Arc::clone(&listing.snapshot().config);
+        let version = DeltaVersion { listing, config, commits, time, are_own_files: false };
+        Ok(Conversion { misread_under, ..write_from_copies(&writer, &version).await? })
+    }
+
+    /// Obtains a prepared listing, with the commits of its sources if it is a view's.
+    async fn copies(&self, job: &CopyJob<'_>, target: SnapshotTarget) -> Result<(Arc<FileListing>, Vec<LogFile>)> {
+        let table = &self.table.resolved;
+        let published = self.prepared.obtain(table, Some(job.generation.clone()), &target, self.wait).await?;
+        let listing = self.prepared.listing(table, &published, published.snapshot.commit.clone(), self.wait);
+        Ok((listing.into_listing(), published.making.sources.clone()))
+    }
+}
+
+/// The time by which Delta's time travel finds this version.
+async fn commit_time(source: &SourceTable, snapshot: &Snapshot) -> Result<i64> {
+    if snapshot.config.has_in_commit_timestamps() {
+        return Ok(snapshot.committed_at);
+    }
+    let version = snapshot.version();
+    let (_, times) = source.log.timed_versions(version..=version).await?;
+    Ok(times.get(&version).copied().unwrap_or(snapshot.committed_at))
+}
+
+/// Whether the logs still lead from the conversion's commits to these. They do not if a table was replaced.
+async fn is_of_same_tables(table: &ResolvedTable, conversion: &Conversion, latest: &[LogFile]) -> Result<bool> {
+    for ((source, then), now) in table.content().sources().iter().zip(&conversion.commits).zip(latest) {
+        let in_log = source.log.versions(then.version, Some(then.version)).await?;
+        if then.version > now.version || in_log.iter().any(|file| file != then) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Writes a snapshot of copies. Copies are made for Iceberg readers, so one that they would misread is Headgate's own
+/// fault.
+async fn write_from_copies(writer: &SnapshotWriter<'_>, version: &DeltaVersion) -> Result<Conversion> {
+    writer.write(version).await.map_err(|failure| match failure {
+        ConversionFailure::Misread(reason) => ApiError::internal(reason),
+        ConversionFailure::Other(error) => error,
+    })
+}
