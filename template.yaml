@@ -158,7 +158,6 @@ Conditions:
   WarmsOnCommit: !Equals [!Ref WarmOnCommit, "true"]
   IsDualStack: !Equals [!Ref DualStack, "true"]
   HasDataKeys: !Not [!Equals [!Join ["", !Ref DataKeys], ""]]
-  EncryptsIcebergFiles: !And [!Condition HasIcebergPrefixesInS3, !Condition HasDataKeys]
 
 Globals:
   Api:
@@ -1129,7 +1128,7 @@ Resources:
                 - !Sub ["arn:*:s3:::${Names}/*", { Names: !Join ["/*,arn:*:s3:::", !Ref IcebergPrefixes] }]
             - !Ref AWS::NoValue
           - !If
-            - EncryptsIcebergFiles
+            - HasDataKeys
             - { Effect: Allow, Action: "kms:GenerateDataKey", Resource: !Ref DataKeys }
             - !Ref AWS::NoValue
 

@@ -15,6 +15,7 @@ from support.faults.proxy import FaultProxy
 from support.oracles.iam.watch import watching
 from support.stack import runtime_relay
 from support.stack.catalogs import OwnCatalog
+from support.stack.encryption import MINIO_KMS
 from support.stack.server import Server
 from support.tables.lake import BUCKET, Lake
 
@@ -62,7 +63,8 @@ def server(iam, relayed, tmp_path_factory):
     ports.apply()
     processes = Processes(folder / "logs")
     try:
-        stack.start_storage(processes, ports, folder / "data")
+        with mock.patch.dict(stack.MINIO_ENVIRONMENT, MINIO_KMS):
+            stack.start_storage(processes, ports, folder / "data")
         stack.ensure_bucket(ports, BUCKET)
         stack.start_functions(processes, ports)
         yield Server(ports, processes)

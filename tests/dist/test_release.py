@@ -1,6 +1,5 @@
 """The archive of `make dist`, and `cargo install --git`, as a provider meets them: outside the checkout."""
 
-import base64
 import io
 import json
 import os
@@ -17,7 +16,7 @@ import delta_sharing
 import pytest
 from samtranslator.yaml_helper import yaml_parse
 
-from local import stack, template
+from local import template
 from local.settings import ROOT
 from support.stack.policies import ids, set_filter
 from support.tables.lake import BUCKET
@@ -57,8 +56,6 @@ def the_stack_runs_the_archives_programs(release, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("local.stack.binaries", lambda: programs)
         patch.setattr("support.stack.server.binaries", lambda: programs)
-        # SAM asks for encryption, for which MinIO needs a key.
-        patch.setitem(stack.MINIO_ENVIRONMENT, "MINIO_KMS_SECRET_KEY", f"test:{base64.b64encode(bytes(32)).decode()}")
         yield
 
 

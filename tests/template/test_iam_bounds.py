@@ -90,6 +90,15 @@ def test_only_the_worker_reads_or_deletes_audit_records(parameters):
     assert not [grant for grant in others if grant.resource.startswith("AuditBucket")]
 
 
+def test_the_worker_alone_encrypts_under_a_data_key_and_the_signing_role_decrypts():
+    def holders(action, **parameters):
+        return {grant.role for grant in within_reach(stack_with(**parameters)) if grant.allows(action, "key")}
+
+    assert holders("kms:GenerateDataKey", DataKeys="key") == {function_roles()["worker"]}
+    assert holders("kms:Decrypt", DataKeys="key") >= {function_roles()["worker"], "SigningRole"}
+    assert holders("kms:GenerateDataKey") == holders("kms:GenerateDataKey", DataKeys="other") == set()
+
+
 def size(document):
     """IAM counts no white space. Each resource of the stack gets room for a long ARN."""
     text = json.dumps(document, separators=(",", ":"))

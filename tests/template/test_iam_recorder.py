@@ -79,6 +79,12 @@ def test_to_be_told_that_an_object_is_missing_needs_the_buckets_listing(watch, c
     assert needs_since(watch, start) == [("s3:GetObject", "lake/missing"), ("s3:ListBucket", "lake")]
 
 
+def test_a_write_under_a_kms_key_needs_that_key(watch, client):
+    start = watch.position()
+    client("s3").put_object(Bucket="lake", Key="a", ServerSideEncryption="aws:kms", SSEKMSKeyId="key")
+    assert needs_since(watch, start) == [("s3:PutObject", "lake/a"), ("kms:GenerateDataKey", "key")]
+
+
 def test_a_transaction_needs_the_action_of_each_member(watch, client):
     start = watch.position()
     members = [

@@ -3,6 +3,7 @@
 mod commands;
 mod connect;
 mod environment;
+mod exports;
 mod input;
 mod output;
 mod profile_file;

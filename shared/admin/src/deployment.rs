@@ -1,5 +1,7 @@
 //! This module builds the clients through which every operation reaches a deployment.
 
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::{Context, Result, anyhow};
 use aws_config::SdkConfig;
 use headgate_api::TokenSigner;
@@ -11,6 +13,7 @@ use headgate_storage::Storage;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
+use crate::bucket_policy::PolicyFailure;
 use crate::inspect::Inspector;
 use crate::notice::OperatorNotice;
 
@@ -47,6 +50,8 @@ pub struct Deployment {
     operator: OnceCell<String>,
     /// The request id that all audit records of this command share.
     run_id: Uuid,
+    /// What the latest review of the Iceberg exports could not remove.
+    unremoved_statements: Mutex<Vec<PolicyFailure>>,
     on_notice: Box<dyn Fn(OperatorNotice) + Send + Sync>,
 }
 
@@ -70,12 +75,23 @@ impl Deployment {
             token_signer: OnceCell::new(),
             operator: OnceCell::new(),
             run_id: Uuid::new_v4(),
+            unremoved_statements: Mutex::default(),
             on_notice: Box::new(on_notice),
         })
     }
 
     pub(crate) fn notify(&self, notice: impl Into<OperatorNotice>) {
         (self.on_notice)(notice.into());
+    }
+
+    /// Takes the statements of ended Iceberg exports that the changes so far could not remove. They stop no later
+    /// change, so a front end asks after its last one, and fails if there are any.
+    pub fn take_unremoved_statements(&self) -> Vec<PolicyFailure> {
+        std::mem::take(&mut self.unremoved_statements.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(crate) fn set_unremoved_statements(&self, failures: Vec<PolicyFailure>) {
+        *self.unremoved_statements.lock().unwrap_or_else(PoisonError::into_inner) = failures;
     }
 
     /// Returns the signer of activation links. Its key is fetched on first use.

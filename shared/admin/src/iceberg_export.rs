@@ -1,6 +1,8 @@
 //! This module starts and stops Iceberg exports, which serve engines that take the path of a `metadata.json`.
 
-use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use headgate_api::TableAccess;
 use headgate_catalog::{Catalog, Progress, ResourcePath};
@@ -11,6 +13,7 @@ use headgate_storage::Storage;
 use uuid::Uuid;
 
 use crate::access::authorize;
+use crate::bucket_policy::{PolicyEdit, PolicyFailure, bucket_policies, check_principal, update_policy};
 use crate::deployment::Deployment;
 use crate::error::for_operator;
 use crate::notice::OperatorNotice;
@@ -23,10 +26,12 @@ pub struct ExportedTable {
     pub metadata_location: String,
     /// A fixed path at which the latest `metadata.json` is repeated.
     pub pointer: String,
+    /// The statements that could not be added. Without a principal, none is tried.
+    pub failures: Vec<PolicyFailure>,
 }
 
-/// Exports a shared table for a recipient. `principal` is the IAM role that the engine reads with, and `on_progress`
-/// follows the worker while it writes the Iceberg files.
+/// Exports a shared table for a recipient, and lets `principal` read it. That is the IAM role of the engine, by default
+/// the one that was recorded. `on_progress` follows the worker while it writes the Iceberg files.
 pub async fn export_table(
     deployment: &Deployment,
     recipient: &Name,
@@ -37,7 +42,13 @@ pub async fn export_table(
     let access = authorize(deployment, recipient, table).await?;
     let iceberg = deployment.resolver.resolve_for_iceberg(access.clone()).await.map_err(for_operator)?;
     deployment.resolver.check_for_slips(&iceberg.resolved).await.map_err(for_operator)?;
-    stop_ended_exports(deployment).await;
+    let is_earlier = |export: &Export| export.recipient_id == access.recipient().id && is_of(export, table);
+    let earlier = deployment.catalog.exports().await?.into_iter().find(is_earlier);
+    let principal = principal.or(earlier.and_then(|earlier| earlier.principal));
+    if let Some(principal) = &principal {
+        check_principal(principal, deployment.settings.storage.store_endpoint.is_none())?;
+    }
+    let in_force = stop_ended_exports(deployment).await;
     // The table is prepared before the export is recorded, so that a table which is refused leaves no export.
     prepare(deployment, &access, |progress| on_progress(&access, progress))
         .await
@@ -58,25 +69,94 @@ pub async fn export_table(
     prepare(deployment, &access, |progress| on_progress(&access, progress)).await?;
     let metadata_location = pointed_at(&deployment.resolver.storage, &export).await?;
     let pointer = export.folder.prefix.uri_of(&export.pointer_key());
-    Ok(ExportedTable { export, metadata_location, pointer })
+    let failures = add_statements(deployment, &export, &in_force).await?;
+    Ok(ExportedTable { export, metadata_location, pointer, failures })
 }
 
-/// Stops the exports that a revoke or a policy change has ended. It runs after a change has taken effect, so its own
-/// failure is only a notice.
-pub(crate) async fn stop_ended_exports(deployment: &Deployment) {
-    let review = async {
-        for export in deployment.catalog.exports().await? {
-            if exported_table(&deployment.resolver, &export).await?.is_none() {
-                delete_pointer(&deployment.resolver.storage, &export).await?;
-                deployment.notify(OperatorNotice::IcebergExportStopped(Box::new(export.clone())));
-                audited(deployment, "deleteIcebergExport", &export).await.delete_export(&export).await?;
+async fn add_statements(deployment: &Deployment, export: &Export, in_force: &[Export]) -> Result<Vec<PolicyFailure>> {
+    let mut failures = Vec::new();
+    if export.principal.is_none() {
+        return Ok(failures);
+    }
+    for bucket in bucket_policies(export).into_keys() {
+        let edit = PolicyEdit::adding(bucket, export, in_force);
+        failures.extend(
+            update_policy(&deployment.resolver.storage, bucket, std::slice::from_ref(export), edit).await.err(),
+        );
+    }
+    // A revoke in the meantime found no statements to remove, and deleted the record by which they are known.
+    if deployment.catalog.exports().await?.iter().all(|recorded| recorded.id != export.id) {
+        audited(deployment, "createIcebergExport", export).await.record_export(export).await?;
+    }
+    if exported_table(&deployment.resolver, export).await?.is_none() {
+        stop_ended_exports(deployment).await;
+        bail!("another change ended the export while it was being made");
+    }
+    Ok(failures)
+}
+
+/// Stops the exports that a revoke or a policy change has ended, and returns the others. It runs after a change has
+/// taken effect, so it does not fail: the deployment keeps the statements that are left, and their export keeps its
+/// record for the next try.
+pub(crate) async fn stop_ended_exports(deployment: &Deployment) -> Vec<Export> {
+    let not_reviewed = |error| deployment.notify(OperatorNotice::IcebergExportsNotReviewed(error));
+    let Ok(exports) = deployment.catalog.exports().await.map_err(|error| not_reviewed(error.into())) else {
+        return Vec::new();
+    };
+    let (mut ended, mut in_force) = (Vec::new(), Vec::new());
+    for export in exports {
+        match exported_table(&deployment.resolver, &export).await {
+            Ok(None) => ended.push(export),
+            Ok(Some(_)) => in_force.push(export),
+            Err(error) => {
+                not_reviewed(error.into());
+                in_force.push(export);
             }
         }
-        anyhow::Ok(())
-    };
-    if let Err(error) = review.await {
-        deployment.notify(OperatorNotice::IcebergExportsNotReviewed(error));
     }
+
+    let storage = &deployment.resolver.storage;
+    let mut failures = Vec::new();
+    for bucket in BTreeSet::from_iter(ended.iter().flat_map(|export| bucket_policies(export).into_keys())) {
+        let edit = PolicyEdit::removing(bucket, &ended, &in_force);
+        failures.extend(update_policy(storage, bucket, &ended, edit).await.err());
+    }
+    for export in &ended {
+        let is_left = failures.iter().any(|failure| bucket_policies(export).contains_key(&*failure.bucket));
+        let stop = async {
+            delete_pointer(storage, export).await?;
+            if !is_left {
+                audited(deployment, "deleteIcebergExport", export).await.delete_export(export).await?;
+                deployment.notify(OperatorNotice::IcebergExportStopped(Box::new(export.clone())));
+            }
+            anyhow::Ok(())
+        };
+        stop.await.unwrap_or_else(not_reviewed);
+    }
+    deployment.set_unremoved_statements(failures);
+    in_force
+}
+
+/// Deletes the records of a recipient's ended exports of a table, and returns them. It is for a bucket whose policy the
+/// operator cannot read, once its owner has removed the statements.
+pub async fn forget_exports(deployment: &Deployment, recipient: &Name, table: &ResourcePath) -> Result<Vec<Export>> {
+    let is_named = |export: &Export| export.recipient == *recipient && is_of(export, table);
+    let mut named = deployment.catalog.exports().await?;
+    named.retain(is_named);
+    // Whatever can be removed is removed first.
+    let in_force = stop_ended_exports(deployment).await;
+    named.retain(|export| in_force.iter().all(|other| other.id != export.id));
+    ensure!(!named.is_empty(), "{recipient} has no export of that table that has ended");
+    for export in &named {
+        // An empty list is also what a review gives that could not read the catalog.
+        ensure!(exported_table(&deployment.resolver, export).await?.is_none(), "the export has not ended");
+        audited(deployment, "deleteIcebergExport", export).await.delete_export(export).await?;
+    }
+    Ok(named)
+}
+
+fn is_of(export: &Export, table: &ResourcePath) -> bool {
+    table.share.as_ref() == Some(&export.share) && table.table.as_ref() == Some(&export.name)
 }
 
 async fn audited(deployment: &Deployment, action: &str, export: &Export) -> Catalog {

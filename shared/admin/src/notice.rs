@@ -14,9 +14,9 @@ pub enum OperatorNotice {
     FileOutsideLocations { table: TableName, path: String },
     /// The table's policy calls a function that was dropped or that no longer fits its columns.
     BrokenPolicy { table: TableName, reason: Error },
-    /// The export's pointer no longer follows the table. Its bucket policy statements should be removed.
+    /// The export has ended. Its pointer is deleted, and its statements are in no bucket policy.
     IcebergExportStopped(Box<Export>),
-    /// The search for ended Iceberg exports failed. It runs again after the next change.
+    /// An Iceberg export could not be judged or cleared away. It runs again after the next change.
     IcebergExportsNotReviewed(Error),
     /// Discovery left out a table because its path has an empty part.
     LocationWithEmptyPart(String),

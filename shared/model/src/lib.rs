@@ -4,6 +4,7 @@
 mod audit;
 mod digest;
 mod error;
+mod kms_key;
 mod location;
 mod memory;
 pub mod metrics;
@@ -19,6 +20,7 @@ mod token;
 pub use audit::{AuditRecord, Offered, Outcome, TimeRange};
 pub use digest::Digest;
 pub use error::{ApiError, ErrorKind, Result, RuleViolation};
+pub use kms_key::KmsKey;
 pub use location::{InvalidLocation, Location, Prefix, Scheme};
 pub use memory::Memory;
 pub use name::{InvalidName, Name, SharedName, TableName};

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use headgate_model::KmsKey;
 use headgate_table::policy::PolicyPlan;
 use headgate_table::{DataFile, Field};
 use roaring::RoaringTreemap;
@@ -12,6 +13,8 @@ pub struct StagedFile {
     pub path: PathBuf,
     pub file: DataFile,
     pub rows: RowSelection<RoaringTreemap>,
+    /// The key that the file has in storage, and that whatever is made from it must have.
+    pub kms_key: Option<KmsKey>,
 }
 
 /// The rows of a file that are to be read. `D` is a set of deleted rows.

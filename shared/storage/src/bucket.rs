@@ -13,11 +13,12 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
-use headgate_model::{ApiError, Result};
+use headgate_model::{ApiError, KmsKey, Result};
 use headgate_table::parquet_validation::{Defect, decode_footer, footer_length};
 use headgate_table::{damaged_file, unreadable};
 use parquet::file::metadata::ParquetMetaData;
 
+use crate::encryption::{kms_key_of, region_of, under_key, with_key_remedy};
 use crate::s3_errors::{failure, read_failure, status};
 
 /// The size of each range in which a large object is downloaded.
@@ -65,6 +66,11 @@ pub struct Fetched {
     pub size: u64,
 }
 
+/// An object that is now on the local disk.
+pub struct Downloaded {
+    pub kms_key: Option<KmsKey>,
+}
+
 /// The condition on a key under which a write to it takes effect.
 #[derive(Clone, Copy)]
 pub enum Precondition<'a> {
@@ -77,7 +83,7 @@ pub enum Precondition<'a> {
 
 /// The outcome of one GET whose headers arrived.
 enum GetOutcome {
-    Complete(Fetched),
+    Complete(Fetched, Option<KmsKey>),
     NoSuchObject,
     /// The body broke off before its end.
     Interrupted(ByteStreamError),
@@ -90,13 +96,21 @@ impl Bucket {
 
     /// Reads an object, or an HTTP range of it, into memory. Returns `None` if there is no such object.
     pub async fn get(&self, key: &str, range: Option<String>) -> Result<Option<Fetched>> {
+        Ok(self.get_with_key(key, range).await?.map(|(fetched, _)| fetched))
+    }
+
+    pub(crate) async fn get_with_key(
+        &self,
+        key: &str,
+        range: Option<String>,
+    ) -> Result<Option<(Fetched, Option<KmsKey>)>> {
         // The SDK retries only until the headers have come, so a body that breaks off is retried here, once.
         let mut outcome = self.get_once(key, range.clone()).await?;
         if matches!(outcome, GetOutcome::Interrupted(_)) {
             outcome = self.get_once(key, range).await?;
         }
         match outcome {
-            GetOutcome::Complete(fetched) => Ok(Some(fetched)),
+            GetOutcome::Complete(fetched, kms_key) => Ok(Some((fetched, kms_key))),
             GetOutcome::NoSuchObject => Ok(None),
             GetOutcome::Interrupted(error) => Err(ApiError::unavailable(error)),
         }
@@ -107,17 +121,18 @@ impl Bucket {
             Ok(reply) => reply,
             Err(error) if status(&error) == Some(404) => return Ok(GetOutcome::NoSuchObject),
             Err(error) if status(&error) == Some(416) => {
-                return Ok(GetOutcome::Complete(Fetched { bytes: Bytes::new(), etag: String::new(), size: 0 }));
+                return Ok(GetOutcome::Complete(Fetched { bytes: Bytes::new(), etag: String::new(), size: 0 }, None));
             }
             Err(error) => return Err(read_failure(&error)),
         };
+        let kms_key = kms_key_of(&reply, region_of(&self.client));
         let whole_size = reply.content_range.as_deref().and_then(start_and_size).map(|(_, size)| size);
         let bytes = match read_whole(reply.body, reply.content_length).await {
             Ok(bytes) => bytes,
             Err(error) => return Ok(GetOutcome::Interrupted(error)),
         };
         let size = whole_size.unwrap_or(bytes.len() as u64);
-        Ok(GetOutcome::Complete(Fetched { bytes, etag: reply.e_tag.unwrap_or_default(), size }))
+        Ok(GetOutcome::Complete(Fetched { bytes, etag: reply.e_tag.unwrap_or_default(), size }, kms_key))
     }
 
     /// Starts reading an object, or an HTTP range of it. With `etag`, an object that has changed is a transient error.
@@ -169,10 +184,12 @@ impl Bucket {
         decode_footer(&tail.bytes, tail.size).map_err(refusal)
     }
 
-    /// Writes an object to the local disk. Returns false if there is no such object.
-    pub async fn download(&self, key: &str, to: &Path) -> Result<bool> {
+    /// Writes an object to the local disk. Returns `None` if there is no such object.
+    pub async fn download(&self, key: &str, to: &Path) -> Result<Option<Downloaded>> {
         let range = |start: u64| Some(format!("bytes={start}-{}", start + RANGE_BYTES - 1));
-        let Some(Fetched { bytes, etag, size }) = self.get(key, range(0)).await? else { return Ok(false) };
+        let Some((Fetched { bytes, etag, size }, kms_key)) = self.get_with_key(key, range(0)).await? else {
+            return Ok(None);
+        };
         let file = std::fs::File::create(to).map_err(temp_folder_error)?;
         file.write_all_at(&bytes, 0).map_err(temp_folder_error)?;
         let file = &file;
@@ -185,17 +202,29 @@ impl Bucket {
             file.write_all_at(&part.bytes, start).map_err(temp_folder_error)
         };
         let starts = stream::iter((1..size.div_ceil(RANGE_BYTES)).map(|number| Ok(number * RANGE_BYTES)));
-        starts.try_for_each_concurrent(RANGES_IN_FLIGHT, fetch).await.map(|()| true)
+        starts.try_for_each_concurrent(RANGES_IN_FLIGHT, fetch).await.map(|()| Some(Downloaded { kms_key }))
     }
 
     /// Writes an object. Returns false if the precondition did not hold.
     pub async fn put(&self, key: &str, bytes: impl Into<Bytes>, precondition: Precondition<'_>) -> Result<bool> {
-        self.put_body(key, ByteStream::from(bytes.into()), precondition).await
+        self.put_body(key, ByteStream::from(bytes.into()), precondition, None).await
     }
 
-    async fn put_body(&self, key: &str, body: ByteStream, precondition: Precondition<'_>) -> Result<bool> {
+    /// Writes an object that is made from a table's file, under that file's KMS key if it has one.
+    pub async fn put_under(&self, key: &str, bytes: impl Into<Bytes>, kms_key: Option<&KmsKey>) -> Result<()> {
+        self.put_body(key, ByteStream::from(bytes.into()), Precondition::None, kms_key).await.map(drop)
+    }
+
+    async fn put_body(
+        &self,
+        key: &str,
+        body: ByteStream,
+        precondition: Precondition<'_>,
+        kms_key: Option<&KmsKey>,
+    ) -> Result<bool> {
         let is_large = body.size_hint().0 > RANGE_BYTES;
-        let request = self.client.put_object().bucket(&self.name).key(key).body(body);
+        let region = region_of(&self.client);
+        let request = under_key(self.client.put_object().bucket(&self.name).key(key).body(body), kms_key, region)?;
         let mut request = match precondition {
             Precondition::None => request,
             Precondition::Absent => request.if_none_match("*"),
@@ -210,14 +239,17 @@ impl Bucket {
         match request.send().boxed().await {
             Ok(_) => Ok(true),
             Err(error) if matches!(status(&error), Some(409 | 412)) => Ok(false),
-            Err(error) => Err(failure("S3", &error, unreadable("the server is not able to write its files"))),
+            Err(error) => {
+                let error = failure("S3", &error, unreadable("the server is not able to write its files"));
+                Err(with_key_remedy(error, kms_key, region))
+            }
         }
     }
 
-    /// Writes a local file as a new object. Returns false if the key is taken.
-    pub async fn upload(&self, key: &str, from: &Path) -> Result<bool> {
+    /// Writes a local file as a new object, under `kms_key` if there is one. Returns false if the key is taken.
+    pub async fn upload(&self, key: &str, from: &Path, kms_key: Option<&KmsKey>) -> Result<bool> {
         let body = ByteStream::read_from().path(from).buffer_size(1 << 20).build().await;
-        self.put_body(key, body.map_err(ApiError::internal)?, Precondition::Absent).await
+        self.put_body(key, body.map_err(ApiError::internal)?, Precondition::Absent, kms_key).await
     }
 
     pub async fn delete(&self, key: String) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use deltalake::parquet::file::metadata::ParquetMetaData;
-use headgate_model::{ApiError, Memory, Result};
+use headgate_model::{ApiError, KmsKey, Memory, Result};
 use headgate_table::{DataFile, DeletionVector, Roots, damaged_vector, outside_roots, unreadable};
 use roaring::RoaringTreemap;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -40,10 +40,17 @@ impl DataReader<'_> {
         Ok((self.storage.bucket(object.location()), object.key().to_owned()))
     }
 
-    pub async fn download(self, file: &DataFile, to: &Path) -> Result<()> {
+    /// Writes a file to the local disk, and returns its KMS key if it has one.
+    pub async fn download(self, file: &DataFile, to: &Path) -> Result<Option<KmsKey>> {
         let (bucket, key) = self.locate(&file.path)?;
         let _permit = reserve_memory(file.size.min(DOWNLOAD_BYTES)).await?;
-        bucket.download(&key, to).await?.then_some(()).ok_or_else(|| missing(&key))
+        Ok(bucket.download(&key, to).await?.ok_or_else(|| missing(&key))?.kms_key)
+    }
+
+    /// Finds a file's KMS key, if it has one, by reading its first byte.
+    pub async fn kms_key(self, log_path: &str) -> Result<Option<KmsKey>> {
+        let (bucket, key) = self.locate(log_path)?;
+        Ok(bucket.get_with_key(&key, Some("bytes=0-0".to_owned())).await?.ok_or_else(|| missing(&key))?.1)
     }
 
     /// Reads `length` bytes of a file from offset `start`.

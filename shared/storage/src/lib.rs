@@ -2,16 +2,18 @@
 //! No other crate names a store's SDK for table data.
 
 mod bucket;
+mod bucket_policy;
 mod compatible_store;
 pub mod confinement;
 mod data_reader;
+mod encryption;
 mod inspection;
 mod int96;
 mod s3_errors;
 mod sign;
 mod storage;
 
-pub use bucket::{Bucket, Fetched, ListedObject, ObjectStream, Precondition, temp_folder_error};
+pub use bucket::{Bucket, Downloaded, Fetched, ListedObject, ObjectStream, Precondition, temp_folder_error};
 pub use data_reader::DataReader;
 pub use inspection::check_session_policies;
 pub use sign::{CredentialScope, Presigner, Session, SigningRole, UrlBuffer, UrlSigner};

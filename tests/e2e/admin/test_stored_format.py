@@ -152,6 +152,9 @@ def write_everything(own):
     assert audit_of(own, table_of(own, token, "missing").query())
     assert requests.get(f"{own.endpoint}/shares", headers={"Authorization": f"Bearer {IMPORTED}"}).ok
     own.output("iceberg", "location", "acme", "partners.sales.open", "--principal", "arn:aws:iam::111122223333:role/r")
+    # Other tests share these buckets, and their `doctor` would find statements that it has no record of.
+    for bucket in ("lake", "headgate-work"):
+        own.ports.client("s3").delete_bucket_policy(Bucket=bucket)
     secrets = {"token": token, "client": {key: client[key] for key in ("clientId", "clientSecret")}}
     items = {table: sorted(own.items(table), key=lambda item: (item["pk"]["S"], item["sk"]["S"])) for table in TABLES}
     return secrets | {"export": own.output("export")} | items

@@ -9,8 +9,8 @@ use headgate_admin::execute::ChangeOutcome;
 use headgate_admin::plan::Plan;
 
 use crate::connect::Connector;
-use crate::input;
 use crate::output::print;
+use crate::{exports, input};
 
 /// Show what would make the catalog match a YAML file, and do it
 #[derive(clap::Args)]
@@ -35,14 +35,13 @@ pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
     let deployment = connector.connect().await?;
     let plan = file.plan(&deployment, arguments.prune).await.with_context(file_name)?;
     describe(&plan).iter().try_for_each(|line| print(&printable(line)))?;
-    if plan.changes().next().is_none() {
-        return Ok(());
-    }
+    let has_changes = plan.changes().next().is_some();
+    let conclude = |text| if has_changes { print(text) } else { Ok(()) };
     if arguments.dry_run {
-        return print("This was a dry run: nothing was changed.");
+        return conclude("This was a dry run: nothing was changed.");
     }
-    apply(&deployment, &plan, print_activation_link).await?;
-    print("Applied.")
+    let applied = apply(&deployment, &plan, print_activation_link).await;
+    exports::finish(&deployment, applied.and_then(|()| conclude("Applied.")))
 }
 
 /// Returns a line for each change, and one that sums them up.

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use headgate_admin::config::TextForm;
+use headgate_admin::deployment::Deployment;
 use headgate_admin::escape::printable;
 use headgate_admin::share::{ShareRequest, share_table};
 use headgate_model::{Name, Prefix, SharedName};
 
 use crate::connect::Connector;
-use crate::output;
 use crate::profile_file::ProfileFile;
 use crate::render::how_to_rotate;
+use crate::{exports, output};
 
 /// Share one table with one recipient and write its profile, reusing whatever exists
 #[derive(clap::Args)]
@@ -35,12 +36,16 @@ pub struct Arguments {
 }
 
 pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
-    let Arguments { location, recipient, share, name, output: path } = arguments;
     let deployment = connector.connect().await?;
+    exports::finish(&deployment, share(&deployment, arguments).await)
+}
+
+async fn share(deployment: &Deployment, arguments: Arguments) -> Result<()> {
+    let Arguments { location, recipient, share, name, output: path } = arguments;
     let path = path.unwrap_or_else(|| format!("{recipient}.share").into());
     let file = ProfileFile::prepare(&path)?;
     let request = ShareRequest { location, recipient, share, name };
-    let outcome = share_table(&deployment, &request).await?;
+    let outcome = share_table(deployment, &request).await?;
 
     let ShareRequest { location, recipient, .. } = request;
     let shared_as = format!("{}.{}", outcome.share, outcome.name);

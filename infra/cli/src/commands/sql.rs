@@ -4,13 +4,14 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use headgate_admin::deployment::Deployment;
 use headgate_admin::execute::execute;
 use headgate_admin::script::Script;
 use headgate_sql::excerpt;
 
 use crate::connect::Connector;
 use crate::render::statement_rows;
-use crate::{input, output};
+use crate::{exports, input, output};
 
 /// Run statements, given as an argument, in a file or on standard input
 #[derive(clap::Args)]
@@ -64,10 +65,14 @@ pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
     };
     let script = Script::parse(&text)?;
     let deployment = connector.connect().await?;
+    exports::finish(&deployment, run_script(&deployment, &script, arguments.json).await)
+}
+
+async fn run_script(deployment: &Deployment, script: &Script<'_>, as_json: bool) -> Result<()> {
     for (done, statement) in script.statements.iter().enumerate() {
-        match execute(&deployment, &statement.value).await {
-            Ok(outcome) => output::print_rows(&statement_rows(outcome), arguments.json)?,
-            Err(error) => return Err(script.explain(&deployment, done, &error).await),
+        match execute(deployment, &statement.value).await {
+            Ok(outcome) => output::print_rows(&statement_rows(outcome), as_json)?,
+            Err(error) => return Err(script.explain(deployment, done, &error).await),
         }
     }
     Ok(())

@@ -10,7 +10,7 @@ use headgate_model::Name;
 use headgate_sql::quoted;
 use serde_json::{Value, json};
 
-pub use notices::{describe_bucket_policies, describe_notice};
+pub use notices::{describe_bucket_policies, describe_notice, describe_policy_failure};
 
 /// Returns the rows that a statement prints. The order of each row's keys is the order of the columns.
 pub fn statement_rows(outcome: StatementOutcome) -> Vec<Value> {

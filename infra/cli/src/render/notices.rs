@@ -3,7 +3,7 @@
 use anyhow::Result;
 use headgate_admin::abbreviate;
 use headgate_admin::abbreviate::quote;
-use headgate_admin::bucket_policy::{BucketPolicies, bucket_policies};
+use headgate_admin::bucket_policy::{BucketPolicies, PolicyFailure};
 use headgate_admin::escape::{printable, printable_json};
 use headgate_admin::notice::{ImportNotice, OperatorNotice};
 use headgate_model::records::Export;
@@ -24,7 +24,7 @@ pub fn describe_notice(notice: &OperatorNotice) -> String {
         }
         OperatorNotice::IcebergExportStopped(export) => describe_stopped_export(export),
         OperatorNotice::IcebergExportsNotReviewed(error) => {
-            format!("warning: the Iceberg exports were not reviewed, and will be after the next change: {error:#}")
+            format!("warning: an Iceberg export may outlive its grant, until the next change reviews it: {error:#}")
         }
         OperatorNotice::LocationWithEmptyPart(location) => format!("left out: {location:?} has an empty part"),
         OperatorNotice::UnusableLocation(error) => format!("left out: {error}"),
@@ -52,9 +52,17 @@ fn describe_import(notice: &ImportNotice) -> String {
 
 fn describe_stopped_export(export: &Export) -> String {
     let what = printable(&format!("{}.{} for {}", export.share, export.name, export.recipient));
-    let statements = describe_bucket_policies("Remove these statements from", &bucket_policies(export));
+    format!("The Iceberg export of {what} has ended. Its pointer and its bucket policy statements are gone.")
+}
+
+/// Says why a bucket's policy was not changed, and lists the statements under a heading that starts with `instruction`.
+pub fn describe_policy_failure(
+    instruction: &str,
+    PolicyFailure { bucket, statements, cause }: &PolicyFailure,
+) -> String {
+    let statements = describe_bucket_policies(instruction, &BucketPolicies::from([(&**bucket, statements.clone())]));
     let statements = statements.unwrap_or_else(|error| format!("{error:#}"));
-    format!("The Iceberg pointer of {what} is stopped. Reads by IAM go on until you act.\n{statements}")
+    format!("The policy of the bucket {bucket} was not updated: {cause:#}\n{statements}")
 }
 
 /// Lists the statements for each bucket under a heading that starts with `instruction`.

@@ -14,6 +14,7 @@ use crate::abbreviate::outline;
 use crate::config::{Configuration, Document, read_catalog};
 use crate::deployment::Deployment;
 use crate::execute::{ChangeOutcome, execute_planned};
+use crate::iceberg_export::stop_ended_exports;
 use crate::plan::Plan;
 
 pub use reference_server::read;
@@ -87,6 +88,10 @@ pub async fn apply(
     mut on_change: impl FnMut(ChangeOutcome) -> Result<()>,
 ) -> Result<()> {
     let count = plan.changes().count();
+    if count == 0 {
+        // An earlier run may have made every change, and left the statements of an export that it ended.
+        stop_ended_exports(deployment).await;
+    }
     for (done, change) in plan.changes().enumerate() {
         let outcome = execute_planned(deployment, change).await.map_err(|error| {
             abbreviate::error(&error).context(format!(

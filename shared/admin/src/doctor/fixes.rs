@@ -18,7 +18,8 @@ pub const OWN_LISTING: &str = "The check finds an object outside the table with 
     s3:ListBucket on the table's bucket and on the work bucket.";
 pub const CLOCK: &str = "Set the clock that is off by NTP. Tokens and signed URLs end by it.";
 const KMS: &str = "Add the bucket's KMS key to DataKeys. If another account owns the key, its key policy must allow \
-    kms:Decrypt for this one.";
+    kms:Decrypt for this one, and kms:GenerateDataKey for copies. Copies of a table in another region need a multi-Region \
+    key, with its replica in the stack's region in DataKeys too.";
 const BUCKET: &str = "Add the bucket to DataBuckets. If another account owns it, its bucket policy must allow s3:GetObject \
     and s3:ListBucket for this one, and it must not be a Requester Pays bucket. Objects that another account wrote into a \
     bucket with ACLs stay that account's: set the bucket's Object Ownership to \"Bucket owner enforced\".";

@@ -3,6 +3,7 @@
 mod account;
 mod client;
 mod credentials;
+mod exports;
 mod fixes;
 mod gateway;
 mod policies;
@@ -47,6 +48,7 @@ pub async fn run_checks(
     let mut report = Report::new(&mut on_check);
     let examined = examine(deployment, &name, &shares, &mut report).await;
     let examined = examined.and(policies::check(deployment, &shares, share_names.is_empty(), &mut report).await);
+    let examined = examined.and(exports::check(deployment, &shares, share_names.is_empty(), &mut report).await);
     let dropped = catalog.drop_recipient(&name).await;
     examined?;
     dropped?;

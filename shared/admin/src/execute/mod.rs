@@ -48,6 +48,10 @@ async fn audited(deployment: &Deployment, change: &Change, mode: ChangeMode) -> 
         }
         Err(error) => error,
     };
+    // A statement that is run again, to remove an export's statements, may find its own work done and be refused.
+    if !matches!(error.downcast_ref(), Some(CatalogError::Unavailable(_) | CatalogError::Denied(_))) {
+        stop_ended_exports(deployment).await;
+    }
     if mode == ChangeMode::IfNeeded
         && let Some(outcome) = already_satisfied(change, &error)
     {

@@ -28,7 +28,7 @@ impl Inspector {
         for source in &view.sources {
             commits.push(source.log.latest(None).await?);
         }
-        let ViewRows { fields, files } = compute_view(&self.storage, view, &commits, folder, view_bytes).await?;
+        let (ViewRows { fields, files }, _) = compute_view(&self.storage, view, &commits, folder, view_bytes).await?;
         Ok(PreviewFiles { fields, files })
     }
 

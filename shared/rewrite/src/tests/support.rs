@@ -180,6 +180,7 @@ impl TestTable {
     /// Lists the files whose partition values the plan admits.
     fn inputs(&self, plan: &FileRewriter) -> Vec<StagedFile> {
         let input = |file: &DataFile| StagedFile {
+            kms_key: None,
             path: self.folder.path().join(&*file.path),
             file: file.clone(),
             rows: RowSelection::Live(RoaringTreemap::new()),

@@ -168,6 +168,7 @@ impl<'a> FileCopier<'a> {
         let _room = DISK.acquire_many(megabytes + 1).await.map_err(ApiError::internal)?;
         let folder = scratch_folder()?;
         let input = stage(self.data, &source.file, &source.rows, &folder.path().join("source")).await?;
+        let kms_key = input.kms_key.clone();
         let output = folder.path().join("copy");
 
         let core = CORES.acquire().await.map_err(ApiError::internal)?;
@@ -181,7 +182,7 @@ impl<'a> FileCopier<'a> {
         match outcome {
             RewriteOutcome::NoRows => bucket.put(key, NOTHING, Precondition::Absent).await,
             RewriteOutcome::Original => bucket.put(key, ORIGINAL, Precondition::Absent).await,
-            RewriteOutcome::Written { .. } => bucket.upload(key, &output).await,
+            RewriteOutcome::Written { .. } => bucket.upload(key, &output, kms_key.as_ref()).await,
         }
         .map(drop)
     }

@@ -27,8 +27,8 @@ pub async fn stage(
             after: deleted_on_one_side(data, after.as_ref()).await?,
         },
     };
-    data.download(file, path).await?;
-    Ok(StagedFile { path: path.to_owned(), file: file.clone(), rows })
+    let kms_key = data.download(file, path).await?;
+    Ok(StagedFile { path: path.to_owned(), file: file.clone(), rows, kms_key })
 }
 
 /// Reads a file's deleted rows before or after a commit. Returns `None` for a side where the file is not in the table.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use headgate_core::{ViewContent, random_name};
-use headgate_model::{ApiError, Digest, Result};
+use headgate_model::{ApiError, Digest, KmsKey, Result};
 use headgate_protocol::delta::{FileFormat, Metadata};
 use headgate_rewrite::{FileRewriter, RowSelection, StagedSource, ViewRows, run_view, too_large};
 use headgate_snapshot::{Snapshot, SourceTable};
@@ -30,14 +30,14 @@ struct AdmittedSource<'a> {
 }
 
 /// Downloads the view's sources at these commits into `folder`, and writes its rows there. `most_bytes` limits the sources
-/// together, and again the result.
+/// together, and again the result. The key for the rows is the first that a source file has.
 pub async fn compute_view(
     storage: &Storage,
     content: &ViewContent,
     commits: &[LogFile],
     folder: &Path,
     most_bytes: u64,
-) -> Result<ViewRows> {
+) -> Result<(ViewRows, Option<KmsKey>)> {
     let mut staged = Vec::new();
     for AdmittedSource { source, plan, files } in admit_sources(content, commits, folder, most_bytes).await? {
         let data = DataReader { storage, roots: &source.roots };
@@ -47,7 +47,8 @@ pub async fn compute_view(
         let inputs = stream::iter(files).map(download).buffered(DOWNLOADS_IN_FLIGHT).try_collect().await?;
         staged.push(StagedSource { policy_plan: plan, inputs });
     }
-    run_view(&content.view, staged, folder, most_bytes).await
+    let kms_key = staged.iter().flat_map(|source| &source.inputs).find_map(|input| input.kms_key.clone());
+    Ok((run_view(&content.view, staged, folder, most_bytes).await?, kms_key))
 }
 
 /// Lists the files to download, and refuses a view that is too large before any of them is.
@@ -89,7 +90,7 @@ pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[L
     let index = job.table.copies();
     let folder = scratch_folder()?;
     let most_bytes = job.copier.limits.view_bytes;
-    let ViewRows { fields, files } =
+    let (ViewRows { fields, files }, kms_key) =
         compute_view(&job.copier.storage, content, commits, folder.path(), most_bytes).await?;
     let time = commits.iter().map(|commit| commit.modified).max().unwrap_or_default();
 
@@ -99,7 +100,7 @@ pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[L
         // Two runs may order the rows differently, so each names its files anew.
         let name = random_name()?;
         let key = index.key_of(name, PARQUET);
-        index.bucket.upload(&key, path).await?;
+        index.bucket.upload(&key, path, kms_key.as_ref()).await?;
         let mut tail =
             index.bucket.tail(&key).await?.ok_or_else(|| ApiError::unavailable("a view's file was not stored"))?;
         let file = DataFile::new(index.uri_of(name, PARQUET), tail.size, time + order);

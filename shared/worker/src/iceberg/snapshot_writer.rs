@@ -189,7 +189,8 @@ impl SnapshotWriter<'_> {
             let content = position_deletes(&described.entry.path, deleted.iter()).map_err(ApiError::internal)?;
             let bytes = content.len() as u64;
             let name = random_name()?;
-            self.index().put_object(name, DELETES, content).await?;
+            let kms_key = data.kms_key(&file.path).await?;
+            self.index().bucket.put_under(&self.index().key_of(name, DELETES), content, kms_key.as_ref()).await?;
             described.entry.deletes =
                 Some(Deletes { path: self.index().uri_of(name, DELETES), bytes, records: deleted.len() });
         }

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from support.oracles.iam.evaluator import effects
 from support.oracles.iam.grants import grants_of, statements_of, trusted_by
 from support.oracles.iam.needs import Need
+from support.stack.encryption import KEY
 from support.stack.parameters import PSEUDO, ResolvedTemplate
 from support.stack.routes import binary_of, expanded, listed
 
@@ -27,6 +28,7 @@ def parameters_for(environment):
     prefixes = [prefix.strip() for prefix in environment.get("HEADGATE_ICEBERG_PREFIXES", "").split(",") if prefix]
     parameters = {
         "DataBuckets": ",".join([DATA_BUCKET, *(prefix.partition("/")[0] for prefix in prefixes)]),
+        "DataKeys": KEY,
         "IcebergPrefixes": ",".join(prefixes),
         "AuditRetentionDays": environment.get("HEADGATE_AUDIT_RETENTION_DAYS", "0"),
     }
@@ -83,7 +85,7 @@ class Caller:
     def is_at_store(self, port, need):
         """A store has its own key and its own rules."""
         store = self.environment.get("HEADGATE_S3_ENDPOINT")
-        return bool(store) and port == urlsplit(store).port and need.action.startswith(("s3:", "sts:"))
+        return bool(store) and port == urlsplit(store).port and need.action.startswith(("s3:", "sts:", "kms:"))
 
     def arn_of(self, need):
         service = need.action.partition(":")[0]

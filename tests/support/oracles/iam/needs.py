@@ -11,10 +11,13 @@ UNKNOWN = "unknown:Call"
 # IAM has no action for a transaction, only for its members.
 MEMBERS = {"Put": "PutItem", "Update": "UpdateItem", "Delete": "DeleteItem", "ConditionCheck": "ConditionCheckItem"}
 LISTING = {"list-type", "prefix", "delimiter", "start-after", "continuation-token", "max-keys", "encoding-type"}
-# Any other may need a permission of its own, as tags, ACLs, copies and KMS keys do.
+# Any other may need a permission of its own, as tags, ACLs and copies do.
 PLAIN_HEADERS = ("date", "content-sha256", "security-token", "user-agent", "checksum-", "sdk-checksum-", "meta-")
 # A file's checksum follows its body.
 PLAIN_HEADERS += ("trailer", "decoded-content-length")
+KEY_HEADER = "x-amz-server-side-encryption-aws-kms-key-id"
+# These need no more than the key that `KEY_HEADER` names.
+WITH_A_KEY = {KEY_HEADER, "x-amz-server-side-encryption", "x-amz-server-side-encryption-bucket-key-enabled"}
 LONGEST_VALUE = 100
 
 
@@ -22,7 +25,7 @@ class Need(NamedTuple):
     """A need is one action on one resource that a request requires."""
 
     action: str
-    # By its local name: a table, `bucket`, `bucket/key`, a function, a role or a secret.
+    # By its local name: a table, `bucket`, `bucket/key`, a function, a role, a KMS key or a secret.
     resource: str
     # For DynamoDB, the `Key` or `Item` or the attributes that a `Query` asks for. For STS, the session's `Policy`.
     detail: dict | None = None
@@ -43,6 +46,9 @@ def needs_for_not_found(needs):
 
 
 def _s3(method, target, headers, body):
+    if method == "PUT" and KEY_HEADER in headers:
+        others = {name: value for name, value in headers.items() if name not in WITH_A_KEY}
+        return [*_s3(method, target, others, body), Need("kms:GenerateDataKey", headers[KEY_HEADER])]
     path, _, query = target.partition("?")
     bucket, _, key = unquote(path).removeprefix("/").partition("/")
     asked = {
