@@ -120,11 +120,12 @@ impl<'a> FileCopier<'a> {
         let outcome = staged.compute(rewrite).await?;
         tracing::info!(?outcome, source_bytes = source.file.size, "a file was rewritten");
 
+        let kms_key = staged.kms_key();
         let bucket = &self.index.bucket;
         match outcome {
             RewriteOutcome::NoRows => bucket.put(key, NOTHING, Precondition::Absent).await,
             RewriteOutcome::Original => bucket.put(key, ORIGINAL, Precondition::Absent).await,
-            RewriteOutcome::Written { .. } => bucket.upload(key, &output).await,
+            RewriteOutcome::Written { .. } => bucket.upload(key, &output, kms_key).await,
         }
         .map(drop)
     }

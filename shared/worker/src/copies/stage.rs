@@ -32,8 +32,8 @@ pub async fn stage(
             after: deleted_on_one_side(data, after.as_ref()).await?,
         },
     };
-    data.download(file, path).await?;
-    Ok(StagedFile { path: path.to_owned(), file: file.clone(), rows })
+    let kms_key = data.download(file, path).await?;
+    Ok(StagedFile { path: path.to_owned(), file: file.clone(), rows, kms_key })
 }
 
 /// Reads a file's deleted rows before or after a commit. Returns `None` for a side where the file is not in the table.
@@ -69,6 +69,10 @@ impl Staged {
         let folder = scratch_folder()?;
         let input = stage(data, file, rows, &folder.path().join("source")).await?;
         Ok(Self { input: Arc::new(input), folder, _room: room })
+    }
+
+    pub fn kms_key(&self) -> Option<&KmsKey> {
+        self.input.kms_key.as_ref()
     }
 
     pub fn folder(&self) -> &Path {

@@ -27,6 +27,8 @@ const PARQUET: &str = "parquet";
 pub struct ComputedView {
     pub rows: ViewRows,
     sources: Vec<String>,
+    /// The KMS key of the first source file that has one.
+    kms_key: Option<KmsKey>,
 }
 
 /// The files of one source that its policy's partition conditions let through, each with its place on the disk.
@@ -37,7 +39,7 @@ struct AdmittedSource<'a> {
 }
 
 /// Downloads the view's sources at these commits into `folder`, and writes its rows there. `most_bytes` limits the sources
-/// together, and again the result.
+/// together, and again the result. The key for the rows is the first that a source file has.
 pub async fn compute_view(
     storage: &Storage,
     content: &ViewContent,
@@ -56,7 +58,8 @@ pub async fn compute_view(
         let inputs = stream::iter(files).map(download).buffered(DOWNLOADS_IN_FLIGHT).try_collect().await?;
         staged.push(StagedSource { policy_plan: plan, inputs });
     }
-    Ok(ComputedView { rows: run_view(&content.view, staged, folder, most_bytes).await?, sources })
+    let kms_key = staged.iter().flat_map(|source| &source.inputs).find_map(|input| input.kms_key.clone());
+    Ok(ComputedView { kms_key, rows: run_view(&content.view, staged, folder, most_bytes).await?, sources })
 }
 
 /// Lists the files to download, and refuses a view that is too large before any of them is.
@@ -99,7 +102,7 @@ pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[L
     let index = job.table.copies();
     let folder = scratch_folder()?;
     let most_bytes = job.copier.limits.view_bytes;
-    let ComputedView { rows: ViewRows { fields, files }, sources } =
+    let ComputedView { rows: ViewRows { fields, files }, sources, kms_key } =
         compute_view(&job.copier.storage, content, commits, folder.path(), most_bytes).await?;
     let time = commits.iter().map(|commit| commit.modified).max().unwrap_or_default();
 
@@ -109,7 +112,7 @@ pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[L
     record_derivations(index, &[Derivation { names: names.clone(), sources }]).await?;
     for ((path, &name), order) in files.iter().zip(&names).zip(0..) {
         let key = index.key_of(name, PARQUET);
-        index.bucket.upload(&key, path).await?;
+        index.bucket.upload(&key, path, kms_key.as_ref()).await?;
         let mut tail =
             index.bucket.tail(&key).await?.ok_or_else(|| ApiError::unavailable("a view's file was not stored"))?;
         let file = DataFile::new(index.uri_of(name, PARQUET), tail.size, time + order);

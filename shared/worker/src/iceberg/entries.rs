@@ -176,7 +176,8 @@ impl EntryWriter<'_> {
             let bytes = content.len() as u64;
             let name = random_name()?;
             let index = self.job.table.copies();
-            index.put_object(name, DELETES, content).await?;
+            let kms_key = data.kms_key(&file.path).await?;
+            index.bucket.put_under(&index.key_of(name, DELETES), content, kms_key.as_ref()).await?;
             described.entry.deletes =
                 Some(Deletes { path: index.uri_of(name, DELETES), bytes, records: deleted.len() });
         }
