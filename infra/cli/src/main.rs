@@ -61,7 +61,7 @@ async fn main() -> ExitCode {
     match run(Arguments::parse(), Environment::read()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            output::tell(&format!("error: {error:#}"));
+            output::tell(&format!("error: {}", headgate_admin::with_values(&error)));
             ExitCode::FAILURE
         }
     }

@@ -1,12 +1,48 @@
 //! This module words the errors of the serving code for an operator.
 
-use anyhow::{Error, anyhow};
+use std::fmt;
+
+use anyhow::Error;
 use headgate_model::{ApiError, ErrorKind};
+
+/// A refusal that is told by its cause alone.
+#[derive(Debug)]
+struct Refusal(ApiError);
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.0.cause.as_ref().unwrap_or(&self.0.message))
+    }
+}
+
+impl std::error::Error for Refusal {}
 
 /// Reveals the cause of a refusal. A recipient is not told what is wrong with a policy, but the operator is.
 pub fn for_operator(error: ApiError) -> Error {
-    match (error.kind, &error.cause) {
-        (ErrorKind::Forbidden | ErrorKind::NotFound, Some(cause)) => anyhow!("{cause}"),
+    match error.kind {
+        ErrorKind::Forbidden | ErrorKind::NotFound => Refusal(error).into(),
         _ => error.into(),
+    }
+}
+
+/// Words an error and its causes with the table's values that they quote. The text is for the operator's terminal
+/// alone: the error's own `Display`, which an audit record gets, has no values.
+pub fn with_values(error: &Error) -> String {
+    let parts = error.chain().map(|part| match (part.downcast_ref::<ApiError>(), part.downcast_ref()) {
+        (Some(own), _) => own.clone().revealed().to_string(),
+        (_, Some(Refusal(own))) => Refusal(own.clone().revealed()).to_string(),
+        _ => part.to_string(),
+    });
+    Vec::from_iter(parts).join(": ")
+}
+
+#[test]
+fn only_the_text_for_the_terminal_has_a_quoted_value() {
+    for kind in [ErrorKind::Forbidden, ErrorKind::TableUnreadable] {
+        let error =
+            for_operator(ApiError::new(kind, "No.").because("a cast failed").quoting("'secret'")).context("acme");
+        assert!(!format!("{error:#} {error:?}").contains("secret"));
+        let shown = with_values(&error);
+        assert!(shown.starts_with("acme: ") && shown.contains("a cast failed: 'secret'"), "{shown}");
     }
 }

@@ -28,3 +28,5 @@ pub mod share;
 pub mod usage;
 mod validate;
 pub mod warm;
+
+pub use error::with_values;

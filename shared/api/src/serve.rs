@@ -15,7 +15,6 @@ use lambda_http::{Error, Request, lambda_runtime, service_fn};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
-use tracing_subscriber::EnvFilter;
 
 use crate::authenticate::authenticate;
 use crate::error_reply::error_reply;
@@ -24,7 +23,7 @@ use crate::reply::Reply;
 use crate::request::RequestContext;
 use crate::request_audit::audit_record;
 use crate::state::ApiState;
-use crate::{Endpoint, iceberg};
+use crate::{Endpoint, iceberg, logging};
 
 /// The limit on a request's body. It is twice the size of the hints that are read, since a client may send the same
 /// ones in both syntaxes.
@@ -104,7 +103,12 @@ where
     lambda_runtime::run(service_fn(|event: LambdaEvent<E>| {
         let span = tracing::error_span!("job", request_id = event.context.request_id);
         let work = handler(state, event.payload).instrument(span).boxed_local();
-        async { work.await.map_err(|error| error.to_string()) }
+        // The runtime would log the message of a panic that reached it.
+        AssertUnwindSafe(work).catch_unwind().map(|outcome| {
+            outcome
+                .unwrap_or_else(|_| Err(ApiError::internal("the worker panicked")))
+                .map_err(|error| error.to_string())
+        })
     }))
     .await
 }
@@ -112,10 +116,7 @@ where
 /// Sets up logging and metrics, and builds the state that all functions have.
 async fn start(settings: Settings, attempts: u32) -> Result<&'static ApiState> {
     let process = &settings.process;
-    // The configured level applies to Headgate alone: below warnings, the libraries print whole requests, tokens
-    // included.
-    let filter = EnvFilter::new(format!("warn,headgate={}", process.log_level));
-    tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).with_env_filter(filter).init();
+    logging::start(process.log_level);
     metrics::switch_on(&process.deployment);
     if let Some(megabytes) = process.memory_megabytes {
         Memory::set_for_process(megabytes);

@@ -1,5 +1,7 @@
 //! Every way a request can fail, and the one place where that becomes a status.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// The result of a request, a job or any step of one.
@@ -72,16 +74,29 @@ pub struct ApiError {
     pub kind: ErrorKind,
     /// The text that the recipient is shown.
     pub message: String,
-    /// The underlying cause, which goes only to the log and the audit record.
+    /// The underlying cause, which goes to the log, the audit record and a job's record. It never has a table's values.
     pub cause: Option<String>,
+    /// The cause with the values that it is about, which only the operator's own commands print.
+    #[serde(skip)]
+    detail: Option<Detail>,
     /// Whether storage refused the server access, which a changed permission can fix at any moment.
     #[serde(skip)]
     is_storage_denial: bool,
 }
 
+/// Text that may quote a table's values. It is left out of `Debug`, so that no log line can have it by accident.
+#[derive(Clone, PartialEq, Eq)]
+struct Detail(String);
+
+impl fmt::Debug for Detail {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("..")
+    }
+}
+
 impl ApiError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), cause: None, is_storage_denial: false }
+        Self { kind, message: message.into(), cause: None, detail: None, is_storage_denial: false }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -101,8 +116,31 @@ impl ApiError {
         Self::new(ErrorKind::Internal, "The server failed. Give the request id to the provider.").because(cause)
     }
 
+    /// Sets the cause. Text that may have a value, such as a library's message or a data file's key, belongs in
+    /// [`Self::quoting`] instead.
     pub fn because(self, cause: impl ToString) -> Self {
-        Self { cause: Some(cause.to_string()), ..self }
+        Self { cause: Some(cause.to_string()), detail: None, ..self }
+    }
+
+    /// Adds to the cause a text that may have a table's values. The cause itself only says how to see that text.
+    pub fn quoting(self, text: impl ToString) -> Self {
+        if let Some(Detail(earlier)) = &self.detail {
+            return Self { detail: Some(Detail(format!("{earlier}: {}", text.to_string()))), ..self };
+        }
+        let cause = self.cause.as_deref().unwrap_or("the cause may quote data");
+        let detail = Detail(format!("{cause}: {}", text.to_string()));
+        Self { cause: Some(format!("{cause}; run headgate preview to see more")), detail: Some(detail), ..self }
+    }
+
+    /// Names, before the cause, the column or the part of a policy in which the failure arose.
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        let placed = |text: String| format!("in {place}, {text}");
+        Self { cause: self.cause.map(placed), detail: self.detail.map(|detail| Detail(placed(detail.0))), ..self }
+    }
+
+    /// Puts the quoted values into the cause. The result is for the operator's terminal, and must not be stored.
+    pub fn revealed(self) -> Self {
+        Self { cause: self.detail.map(|detail| detail.0).or(self.cause), detail: None, ..self }
     }
 
     /// Marks the error as storage's refusal of the server's own access.
@@ -135,4 +173,13 @@ fn only_a_failure_that_follows_from_the_inputs_is_permanent() {
         assert!(!of_kind(kind).is_permanent(), "{kind:?}");
     }
     assert!(!of_kind(ErrorKind::TableUnreadable).denied_by_storage().because("AccessDenied").is_permanent());
+}
+
+#[test]
+fn a_quoted_value_is_in_no_form_of_the_error_until_it_is_revealed() {
+    let error = ApiError::internal("a cast failed").quoting("'secret'").within("a mask");
+    for text in [error.to_string(), format!("{error:?}"), serde_json::to_string(&error).unwrap()] {
+        assert!(text.contains("in a mask, a cast failed; run headgate preview") && !text.contains("secret"), "{text}");
+    }
+    assert_eq!(error.revealed().cause.unwrap(), "in a mask, a cast failed: 'secret'");
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use futures::FutureExt;
+use tokio::task::JoinError;
 use tracing::Instrument;
 
 use crate::error::{ApiError, Result};
@@ -17,12 +18,17 @@ pub fn cores() -> usize {
 pub fn compute<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> impl Future<Output = Result<T>> {
-    tokio::task::spawn_blocking(work).map(|outcome| outcome.map_err(ApiError::internal)?)
+    tokio::task::spawn_blocking(work).map(|outcome| outcome.map_err(task_failed)?)
 }
 
 /// Starts a task at once, so that it goes on while its caller waits for a slow client.
 pub fn detach<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> impl Future<Output = Result<T>> {
-    tokio::spawn(work.in_current_span()).map(|outcome| outcome.map_err(ApiError::internal)?)
+    tokio::spawn(work.in_current_span()).map(|outcome| outcome.map_err(task_failed)?)
+}
+
+/// Converts the error of a task that did not finish. Its text has the panic's message, which can quote a value.
+pub fn task_failed(error: JoinError) -> ApiError {
+    ApiError::internal(if error.is_panic() { "a task panicked" } else { "a task was cancelled" }).quoting(error)
 }

@@ -8,7 +8,7 @@ use headgate_model::{AppliedFunction, ColumnRef, Result};
 use headgate_table::policy::{FileMode, PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, call, refusal};
 use headgate_table::{Field, TableConfiguration, same_name};
 
-use crate::errors::failed;
+use crate::errors::failed_to_plan;
 use crate::input::StagedSource;
 use crate::plan::FileRewriter;
 use crate::spark::Session;
@@ -62,6 +62,6 @@ pub async fn view_fields(view: &ResolvedView, configs: &[Arc<TableConfiguration>
         })
     });
     let (frame, columns) = crate::view::plan(view, sources.collect::<Result<_>>()?).await?;
-    frame.create_physical_plan().await.map_err(failed)?;
+    frame.create_physical_plan().await.map_err(failed_to_plan)?;
     Ok(columns.into_iter().map(|(_, field)| field).collect())
 }

@@ -10,7 +10,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use headgate_model::{ApiError, Result};
 use headgate_sql::syntax::{columns_in, joined};
 use headgate_table::policy::{FileMode, PolicyPlan, refusal};
-use headgate_table::{DataFile, Field};
+use headgate_table::{DataFile, Field, may_need_rebase};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use sqlparser::ast::{BinaryOperator, Expr};
 
@@ -114,7 +114,9 @@ impl FileRewriter {
                     Output::Unmasked(index) => Arc::clone(
                         rows.columns().get(*index).ok_or_else(|| ApiError::internal("a column was not read"))?,
                     ),
-                    Output::Masked(mask) => evaluate(mask, &rows)?,
+                    Output::Masked(mask) => {
+                        evaluate(mask, &rows).map_err(|error| error.within(format!("the mask of {}", field.name)))?
+                    }
                 };
                 conform(&values, &field.data_type, target.data_type(), Naming::Logical).map_err(failed)
             });
@@ -130,6 +132,7 @@ impl FileRewriter {
             && matches!(input.rows, RowSelection::Live(_))
             // A mask gives a value also where an old file lacks the column.
             && self.policy_plan.policy.masks.is_empty()
+            && !may_need_rebase(footer.metadata())
             && shows_only_visible(footer.metadata().file_metadata(), &self.policy_plan))
         {
             return Ok(false);
@@ -187,5 +190,6 @@ fn evaluate(expression: &Compiled, rows: &RecordBatch) -> Result<ArrayRef> {
 
 /// Evaluates a condition for each row. A row for which it is null does not match.
 fn matching_rows(test: &Compiled, rows: &RecordBatch) -> Result<BooleanArray> {
-    evaluate(test, rows)?.as_boolean_opt().cloned().ok_or_else(|| refusal("a condition does not give a boolean"))
+    let matches = evaluate(test, rows).map_err(|error| error.within("the row filter or partition clause"))?;
+    matches.as_boolean_opt().cloned().ok_or_else(|| refusal("a condition does not give a boolean"))
 }

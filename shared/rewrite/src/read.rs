@@ -11,7 +11,7 @@ use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, Field
 use headgate_model::{ApiError, Result};
 use headgate_table::{
     DataFile, DataType, Field, Kind, TableConfiguration, binary_partition_value, canonical_partition_value,
-    check_vector, parquet_validation, unreadable,
+    check_vector, file_name, parquet_validation, unreadable,
 };
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -23,6 +23,7 @@ use roaring::RoaringTreemap;
 
 use crate::conform::{Naming, cast, conform};
 use crate::input::{RowSelection, StagedFile};
+use crate::rebase::Rebaser;
 use crate::types::arrow_field;
 
 pub const CHANGE_TYPE: &str = "_change_type";
@@ -36,8 +37,17 @@ pub struct Columns {
     pub schema: SchemaRef,
 }
 
-pub fn damaged(cause: impl ToString) -> ApiError {
+/// Converts a library's error over a data file. Its message can quote the file's values.
+fn damaged(error: impl ToString) -> ApiError {
+    malformed("the file cannot be decoded, or cast to the table's types").quoting(error)
+}
+
+fn malformed(cause: &'static str) -> ApiError {
     unreadable("one of its data files is damaged or does not fit its schema").because(cause)
+}
+
+fn naming_file(file: &DataFile) -> impl FnOnce(ApiError) -> ApiError {
+    move |error| error.within(format!("the file {}", file_name(&file.path)))
 }
 
 impl Columns {
@@ -55,7 +65,7 @@ impl Columns {
     pub fn partition_row(&self, file: &DataFile) -> Result<RecordBatch> {
         let value = |(field, target): (&Field, &FieldRef)| {
             let text = file.partition_value(field.physical_name(self.config.metadata.maps_columns()));
-            match text.filter(|_| self.config.is_partition_column(&field.name)) {
+            let value = match text.filter(|_| self.config.is_partition_column(&field.name)) {
                 Some(text) if field.data_type.primitive() == Some("binary") => {
                     cast(&BinaryArray::from_vec(vec![&binary_partition_value(text)]), target.data_type())
                 }
@@ -64,14 +74,13 @@ impl Columns {
                     cast(&StringArray::from(vec![&*canonical_partition_value(&kind, text)]), target.data_type())
                 }
                 None => Ok(new_null_array(target.data_type(), 1)),
-            }
+            };
+            value.map_err(|cause| {
+                let error = unreadable("a partition value does not fit its column");
+                error.because(format!("the column {}", field.name)).quoting(cause)
+            })
         };
-        let values = self.fields.iter().zip(self.schema.fields()).map(value).collect::<std::result::Result<_, _>>();
-        batch(
-            &self.schema,
-            values.map_err(|cause| unreadable("a partition value does not fit its column").because(cause))?,
-            1,
-        )
+        batch(&self.schema, self.fields.iter().zip(self.schema.fields()).map(value).collect::<Result<_>>()?, 1)
     }
 
     /// Reads the selected rows of a file. Changed rows have their `_change_type` as a further column.
@@ -91,7 +100,7 @@ impl Columns {
         }
         if matches!(input.rows, RowSelection::Recorded) {
             let found = Naming::Logical.find(&Field::new(CHANGE_TYPE, DataType::Primitive("string".into())), stored);
-            roots.push(Some(found.ok_or_else(|| damaged("a change file has no _change_type"))?));
+            roots.push(Some(found.ok_or_else(|| malformed("a change file has no _change_type"))?));
         }
         let mut read = Vec::from_iter(roots.iter().flatten().copied());
         read.sort_unstable();
@@ -105,19 +114,20 @@ impl Columns {
         .with_projection(ProjectionMask::roots(footer.parquet_schema(), read.iter().copied()))
         .with_batch_size(batch_size(footer));
         let constants = self.partition_row(&input.file)?;
+        let rebaser = Rebaser::new(footer.metadata().file_metadata(), &read);
         let mut first_row = 0;
         Ok(counted(reader.build().map_err(damaged)?, stated_rows).map(move |stored| {
-            let stored = stored?;
+            let stored = stored.and_then(|rows| rebaser.rebase(rows)).map_err(naming_file(&input.file))?;
             let column_at = |root: &Option<usize>| stored.columns().get(read.binary_search(root.as_ref()?).ok()?);
             let first_of_each = UInt32Array::from(vec![0; stored.num_rows()]);
-            let columns =
-                self.fields.iter().zip(constants.columns()).zip(&roots).map(
-                    |((field, constant), root)| match column_at(root) {
-                        Some(column) => conform(column, &field.data_type, constant.data_type(), naming),
-                        None => take(constant, &first_of_each, None),
-                    },
-                );
-            let mut columns: Vec<_> = columns.collect::<std::result::Result<_, _>>().map_err(damaged)?;
+            let columns = self.fields.iter().zip(constants.columns()).zip(&roots).map(|((field, constant), root)| {
+                match column_at(root) {
+                    Some(column) => conform(column, &field.data_type, constant.data_type(), naming),
+                    None => take(constant, &first_of_each, None),
+                }
+                .map_err(|cause| damaged(cause).within(format!("the column {}", field.name)))
+            });
+            let mut columns: Vec<_> = columns.collect::<Result<_>>()?;
 
             let rows = first_row..first_row + stored.num_rows() as u64;
             first_row = rows.end;
@@ -173,7 +183,7 @@ fn decoded_bytes(group: &RowGroupMetaData) -> i64 {
 fn counted(mut batches: ParquetRecordBatchReader, mut left: i64) -> impl Iterator<Item = Result<RecordBatch>> {
     std::iter::from_fn(move || match batches.next() {
         Some(rows) => Some(rows.inspect(|rows| left = left.saturating_sub(rows.num_rows() as i64)).map_err(damaged)),
-        None => (std::mem::take(&mut left) != 0).then(|| Err(damaged("it has other rows than it states"))),
+        None => (std::mem::take(&mut left) != 0).then(|| Err(malformed("it has other rows than it states"))),
     })
 }
 
@@ -186,10 +196,11 @@ pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<
     .map_err(ApiError::internal)
 }
 
-pub fn open(StagedFile { path, rows, .. }: &StagedFile) -> Result<ArrowReaderMetadata> {
+pub fn open(StagedFile { path, rows, file: logged }: &StagedFile) -> Result<ArrowReaderMetadata> {
     let file = File::open(path).map_err(ApiError::internal)?;
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let footer = Arc::new(parquet_validation::check_file(&file).map_err(|defect| defect.into_error(damaged))?);
+    let checked = parquet_validation::check_file(&file).map_err(|defect| defect.into_error(malformed));
+    let footer = Arc::new(checked.map_err(naming_file(logged))?);
     let vectors = match rows {
         RowSelection::Live(deleted) => vec![deleted],
         RowSelection::Recorded => Vec::new(),

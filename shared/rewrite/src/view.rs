@@ -20,7 +20,7 @@ use headgate_table::policy::{ResolvedView, refusal};
 use headgate_table::{DataType, Field};
 
 use crate::conform::{Naming, conform};
-use crate::errors::{failed, too_large};
+use crate::errors::{failed, failed_to_plan, too_large};
 use crate::input::{StagedFile, StagedSource, ViewRows};
 use crate::plan::FileRewriter;
 use crate::read::{batch, open};
@@ -118,7 +118,10 @@ pub async fn plan(view: &ResolvedView, sources: Vec<StagedSource>) -> Result<(Da
             rewriter.schema.fields().iter().map(|field| field.as_ref().clone().with_name(field.name().to_lowercase()));
         let schema = Arc::new(Schema::new(Vec::from_iter(lowered)));
         let rows = Arc::new(SourceRows { rewriter, inputs: inputs.into(), schema: Arc::clone(&schema) });
-        session.register(&source.table.name, Arc::new(StreamingTable::try_new(schema, vec![rows]).map_err(failed)?))?;
+        session.register(
+            &source.table.name,
+            Arc::new(StreamingTable::try_new(schema, vec![rows]).map_err(failed_to_plan)?),
+        )?;
     }
     let (frame, schema) = session.query(&view.query).await?;
 

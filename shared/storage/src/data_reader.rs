@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use deltalake::parquet::file::metadata::ParquetMetaData;
 use headgate_model::{ApiError, Memory, Result};
-use headgate_table::{DataFile, DeletionVector, Roots, damaged_vector, outside_roots, unreadable};
+use headgate_table::{DataFile, DeletionVector, Roots, damaged_vector, missing_file, outside_roots};
 use roaring::RoaringTreemap;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -43,20 +43,20 @@ impl DataReader<'_> {
     pub async fn download(self, file: &DataFile, to: &Path) -> Result<()> {
         let (bucket, key) = self.locate(&file.path)?;
         let _permit = reserve_memory(file.size.min(DOWNLOAD_BYTES)).await?;
-        bucket.download(&key, to).await?.then_some(()).ok_or_else(|| missing(&key))
+        bucket.download(&key, to).await?.then_some(()).ok_or_else(|| missing_file(&key))
     }
 
     /// Reads `length` bytes of a file from offset `start`.
     pub async fn part(self, log_path: &str, start: u64, length: u64) -> Result<Bytes> {
         let (bucket, key) = self.locate(log_path)?;
         let fetched = bucket.get(&key, Some(format!("bytes={start}-{}", start + length - 1))).await?;
-        Ok(fetched.ok_or_else(|| missing(&key))?.bytes)
+        Ok(fetched.ok_or_else(|| missing_file(&key))?.bytes)
     }
 
     /// Reads a file's size and its Parquet footer.
     pub async fn footer(self, log_path: &str) -> Result<(u64, ParquetMetaData)> {
         let (bucket, key) = self.locate(log_path)?;
-        let mut tail = bucket.tail(&key).await?.ok_or_else(|| missing(&key))?;
+        let mut tail = bucket.tail(&key).await?.ok_or_else(|| missing_file(&key))?;
         Ok((tail.size, bucket.footer(&key, &mut tail).await?))
     }
 
@@ -91,7 +91,7 @@ impl DataReader<'_> {
         // In its file a vector stands between its length and its checksum.
         let start = usize::try_from(vector.offset.unwrap_or(1)).map_err(|_| damaged_vector())?;
         let fetched = bucket.get(&key, Some(format!("bytes={start}-{}", start + length + 7))).await?;
-        let framed = fetched.ok_or_else(|| missing(&key))?.bytes;
+        let framed = fetched.ok_or_else(|| missing_file(&key))?.bytes;
         let (bytes, stated) = framed.get(4..).and_then(<[u8]>::split_last_chunk).ok_or_else(damaged_vector)?;
         let mut sum = flate2::Crc::new();
         sum.update(bytes);
@@ -99,8 +99,4 @@ impl DataReader<'_> {
             .then(|| bytes.to_vec())
             .ok_or_else(damaged_vector)
     }
-}
-
-fn missing(key: &str) -> ApiError {
-    unreadable("one of its data files is missing").because(key)
 }

@@ -68,7 +68,8 @@ async fn has_far_time(
         let bytes = data.part(&file.path, start, length).await?;
         pages.check_pages(&mut Cursor::new(&bytes), start).map_err(|cause| damaged_file(&file.path, cause))?;
         let path = file.path.clone();
-        let damaged = move |cause: ParquetError| damaged_file(&path, &cause.to_string());
+        let damaged =
+            move |cause: ParquetError| damaged_file(&path, "its INT96 times cannot be decoded").quoting(cause);
         if compute(move || holds_far_time(chunk, rows, bytes).map_err(damaged)).await? {
             return Ok(true);
         }

@@ -46,8 +46,38 @@ where
     if let Some(own) = causes.find_map(|cause| cause.downcast_ref::<ApiError>()) {
         return own.clone();
     }
-    let cause = format!("{service}: {}", describe_sdk_error(error));
-    if is_permanent(error) { permanent.denied_by_storage().because(cause) } else { ApiError::unavailable(cause) }
+    let failed = |text: &str| {
+        let cause = format!("{service}: {text}");
+        if is_permanent(error) { permanent.denied_by_storage().because(cause) } else { ApiError::unavailable(cause) }
+    };
+    let text = describe_sdk_error(error);
+    // A store's message can name the object, whose folders can be named by partition values.
+    if service == "S3" && text.contains(['/', '%']) {
+        return failed(&without_keys(error.code(), &text)).quoting(text);
+    }
+    failed(&text)
+}
+
+/// Reduces the description of an error to its code, and the words in it that tell which permission is lacking.
+fn without_keys(code: Option<&str>, text: &str) -> String {
+    let telling = [
+        "s3:GetObject",
+        "s3:PutObject",
+        "s3:DeleteObject",
+        "s3:ListBucket",
+        "kms:Decrypt",
+        "kms:GenerateDataKey",
+        "explicit deny",
+        "identity-based policy",
+        "resource-based policy",
+        "service control policy",
+        "resource control policy",
+        "session policy",
+        "permissions boundary",
+        "VPC endpoint policy",
+    ];
+    let found = telling.into_iter().filter(|words| text.contains(words));
+    Vec::from_iter(std::iter::once(code.unwrap_or("the call failed")).chain(found)).join(", ")
 }
 
 /// Converts the error of a read of a table's log or files.
@@ -60,4 +90,13 @@ where
         error,
         ApiError::new(ErrorKind::TableUnreadable, "The server is not able to read the table's storage."),
     )
+}
+
+#[test]
+fn a_denial_keeps_its_reason_and_loses_its_key() {
+    let text = "no s3:GetObject on arn:aws:s3:::lake/desk=secret/a, with an explicit deny in a resource-based policy";
+    assert_eq!(
+        without_keys(Some("AccessDenied"), text),
+        "AccessDenied, s3:GetObject, explicit deny, resource-based policy"
+    );
 }

@@ -1,6 +1,7 @@
 //! The errors for a table that cannot be read or shared.
 
 use headgate_model::{ApiError, ErrorKind};
+use percent_encoding::percent_decode_str;
 
 /// The refusal of a sound table that is past one of Headgate's limits. `limit` says which.
 pub fn past_limit(limit: &str) -> ApiError {
@@ -21,9 +22,20 @@ pub fn outside_roots() -> ApiError {
     unreadable("its log names a file outside the locations that the provider registered for it")
 }
 
-pub fn damaged_file(key: &str, cause: &str) -> ApiError {
-    let what = if key.contains("_delta_log/") { "its Delta log" } else { "one of its data files" };
-    unreadable(&format!("{what} is damaged")).because(format!("{key}: {cause}"))
+pub fn damaged_file(key: &str, cause: &'static str) -> ApiError {
+    if key.contains("_delta_log/") {
+        return unreadable("its Delta log is damaged").because(format!("{key}: {cause}"));
+    }
+    unreadable("one of its data files is damaged").because(format!("{}: {cause}", file_name(key))).quoting(key)
+}
+
+pub fn missing_file(key: &str) -> ApiError {
+    unreadable("one of its data files is missing").because(file_name(key)).quoting(key)
+}
+
+/// The last part of a key or of a log's path. The folders before it can be named by partition values.
+pub fn file_name(path: &str) -> String {
+    percent_decode_str(path).decode_utf8_lossy().rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 pub fn changed_while_reading() -> ApiError {
@@ -34,4 +46,14 @@ pub fn cleaned_up(version: u64, earliest: u64) -> ApiError {
     ApiError::invalid(format!(
         "Version {version} was cleaned up from the table's log. The earliest version left is {earliest}."
     ))
+}
+
+#[test]
+fn the_cause_names_a_data_file_without_its_folders() {
+    for key in ["orders/desk=secret/part-1.parquet", "desk=secret%2Fpart-1.parquet"] {
+        for error in [missing_file(key), damaged_file(key, "it is cut short")] {
+            assert!(error.to_string().contains("(part-1.parquet") && !error.to_string().contains("secret"), "{error}");
+            assert!(error.revealed().to_string().contains(key));
+        }
+    }
 }

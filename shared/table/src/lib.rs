@@ -1,6 +1,7 @@
 //! A Delta table as plain values: its schema, files and features, pruning by hints, and policies resolved for a
 //! recipient. Nothing here uses the network.
 
+pub mod calendar;
 mod configuration;
 mod copy_statistics;
 mod decimal;
@@ -25,11 +26,13 @@ mod schema;
 mod sorter;
 mod totals;
 
+pub use calendar::may_need_rebase;
 pub use configuration::TableConfiguration;
 pub use copy_statistics::copy_statistics;
 pub use deletion_vector::{DeletionVector, check_vector, damaged_vector};
 pub use errors::{
-    changed_while_reading, cleaned_up, damaged_file, outside_roots, past_limit, schema_too_deep, unreadable,
+    changed_while_reading, cleaned_up, damaged_file, file_name, missing_file, outside_roots, past_limit,
+    schema_too_deep, unreadable,
 };
 pub use features::TableFeatures;
 pub use file::{DataFile, FileKey, PartitionValues, StatsDetail};

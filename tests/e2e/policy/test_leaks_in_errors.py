@@ -8,6 +8,7 @@ from support.clients.answers import query_id, result, submit
 from support.clients.partner import error
 from support.oracles.leak_detector import LeakDetector
 from support.stack.internals import audit_of
+from support.stack.policies import full_name
 from support.tables.actions import add
 from support.tables.lake import commit_path
 from support.tables.marked import FIRST_SHARED, LATEST, POLICIES, SHARING, Marker, Policy, marked_table
@@ -36,14 +37,17 @@ def assert_refused_without_markers(responses, status):
 
 
 @pytest.mark.parametrize("failing", FAILING)
-def test_the_value_that_an_expression_fails_on_goes_to_the_operator_alone(server, lake, failing):
+def test_the_value_that_an_expression_fails_on_goes_to_the_preview_alone(server, lake, failing):
     table = server.share(marked_table(lake, "plain").location, SHARING)
     FAILING[failing].apply(server, table)
     responses = refusals(table)
     assert_refused_without_markers(responses, 403)
     audit = LeakDetector()
     audit.text(str(audit_of(server, responses[0])), "the audit record")
-    assert audit.found.keys() & {Marker.EMAIL, Marker.DESK}
+    assert audit.found == {}
+    previewed = LeakDetector()
+    previewed.text(server.cli("preview", table.partner.name, full_name(table)).stderr, "the preview")
+    assert previewed.found.keys() & {Marker.EMAIL, Marker.DESK}
 
 
 def visible_file(marked):

@@ -39,7 +39,7 @@ def failing(catalog, lake):
 def test_a_failing_view_downloads_its_sources_once_however_it_is_asked_for(failing):
     view = failing.view
     first = cause_of(failing.catalog, view.query())
-    assert "'x'" in first
+    assert "'x'" not in first and "headgate preview" in first
     for response in (view.query(), view.get("/metadata"), result(view, query_id(submit(view)))):
         assert cause_of(failing.catalog, response) == first
     assert failing.downloads() == 1

@@ -272,6 +272,7 @@ pub fn assert_refused<T>(outcome: Result<T, String>, words: &str, case: &str) {
 }
 
 fn cause(error: ApiError) -> String {
+    let error = error.revealed();
     error.cause.unwrap_or(error.message)
 }
 

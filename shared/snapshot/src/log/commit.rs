@@ -137,6 +137,10 @@ impl CommitParser {
             match line {
                 Ok(line) => self.add(line)?,
                 Err(cause) if cause.is_eof() => break,
+                Err(cause) if cause.is_data() => {
+                    return Err(self.malformed("an action lacks a member, or has one of another type").quoting(cause));
+                }
+                // The message for an error of syntax has only a fixed text and a position.
                 Err(cause) => return Err(self.malformed(cause)),
             }
         }

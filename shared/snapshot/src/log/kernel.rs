@@ -9,7 +9,7 @@ use delta_kernel::scan::StatsOptions;
 use delta_kernel::snapshot::SnapshotRef;
 use delta_kernel::{DeltaResult, Engine, Error, Snapshot, history_manager};
 use deltalake::logstore::{StorageConfig, default_logstore};
-use headgate_model::{ApiError, ErrorKind, Result};
+use headgate_model::{ApiError, ErrorKind, Result, task_failed};
 use headgate_protocol::delta::{Metadata, Protocol};
 use headgate_table::{LogFile, Order, Sorted, Sorter, TableConfiguration, changed_while_reading};
 use serde::Serialize;
@@ -122,7 +122,7 @@ impl DeltaLog {
         if let Some(failure) = store.failure() {
             return Err(failure);
         }
-        outcome.map_err(ApiError::internal)?.map_err(explain)
+        outcome.map_err(task_failed)?.map_err(explain)
     }
 }
 

@@ -5,11 +5,13 @@ use headgate_model::{ApiError, ErrorKind};
 use headgate_table::{schema_too_deep, unreadable};
 
 /// Converts the kernel's error into one for the recipient. The kernel's message can quote the log, so the recipient
-/// gets only a feature's name from it.
+/// gets only a feature's name from it, and the cause has only the error's kind.
 pub fn explain(error: Error) -> ApiError {
     let unsupported =
         |what: &str| ApiError::new(ErrorKind::Unsupported, format!("The table cannot be shared: {what}."));
     let text = error.to_string();
+    let variant: String = format!("{error:?}").chars().take_while(char::is_ascii_alphanumeric).collect();
+    let cause = format!("the Delta kernel failed with an error of the kind {variant}");
     let explained = match error {
         Error::Backtraced { source, .. } => return explain(*source),
         Error::InternalError(_)
@@ -19,7 +21,7 @@ pub fn explain(error: Error) -> ApiError {
         | Error::InvalidExpressionEvaluation(_)
         | Error::InvalidSelectionVector(_)
         | Error::InvalidTableLocation(_)
-        | Error::Cancelled => return ApiError::internal(text),
+        | Error::Cancelled => return ApiError::internal(cause).quoting(text),
         Error::Unsupported(feature) => unsupported(&feature),
         Error::MaxCatalogVersion(_) => unsupported("it is catalog-managed, so its log in storage may lack commits"),
         Error::MissingMetadata => unreadable("its Delta log has no metadata"),
@@ -40,7 +42,7 @@ pub fn explain(error: Error) -> ApiError {
         }
         _ => unreadable("its Delta log is damaged"),
     };
-    explained.because(text)
+    explained.because(cause).quoting(text)
 }
 
 #[test]

@@ -65,11 +65,14 @@ impl Dialect for HintSql {
     }
 }
 
+/// The reason that is logged in place of the parser's message, which quotes the hint's literals.
+const MALFORMED: &str = "a SQL hint is malformed";
+
 pub fn parse(hint: &serde_json::Value) -> Result<Expr, String> {
     // What a backslash means in a string depends on the client's settings.
     let sql = hint.as_str().filter(|sql| sql.len() <= LONGEST_HINT && !sql.contains('\\'));
     let sql = sql.ok_or("a SQL hint is not text, is too long or has a backslash")?;
-    let mut tokens = Tokenizer::new(&HintSql, sql).tokenize_with_location().map_err(|error| error.to_string())?;
+    let mut tokens = Tokenizer::new(&HintSql, sql).tokenize_with_location().map_err(|_| MALFORMED)?;
     for token in &mut tokens {
         if let Token::Word(word) = &mut token.token
             && !KEYWORDS.contains(&word.keyword)
@@ -82,5 +85,5 @@ pub fn parse(hint: &serde_json::Value) -> Result<Expr, String> {
         let expression = parser.parse_expr()?;
         parser.expect_token(&Token::EOF).map(|_| expression)
     });
-    parsed.ok_or("a SQL hint is malformed inside many levels")?.map_err(|error| error.to_string())
+    parsed.ok_or("a SQL hint is malformed inside many levels")?.map_err(|_| MALFORMED.to_owned())
 }
