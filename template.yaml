@@ -80,6 +80,14 @@ Parameters:
     MinValue: 1
     MaxValue: 256
     Description: The most workers that one job takes at once. The default leaves room in a new account's concurrency of 10
+  CopyLimitGiB:
+    Type: Number
+    Default: 100
+    MinValue: 0
+    MaxValue: 1000000
+    Description: >-
+      The most whole GiB of one table's files that are copied for one policy, where a client would otherwise get deleted data
+      or wrong rows. Past it the client is refused, unless the table is shared WITH COMPATIBLE COPIES. 0 never copies unasked
   ThrottleRate:
     Type: Number
     Default: 200
@@ -183,6 +191,7 @@ Globals:
         HEADGATE_S3_SECRET: !Ref S3Secret
         HEADGATE_URL_LIFETIME_MINUTES: !Ref UrlLifetimeMinutes
         HEADGATE_GZIP: !Ref Gzip
+        HEADGATE_COPY_LIMIT_GIB: !Ref CopyLimitGiB
         HEADGATE_DEPLOYMENT: !Ref AWS::StackName
         HEADGATE_SIGNING_KEY_ARN: !Ref SigningKey
         HEADGATE_DUAL_STACK: !Ref DualStack
@@ -414,6 +423,7 @@ Resources:
         - !Ref CachePolicy
         - !Ref JobsPolicy
         - !Ref CountViewVersionsPolicy
+        - !Ref RecordReadsPolicy
         - !Ref StartWorkerPolicy
       Environment:
         Variables:
@@ -442,6 +452,7 @@ Resources:
         - !Ref ReadLogsPolicy
         - !Ref CachePolicy
         - !Ref JobsPolicy
+        - !Ref RecordReadsPolicy
         - !Ref StartWorkerPolicy
       Environment:
         Variables:
@@ -471,6 +482,7 @@ Resources:
         - !Ref CachePolicy
         - !Ref JobsPolicy
         - !Ref CountViewVersionsPolicy
+        - !Ref RecordReadsPolicy
         - !Ref StartWorkerPolicy
       Environment:
         Variables:
@@ -631,9 +643,13 @@ Resources:
       Policies:
         - !Ref CheckAccessPolicy
         - !Ref ReadLogsPolicy
+        - !Ref JobsPolicy
+        - !Ref StartWorkerPolicy
+        - !Ref ReadIcebergPolicy
       Environment:
         Variables:
           HEADGATE_SIGNING_ROLE_ARN: !GetAtt SigningRole.Arn
+          HEADGATE_WORKER_FUNCTION: !Ref WorkerFunction
           HEADGATE_ICEBERG_PREFIXES: !Join [",", !Ref IcebergPrefixes]
       Events:
         Any:
@@ -713,9 +729,16 @@ Resources:
         CollectCopies:
           Type: Schedule
           Properties:
-            Schedule: rate(1 hour)
+            Schedule: rate(30 minutes)
             RetryPolicy: { MaximumEventAgeInSeconds: 900 }
             Input: '{"collect_copies_older_than_seconds": 4500}'
+        # An export's pointer is to lag by at most five minutes, which leaves two for the conversion.
+        FollowTables:
+          Type: Schedule
+          Properties:
+            Schedule: rate(3 minutes)
+            RetryPolicy: { MaximumEventAgeInSeconds: 180 }
+            Input: '{"follow_tables_and_retire_within_seconds": 0}'
 
   # Attached from this side, since the worker cannot refer to itself.
   FanOutPolicy:
@@ -827,7 +850,7 @@ Resources:
       Description: Signs Headgate's activation links and its page, refresh, query and access tokens
       GenerateSecretString: { PasswordLength: 64, ExcludePunctuation: true }
 
-  # Permissions. A grant that no step of tests/support/iam/tour.py needs fails the tests.
+  # Permissions. A grant that no step of tests/support/oracles/iam/tour.py needs fails the tests.
 
   # Every URL and credential that a recipient gets comes from this role, narrowed to one table.
   SigningRole:
@@ -1132,7 +1155,19 @@ Resources:
             - { Effect: Allow, Action: "kms:GenerateDataKey", Resource: !Ref DataKeys }
             - !Ref AWS::NoValue
 
-  # The one part of the catalog that a request writes. No grant or policy has such a key.
+  # These two policies have the only parts of the catalog that a request writes. No grant or policy has such a key.
+  RecordReadsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !GetAtt CatalogTable.Arn
+            Condition:
+              ForAllValues:StringLike: { "dynamodb:LeadingKeys": ["read#*"] }
+
   CountViewVersionsPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -1233,6 +1268,10 @@ Outputs:
     Value: !Ref AuditTable
   JobsTable:
     Value: !Ref JobsTable
+  CacheTable:
+    Value: !Ref CacheTable
+  UnaskedCopyGiB:
+    Value: !Ref CopyLimitGiB
   WorkBucket:
     Value: !If [HasStore, !Ref S3WorkBucket, !Ref WorkBucket]
   AuditBucket:

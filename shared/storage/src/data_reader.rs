@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use deltalake::parquet::file::metadata::ParquetMetaData;
 use futures::{StreamExt, TryStreamExt, stream};
-use headgate_model::{ApiError, Memory, Result};
-use headgate_table::{DataFile, DeletionVector, Roots, damaged_vector, outside_roots, unreadable};
+use headgate_model::{ApiError, KmsKey, Memory, Result};
+use headgate_table::{DataFile, DeletionVector, Roots, damaged_vector, missing_file, outside_roots};
 use roaring::RoaringTreemap;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -58,26 +58,26 @@ impl DataReader<'_> {
     pub async fn download(self, file: &DataFile, to: &Path) -> Result<Option<KmsKey>> {
         let (bucket, key) = self.locate(&file.path)?;
         let _permit = reserve_memory(file.size.min(DOWNLOAD_BYTES)).await?;
-        Ok(bucket.download(&key, to).await?.ok_or_else(|| missing(&key))?.kms_key)
+        Ok(bucket.download(&key, to).await?.ok_or_else(|| missing_file(&key))?.kms_key)
     }
 
     /// Finds a file's KMS key, if it has one, by reading its first byte.
     pub async fn kms_key(self, log_path: &str) -> Result<Option<KmsKey>> {
         let (bucket, key) = self.locate(log_path)?;
-        Ok(bucket.get_with_key(&key, Some("bytes=0-0".to_owned())).await?.ok_or_else(|| missing(&key))?.1)
+        Ok(bucket.get_with_key(&key, Some("bytes=0-0".to_owned())).await?.ok_or_else(|| missing_file(&key))?.1)
     }
 
     /// Reads `length` bytes of a file from offset `start`.
     pub async fn part(self, log_path: &str, start: u64, length: u64) -> Result<Bytes> {
         let (bucket, key) = self.locate(log_path)?;
         let fetched = bucket.get(&key, Some(format!("bytes={start}-{}", start + length - 1))).await?;
-        Ok(fetched.ok_or_else(|| missing(&key))?.bytes)
+        Ok(fetched.ok_or_else(|| missing_file(&key))?.bytes)
     }
 
     /// Reads a file's size and its Parquet footer.
     pub async fn footer(self, log_path: &str) -> Result<(u64, ParquetMetaData)> {
         let (bucket, key) = self.locate(log_path)?;
-        let mut tail = bucket.tail(&key).await?.ok_or_else(|| missing(&key))?;
+        let mut tail = bucket.tail(&key).await?.ok_or_else(|| missing_file(&key))?;
         Ok((tail.size, bucket.footer(&key, &mut tail).await?))
     }
 
@@ -112,7 +112,7 @@ impl DataReader<'_> {
         // In its file a vector stands between its length and its checksum.
         let start = usize::try_from(vector.offset.unwrap_or(1)).map_err(|_| damaged_vector())?;
         let fetched = bucket.get(&key, Some(format!("bytes={start}-{}", start + length + 7))).await?;
-        let framed = fetched.ok_or_else(|| missing(&key))?.bytes;
+        let framed = fetched.ok_or_else(|| missing_file(&key))?.bytes;
         let (bytes, stated) = framed.get(4..).and_then(<[u8]>::split_last_chunk).ok_or_else(damaged_vector)?;
         let mut sum = flate2::Crc::new();
         sum.update(bytes);
@@ -120,8 +120,4 @@ impl DataReader<'_> {
             .then(|| bytes.to_vec())
             .ok_or_else(damaged_vector)
     }
-}
-
-fn missing(key: &str) -> ApiError {
-    unreadable("one of its data files is missing").because(key)
 }

@@ -8,9 +8,9 @@ pub mod confinement;
 mod data_reader;
 mod encryption;
 mod inspection;
-mod int96;
 mod s3_errors;
 mod sign;
+mod spark_times;
 mod storage;
 
 pub use bucket::{Bucket, Downloaded, Fetched, ListedObject, ObjectStream, Precondition, temp_folder_error};

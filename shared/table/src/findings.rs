@@ -4,16 +4,17 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use crate::calendar::{FIRST_COMMON_DAY, FIRST_COMMON_SECOND};
 use crate::configuration::TableConfiguration;
 use crate::file::DataFile;
 use crate::prune::{Bounds, FileFacts, Scalar};
 use crate::schema::{Column, Kind};
 use crate::stored_names::StoredNames;
 
-/// The first day of the Gregorian calendar, 15 October 1582, counted as [`Scalar`] counts days: from the year 1.
-const FIRST_GREGORIAN_DAY: i128 = 577_736;
+/// The first day of the Gregorian calendar, counted as [`Scalar`] counts days: from the year 1, 719,163 days before 1970.
+const FIRST_GREGORIAN_DAY: i128 = 719_163 + FIRST_COMMON_DAY as i128;
 /// The microseconds from the start of 1900 to the last time that 64 bits of nanoseconds hold, which is in 2262.
-const USUAL_TIMES: RangeInclusive<i128> = -2_208_988_800_000_000..=(i64::MAX / 1000) as i128;
+const USUAL_TIMES: RangeInclusive<i128> = FIRST_COMMON_SECOND as i128 * 1_000_000..=(i64::MAX / 1000) as i128;
 
 /// The findings for some files. A cached snapshot keeps a finding after its file has gone, so each only raises a doubt,
 /// which the worker settles file by file.

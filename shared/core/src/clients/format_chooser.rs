@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{TryStreamExt, };
 use headgate_model::Result;
 use headgate_model::records::Table;
 use headgate_protocol::Client;
@@ -15,7 +15,6 @@ use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
 use super::python::Faults;
-use super::sample;
 use super::surveyor::{SampleNeeds, Surveyor};
 use crate::resolve::ResolvedTable;
 

@@ -70,20 +70,6 @@ impl Conversion {
     pub fn is_verified(&self) -> bool {
         self.verification.as_ref().is_some_and(|verified| self.table.snapshots.len() == 1 || verified.is_recent())
     }
-
-    /// Whether the conversion has every commit in `seen`. A later version counts only if the log has it, since it may
-    /// be of a table that was replaced.
-    async fn covers(&self, table: &ResolvedTable, seen: &[LogFile]) -> Result<bool> {
-        for ((source, converted), seen) in table.content().sources().iter().zip(&self.commits).zip(seen) {
-            let version = converted.version;
-            if converted != seen
-                && (version <= seen.version || !source.log.versions(version, Some(version)).await?.contains(converted))
-            {
-                return Ok(false);
-            }
-        }
-        Ok(self.commits.len() == seen.len())
-    }
 }
 
 /// The Delta version that a snapshot stands for.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use headgate_model::{Digest, Result};
-use headgate_table::unpack;
 use headgate_snapshot::{LAYOUT, Snapshot};
+use headgate_table::unpack;
 use headgate_table::{FileForm, LogFile, pack};
 use serde::{Deserialize, Serialize};
 

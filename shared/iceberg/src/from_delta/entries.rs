@@ -6,7 +6,7 @@ use headgate_table::{
     Column, DataFile, InspectedFile, Roots, TableConfiguration, binary_partition_value, canonical_partition_value,
     outside_roots, unreadable,
 };
-use parquet::file::metadata::{ParquetMetaData};
+use parquet::file::metadata::ParquetMetaData;
 
 use super::schema::kind_of;
 use super::stored_partitions::contradicts;

@@ -13,6 +13,7 @@ use headgate_snapshot::SnapshotCache;
 use uuid::Uuid;
 
 use super::erase::erase_vacuumed;
+use super::indexes::find_indexes;
 use super::sweep::sweep;
 use crate::iceberg::{Converter, pointer_name, retire_due};
 use crate::lineage::{Owner, read_owner};

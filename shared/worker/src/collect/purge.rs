@@ -9,6 +9,7 @@ use headgate_model::{Result, TableName};
 use headgate_snapshot::{CACHE_FOLDER, SnapshotCache};
 use headgate_storage::Bucket;
 
+use super::indexes::find_indexes;
 use crate::lineage::read_owner;
 use crate::objects::delete_all;
 

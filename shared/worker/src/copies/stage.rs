@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use headgate_model::{ApiError, Result, cores};
+use headgate_model::{ApiError, KmsKey, Result, cores};
 use headgate_rewrite::{RowSelection, StagedFile};
 use headgate_storage::DataReader;
 use headgate_table::{DataFile, DeletionVector, past_limit};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use headgate_core::{Making, Published, ViewContent, random_name, view_state};
-use headgate_model::{ApiError, Digest, Result};
+use headgate_model::{ApiError, Digest, KmsKey, Result};
 use headgate_protocol::delta::{FileFormat, Metadata};
 use headgate_rewrite::{FileRewriter, RowSelection, StagedSource, ViewRows, run_view, too_large};
 use headgate_snapshot::{Snapshot, SourceTable};
