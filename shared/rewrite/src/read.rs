@@ -146,7 +146,10 @@ impl Columns {
                     None
                 }
                 RowSelection::Retyped(unmatched) => {
-                    let recorded = roots.last().and_then(column_at).ok_or_else(|| malformed("a change file has no _change_type"))?;
+                    let recorded = roots
+                        .last()
+                        .and_then(column_at)
+                        .ok_or_else(|| malformed("a change file has no _change_type"))?;
                     columns.push(retyped(&cast(recorded, &Arrow::Utf8).map_err(damaged)?, rows, unmatched));
                     None
                 }

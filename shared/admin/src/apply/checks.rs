@@ -1,8 +1,7 @@
 //! This module validates a whole plan against the tables in storage, before anything is changed or removed.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use headgate_model::TableName;
-use headgate_model::records::Table;
 use headgate_rewrite::check_function;
 use headgate_sql::{CatalogObject, Change, Rule};
 

@@ -6,15 +6,12 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use chrono::TimeDelta;
-use headgate_iceberg::write;
 use headgate_model::{IpFilter, Name, Parameter, Prefix, SharedName, TableName};
 use headgate_sql::{ends_in_folded_comment, format_duration, format_parameter, parse_duration, parse_parameter};
 use ipnet::IpNet;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serializer};
 use serde_with::{DeserializeAs, SerializeAs};
-
-use crate::apply::read;
 
 /// A `TextForm` is a value that people write as text, in a configuration file or as an argument.
 pub trait TextForm: Sized {

@@ -63,7 +63,6 @@ impl Catalog {
             if change.directory_access.is_some() {
                 check_directory_access(&shared.options, &table, &shared.restriction)?;
             }
-            if change.iceberg.is_some() || change.history_from.is_some() || change.compatible_copies.is_some() {}
             shared.public_id = change.public_id.clone().or(shared.public_id);
             transaction.put(&shared)?;
             Ok(shared)

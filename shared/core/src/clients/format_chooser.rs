@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures::{TryStreamExt, };
+use futures::TryStreamExt;
 use headgate_model::Result;
 use headgate_model::records::Table;
 use headgate_protocol::Client;

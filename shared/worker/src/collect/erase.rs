@@ -11,6 +11,7 @@ use headgate_model::{Digest, Result};
 use headgate_snapshot::{SnapshotCache, SourceTable};
 use headgate_storage::{DataReader, Precondition, Storage};
 use headgate_table::Roots;
+use headgate_table::unpack;
 use uuid::Uuid;
 
 use super::carry_over::{carry_over, recorded_copies};

@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use headgate_core::CopyIndex;
-use headgate_model::{ApiError, Digest, Result, compute};
+use headgate_model::{ApiError, Digest, Result};
 use headgate_rewrite::{RewriteOutcome, RowSelection, StagedFile};
 use headgate_storage::{DataReader, Precondition};
 use headgate_table::policy::PolicyPlan;
 use headgate_table::{DataFile, Defects, copy_statistics};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use tokio::sync::Semaphore;
 
 use super::copier::CopyJob;
 use super::file_judge::{CompiledPlan, FileJudge, SourceFile, original};

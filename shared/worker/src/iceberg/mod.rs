@@ -16,4 +16,3 @@ pub use field_ids::with_iceberg_ids;
 pub use pointers::pointer_name;
 pub use retirement::retire_due;
 pub use shards::objects_of;
-pub use shards::{SHARDS, Shard};
