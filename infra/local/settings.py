@@ -85,6 +85,7 @@ class Ports:
             "HEADGATE_TOKENS_TABLE": RESOURCES["TokensTable"],
             "HEADGATE_AUDIT_TABLE": RESOURCES["AuditTable"],
             "HEADGATE_JOBS_TABLE": RESOURCES["JobsTable"],
+            "HEADGATE_CACHE_TABLE": RESOURCES["CacheTable"],
             "HEADGATE_WORK_BUCKET": RESOURCES["WorkBucket"],
             "HEADGATE_AUDIT_BUCKET": RESOURCES["AuditBucket"],
             "HEADGATE_WORKER_FUNCTION": RESOURCES["WorkerFunction"],

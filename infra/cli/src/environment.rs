@@ -7,11 +7,13 @@ use std::path::PathBuf;
 use headgate_model::Settings;
 
 /// The outputs of the CloudFormation stack, each with the variable that stands in for it on the local stack.
-const STACK_OUTPUTS: [(&str, &str); 14] = [
+const STACK_OUTPUTS: [(&str, &str); 16] = [
     ("CatalogTable", "HEADGATE_CATALOG_TABLE"),
     ("TokensTable", "HEADGATE_TOKENS_TABLE"),
     ("AuditTable", "HEADGATE_AUDIT_TABLE"),
     ("JobsTable", "HEADGATE_JOBS_TABLE"),
+    ("CacheTable", "HEADGATE_CACHE_TABLE"),
+    ("UnaskedCopyGiB", "HEADGATE_COPY_LIMIT_GIB"),
     ("ReadableBuckets", "HEADGATE_DATA_BUCKETS"),
     ("StoreEndpoint", "HEADGATE_S3_ENDPOINT"),
     ("StoreSecret", "HEADGATE_S3_SECRET"),
@@ -30,6 +32,8 @@ pub struct Environment {
     pub local_outputs: HashMap<String, String>,
     /// Whether AWS keys are in the environment, where they win over a profile that is not named as an argument.
     pub has_access_key: bool,
+    /// Whether the limit on copies is set in bytes, which wins over the stack's output.
+    pub has_copy_limit_in_bytes: bool,
     pub login_name: Option<String>,
     pub home: Option<PathBuf>,
     /// The settings that the command shares with the functions, and that no output of the stack gives.
@@ -44,6 +48,7 @@ impl Environment {
         Ok(Self {
             local_outputs: local_outputs.collect(),
             has_access_key: variable("AWS_ACCESS_KEY_ID").is_some(),
+            has_copy_limit_in_bytes: variable("HEADGATE_COPY_LIMIT_BYTES").is_some(),
             login_name: variable("USER"),
             home: env::home_dir(),
             settings: Settings::read(env::var)?,

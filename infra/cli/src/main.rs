@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{apply, audit, check, doctor, export, iceberg, preview, profile, share, sql, usage, warm};
+use crate::commands::{apply, audit, check, doctor, export, iceberg, preview, profile, purge, share, sql, usage, warm};
 use crate::connect::{Connector, DeploymentArguments};
 use crate::environment::Environment;
 
@@ -41,6 +41,7 @@ enum Command {
     Profile(profile::Arguments),
     Preview(preview::Arguments),
     Warm(warm::Arguments),
+    Purge(purge::Arguments),
     Check(check::Arguments),
     Doctor(doctor::Arguments),
     #[command(subcommand, after_help = "Example:\n  headgate iceberg location acme partners.sales.orders")]
@@ -79,6 +80,7 @@ async fn run(
         Command::Profile(arguments) => profile::run(&connector, arguments).await,
         Command::Preview(arguments) => preview::run(&connector, arguments).await,
         Command::Warm(arguments) => warm::run(&connector, arguments).await,
+        Command::Purge(arguments) => purge::run(&connector, arguments).await,
         Command::Check(arguments) => check::run(&connector, arguments).await,
         Command::Doctor(arguments) => doctor::run(&connector, arguments).await,
         Command::Iceberg(arguments) => iceberg::run(&connector, arguments).await,

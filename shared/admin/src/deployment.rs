@@ -9,6 +9,7 @@ use headgate_audit::AuditTrail;
 use headgate_catalog::{Catalog, JobQueue, TableNames};
 use headgate_core::{OutputRoots, Resolver};
 use headgate_model::{AuditRecord, Name, SigningKey, StorageSettings};
+use headgate_snapshot::SnapshotCache;
 use headgate_storage::Storage;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
@@ -20,6 +21,8 @@ use crate::notice::OperatorNotice;
 /// `DeploymentSettings` names the resources of a deployment, as the outputs of its CloudFormation stack do.
 pub struct DeploymentSettings {
     pub tables: TableNames,
+    /// The table of the snapshot cache. A stack of an earlier release does not name it.
+    pub cache_table: Option<String>,
     /// The base URL of the recipients' API.
     pub endpoint: String,
     pub work_bucket: String,
@@ -112,6 +115,15 @@ impl Deployment {
             .clone()
             .context("the deployment names no worker function; deploy this release first")?;
         Ok(JobQueue::new(self.catalog.clone(), self.aws.clone(), Some(worker)))
+    }
+
+    /// Opens the functions' snapshot cache, to delete from it.
+    pub(crate) fn snapshot_cache(&self) -> Result<SnapshotCache> {
+        let table = self.settings.cache_table.as_deref();
+        let table = table.context("the deployment names no cache table; deploy this release first")?;
+        let work_bucket = self.resolver.storage.bucket(&self.resolver.outputs.work_bucket);
+        // Nothing is written through it, so the size of its segments does not matter.
+        Ok(SnapshotCache::new(&aws_sdk_dynamodb::Client::new(&self.aws), table, work_bucket, 1)?)
     }
 
     pub(crate) fn lambda(&self) -> aws_sdk_lambda::Client {

@@ -18,6 +18,8 @@ pub enum OperatorNotice {
     IcebergExportStopped(Box<Export>),
     /// An Iceberg export could not be judged or cleared away. It runs again after the next change.
     IcebergExportsNotReviewed(Error),
+    /// After a purge, the worker was not asked to write the pointers of Iceberg exports again.
+    PointersNotRestored(Error),
     /// Discovery left out a table because its path has an empty part.
     LocationWithEmptyPart(String),
     /// Discovery left out a table because its location cannot be registered.

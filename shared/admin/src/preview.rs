@@ -1,6 +1,6 @@
 //! This module computes, on the operator's machine, the rows that a recipient would read.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use headgate_catalog::ResourcePath;
 use headgate_core::Content;
 use headgate_model::{AuditRecord, Name};
@@ -9,15 +9,20 @@ use headgate_rewrite::read_written;
 use crate::access::authorize;
 use crate::deployment::Deployment;
 use crate::error::for_operator;
+use crate::file_report::{FileReport, report_for_recipient};
+use crate::inspect::ClientKind;
 use crate::select::{JsonRows, rows_of};
 
 /// A `TablePreview` holds the first rows of a shared table, under a recipient's restrictions, filters and masks.
 pub struct TablePreview {
     pub columns: Vec<String>,
     pub rows: JsonRows,
+    /// The files that each of the recipient's clients would get.
+    pub files: FileReport,
 }
 
-/// Reads at most `limit` rows as the recipient would see them, and audits that the operator did so.
+/// Reads at most `limit` rows as the recipient would see them, and audits that the operator did so. It fails if every
+/// kind of client would be refused.
 pub async fn preview(
     deployment: &Deployment,
     recipient: &Name,
@@ -25,6 +30,10 @@ pub async fn preview(
     limit: usize,
 ) -> Result<TablePreview> {
     let access = authorize(deployment, recipient, table).await?;
+    let files = report_for_recipient(deployment, access.shared(), &access.recipient().settings.properties).await;
+    if let Some(refusal) = refusal_of_all(&files) {
+        bail!("{recipient} would be refused: {refusal}");
+    }
     let folder = tempfile::tempdir()?;
     let written = async {
         let content = Content::resolve(&deployment.catalog, &deployment.resolver.storage, &access).await?;
@@ -44,5 +53,13 @@ pub async fn preview(
     Ok(TablePreview {
         rows: rows_of(&read_written(&written.files, limit)?)?,
         columns: written.fields.into_iter().map(|field| field.name).collect(),
+        files,
     })
+}
+
+/// If every client is refused, returns the message for Spark, which needs the least.
+fn refusal_of_all(report: &FileReport) -> Option<&str> {
+    let decisions = report.decisions.as_ref().ok()?;
+    let spark = decisions.iter().find(|own| own.client == ClientKind::Spark)?;
+    spark.decision.refusal().filter(|_| decisions.iter().all(|own| own.decision.refusal().is_some()))
 }

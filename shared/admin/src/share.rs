@@ -1,12 +1,13 @@
 //! This module shares one table with one recipient, and creates whatever that needs.
 
 use anyhow::{Result, bail};
+use headgate_model::records::SharedTable;
 use headgate_model::{Name, OptionChange, Prefix, SharedName, TableName};
 use headgate_sql::{Change, RestrictionClauses, Statement};
 
 use crate::config::{TableEntry, TableNamer};
 use crate::deployment::Deployment;
-use crate::execute::execute;
+use crate::execute::{ChangeOutcome, StatementOutcome, execute};
 use crate::profile::redeem;
 
 /// A `ShareRequest` names a table by its location, and the recipient who is to read it.
@@ -23,6 +24,8 @@ pub struct ShareRequest {
 pub struct ShareOutcome {
     pub share: Name,
     pub name: SharedName,
+    /// The table's record in the share.
+    pub added: Vec<SharedTable>,
     /// Whether the recipient existed before, in which case it may have been sent an activation link.
     pub recipient_existed: bool,
     /// The profile's text; `None` if the recipient already has its profile.
@@ -39,6 +42,7 @@ pub async fn share_table(deployment: &Deployment, request: &ShareRequest) -> Res
     let table = find_or_register(deployment, location).await?;
     let recipient_existed = deployment.catalog.recipient(recipient).await?.is_some();
     let name = request.name.clone().unwrap_or_else(|| table.last_two_parts());
+    let mut added = Vec::new();
     for statement in [
         Statement::ChangeIfNeeded(Change::CreateShare { name: share.clone(), comment: None }),
         Statement::Change(Change::AddTable {
@@ -52,10 +56,12 @@ pub async fn share_table(deployment: &Deployment, request: &ShareRequest) -> Res
         Statement::ChangeIfNeeded(Change::CreateRecipient { name: recipient.clone(), settings: Vec::new() }),
         Statement::Change(Change::Grant { share: share.clone(), recipient: recipient.clone() }),
     ] {
-        execute(deployment, &statement).await?;
+        if let StatementOutcome::Change(ChangeOutcome::AddedToShare(tables)) = execute(deployment, &statement).await? {
+            added = tables;
+        }
     }
     let profile = redeem(deployment, recipient, None).await?;
-    Ok(ShareOutcome { share, name, recipient_existed, profile })
+    Ok(ShareOutcome { share, name, added, recipient_existed, profile })
 }
 
 async fn find_or_register(deployment: &Deployment, location: &Prefix) -> Result<TableName> {

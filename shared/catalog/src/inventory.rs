@@ -1,7 +1,5 @@
 //! The reads that an operator makes.
 
-use std::collections::HashSet;
-
 use headgate_model::records::{Activation, Grant, Import, Recipient, Share, SharedTable, Table, Token};
 use headgate_model::{Name, TableName, TokenHash};
 use uuid::Uuid;
@@ -95,19 +93,6 @@ impl Catalog {
             .filter(|(share, shared)| share.holds(shared) && shared.table_id == id)
             .map(|(_, shared)| shared)
             .collect())
-    }
-
-    /// Returns the shared tables and views for which the worker may have to make copies.
-    pub async fn shared_tables_with_copies(&self) -> CatalogResult<Vec<SharedTable>> {
-        let tables = self.tables().await?;
-        let with_policy =
-            HashSet::<_>::from_iter(tables.iter().filter(|table| !table.policy.is_empty()).map(|table| table.id));
-        let mut shared_tables = Vec::new();
-        for share in self.shares().await? {
-            shared_tables.extend(self.shared_tables_in(&share).await?);
-        }
-        shared_tables.retain(|shared| shared.asks_for_copies() || with_policy.contains(&shared.table_id));
-        Ok(shared_tables)
     }
 
     pub async fn grants_on(&self, share: &Share) -> CatalogResult<Vec<Grant>> {

@@ -6,10 +6,12 @@ use anyhow::{Context, Result};
 use headgate_admin::apply::{ConfigurationFile, apply};
 use headgate_admin::escape::printable;
 use headgate_admin::execute::ChangeOutcome;
+use headgate_admin::file_report::report_files;
 use headgate_admin::plan::Plan;
 
 use crate::connect::Connector;
 use crate::output::print;
+use crate::render::lines_for_added;
 use crate::{exports, input};
 
 /// Show what would make the catalog match a YAML file, and do it
@@ -40,8 +42,17 @@ pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
     if arguments.dry_run {
         return conclude("This was a dry run: nothing was changed.");
     }
-    let applied = apply(&deployment, &plan, print_activation_link).await;
-    exports::finish(&deployment, applied.and_then(|()| conclude("Applied.")))
+    let mut added = Vec::new();
+    let on_change = |outcome| {
+        if let ChangeOutcome::AddedToShare(tables) = &outcome {
+            added.extend(tables.iter().cloned());
+        }
+        print_activation_link(outcome)
+    };
+    let applied = apply(&deployment, &plan, on_change).await;
+    // The tables are judged at the end, since a later change may give one a filter or a mask.
+    let reported = lines_for_added(&report_files(&deployment, &added).await).iter().try_for_each(|line| print(line));
+    exports::finish(&deployment, applied.and(reported).and_then(|()| conclude("Applied.")))
 }
 
 /// Returns a line for each change, and one that sums them up.

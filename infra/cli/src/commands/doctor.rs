@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::connect::Connector;
 use crate::output;
 
-/// Check the deployment as a partner would: each table, a download, credentials, streaming, gzip, the worker, the
+/// Check the deployment as a partner would: each table and its copies, a download, credentials, streaming, gzip, the worker, the
 /// clocks and the account's limits
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  headgate doctor\n  headgate doctor partners --json")]

@@ -9,10 +9,13 @@ use headgate_model::Name;
 
 use crate::connect::Connector;
 use crate::output;
+use crate::render::report_lines;
 
 /// Show the rows that a recipient would read, under its restrictions, filters and masks
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  headgate preview acme partners.sales.customers")]
+#[command(
+    after_help = "Standard error says which files each kind of client would get.\n\nExample:\n  headgate preview acme partners.sales.customers"
+)]
 pub struct Arguments {
     #[arg(value_parser = Name::new)]
     recipient: Name,
@@ -28,10 +31,11 @@ pub struct Arguments {
 
 pub async fn run(connector: &Connector, Arguments { recipient, table, limit, json }: Arguments) -> Result<()> {
     let deployment = connector.connect().await?;
-    let TablePreview { columns, rows } = preview(&deployment, &recipient, &table, limit).await?;
+    let TablePreview { columns, rows, files } = preview(&deployment, &recipient, &table, limit).await?;
     output::print_rows(&rows, json)?;
     if rows.is_empty() && !json {
         output::print(&printable(&format!("The columns are {}.", columns.join(", "))))?;
     }
+    output::tell(&report_lines(&files).join("\n"));
     Ok(())
 }

@@ -6,12 +6,13 @@ use anyhow::Result;
 use headgate_admin::config::TextForm;
 use headgate_admin::deployment::Deployment;
 use headgate_admin::escape::printable;
+use headgate_admin::file_report::report_files;
 use headgate_admin::share::{ShareRequest, share_table};
 use headgate_model::{Name, Prefix, SharedName};
 
 use crate::connect::Connector;
 use crate::profile_file::ProfileFile;
-use crate::render::how_to_rotate;
+use crate::render::{how_to_rotate, lines_for_added};
 use crate::{exports, output};
 
 /// Share one table with one recipient and write its profile, reusing whatever exists
@@ -67,5 +68,6 @@ async fn share(deployment: &Deployment, arguments: Arguments) -> Result<()> {
     }
     let url = serde_json::to_string(&format!("{}#{shared_as}", path.display()))?;
     report.push(format!("They read it with: delta_sharing.load_as_pandas({url})"));
-    report.iter().try_for_each(|line| output::print(&printable(line)))
+    report.iter().try_for_each(|line| output::print(&printable(line)))?;
+    lines_for_added(&report_files(deployment, &outcome.added).await).iter().try_for_each(|line| output::print(line))
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use headgate_admin::deployment::Deployment;
-use headgate_admin::execute::execute;
+use headgate_admin::execute::{ChangeOutcome, StatementOutcome, execute};
+use headgate_admin::file_report::report_files;
 use headgate_admin::script::Script;
 use headgate_sql::excerpt;
 
 use crate::connect::Connector;
-use crate::render::statement_rows;
+use crate::render::{joined, lines_for_added, report_columns, statement_rows};
 use crate::{exports, input, output};
 
 /// Run statements, given as an argument, in a file or on standard input
@@ -71,9 +72,25 @@ pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
 async fn run_script(deployment: &Deployment, script: &Script<'_>, as_json: bool) -> Result<()> {
     for (done, statement) in script.statements.iter().enumerate() {
         match execute(deployment, &statement.value).await {
-            Ok(outcome) => output::print_rows(&statement_rows(outcome), as_json)?,
+            Ok(outcome) => print_outcome(deployment, outcome, as_json).await?,
             Err(error) => return Err(script.explain(deployment, done, &error).await),
         }
     }
     Ok(())
+}
+
+/// Prints a statement's rows. Tables that it added to a share come with the report on their files.
+async fn print_outcome(deployment: &Deployment, outcome: StatementOutcome, as_json: bool) -> Result<()> {
+    let StatementOutcome::Change(ChangeOutcome::AddedToShare(added)) = &outcome else {
+        return output::print_rows(&statement_rows(outcome), as_json);
+    };
+    let added = added.clone();
+    let rows = statement_rows(outcome);
+    if as_json {
+        let reports = report_files(deployment, &added).await;
+        let rows = rows.into_iter().zip(&reports).map(|(row, report)| joined(row, report_columns(report)));
+        return output::print_rows(&Vec::from_iter(rows), true);
+    }
+    output::print_rows(&rows, false)?;
+    lines_for_added(&report_files(deployment, &added).await).iter().try_for_each(|line| output::print(line))
 }

@@ -17,7 +17,8 @@ pub struct Arguments {
     /// [default: every recipient]
     #[arg(value_parser = Name::new)]
     recipient: Option<Name>,
-    /// [default: every view, and every table that has a restriction, a policy, compatible copies or Iceberg]
+    /// [default: every view, every table that has a restriction, a policy, compatible copies or Iceberg, and every table
+    /// with deletion vectors or dropped columns that is shared without its whole history]
     #[arg(value_name = "SHARE.SCHEMA.TABLE", value_parser = parse_shared_table)]
     table: Option<ResourcePath>,
 }

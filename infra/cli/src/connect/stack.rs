@@ -48,6 +48,7 @@ impl StackOutputs {
                 audit: self.required("AuditTable")?,
                 jobs: self.required("JobsTable")?,
             },
+            cache_table: self.optional("CacheTable"),
             endpoint: self.required("Endpoint")?,
             work_bucket: self.required("WorkBucket")?,
             audit_bucket: self.required("AuditBucket")?,
@@ -59,7 +60,7 @@ impl StackOutputs {
                 ..environment.settings.storage.clone()
             },
             view_bytes: environment.settings.jobs.view_bytes,
-            copy_limit: environment.settings.copy_limit,
+            copy_limit: self.copy_limit(environment)?,
             worker_function: self.optional("WorkerFunction"),
             job_workers: self.optional("WorkersPerJob").and_then(|text| text.parse().ok()),
             signing_key: self
@@ -67,6 +68,14 @@ impl StackOutputs {
                 .map_or_else(|| environment.settings.signing_key.clone(), SigningKey::InSecret),
             login_name: environment.login_name.clone(),
         })
+    }
+
+    fn copy_limit(&self, environment: &Environment) -> Result<u64> {
+        let Some(text) = self.optional("UnaskedCopyGiB").filter(|_| !environment.has_copy_limit_in_bytes) else {
+            return Ok(environment.settings.copy_limit);
+        };
+        let gibibytes: u32 = text.parse().context("the stack's output UnaskedCopyGiB is not a whole number")?;
+        Ok(u64::from(gibibytes) << 30)
     }
 
     fn optional(&self, output: &str) -> Option<String> {

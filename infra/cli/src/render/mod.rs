@@ -1,6 +1,7 @@
 //! This module turns the typed outcomes of `headgate-admin` into rows and sentences.
 
 mod changes;
+mod files;
 mod notices;
 mod records;
 mod show;
@@ -10,7 +11,9 @@ use headgate_model::Name;
 use headgate_sql::quoted;
 use serde_json::{Value, json};
 
+pub use files::{decision_row, lines_for_added, report_columns, report_lines};
 pub use notices::{describe_bucket_policies, describe_notice, describe_policy_failure};
+pub use records::joined;
 
 /// Returns the rows that a statement prints. The order of each row's keys is the order of the columns.
 pub fn statement_rows(outcome: StatementOutcome) -> Vec<Value> {

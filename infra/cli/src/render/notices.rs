@@ -26,6 +26,9 @@ pub fn describe_notice(notice: &OperatorNotice) -> String {
         OperatorNotice::IcebergExportsNotReviewed(error) => {
             format!("warning: an Iceberg export may outlive its grant, until the next change reviews it: {error:#}")
         }
+        OperatorNotice::PointersNotRestored(error) => {
+            format!("warning: the pointers of Iceberg exports may take five minutes to come back: {error:#}")
+        }
         OperatorNotice::LocationWithEmptyPart(location) => format!("left out: {location:?} has an empty part"),
         OperatorNotice::UnusableLocation(error) => format!("left out: {error}"),
         // These notices quote the file, so they are shortened as errors are.

@@ -16,6 +16,9 @@ use crate::deployment::Deployment;
 
 /// The timeout is longer than a request waits for the worker.
 const TIMEOUT: Duration = Duration::from_secs(180);
+/// The doctor passes for Spark, which reads the most from a table's own files. So its queries lead to no copy but those
+/// that every client needs.
+const USER_AGENT: &str = concat!("Delta-Sharing-Spark (headgate-doctor/", env!("CARGO_PKG_VERSION"), ")");
 
 /// A `RecipientClient` calls the deployment's API with a recipient's token.
 pub struct RecipientClient<'a> {
@@ -36,7 +39,7 @@ pub struct HttpReply {
 
 impl<'a> RecipientClient<'a> {
     pub fn new(deployment: &'a Deployment, token: BearerToken) -> Result<Self> {
-        let http = Client::builder().user_agent(concat!("headgate-doctor/", env!("CARGO_PKG_VERSION")));
+        let http = Client::builder().user_agent(USER_AGENT);
         let http = http.redirect(Policy::none()).connect_timeout(Duration::from_secs(10)).timeout(TIMEOUT).build()?;
         Ok(Self { endpoint: Url::parse(&deployment.settings.endpoint)?, deployment, token, http })
     }

@@ -17,6 +17,7 @@ pub const LEAK: &str = "Share the table without DIRECTORY ACCESS and ICEBERG unt
 pub const OWN_LISTING: &str = "The check finds an object outside the table with your own credentials. Allow yourself \
     s3:ListBucket on the table's bucket and on the work bucket.";
 pub const CLOCK: &str = "Set the clock that is off by NTP. Tokens and signed URLs end by it.";
+pub const COPY_LIMIT: &str = "Add the table again WITH COMPATIBLE COPIES, or deploy with a higher CopyLimitGiB.";
 const KMS: &str = "Add the bucket's KMS key to DataKeys. If another account owns the key, its key policy must allow \
     kms:Decrypt for this one, and kms:GenerateDataKey for copies. Copies of a table in another region need a multi-Region \
     key, with its replica in the stack's region in DataKeys too.";
@@ -62,6 +63,7 @@ pub fn for_function(status: StatusCode, cause: &str, request_id: &str) -> String
         }
         _ if mentions(&["NoSuchBucket"]) => "The bucket is gone. Register the table where it now lies.",
         _ if mentions(&["S3: AccessDenied"]) => BUCKET,
+        _ if mentions(&["CopyLimitGiB"]) => COPY_LIMIT,
         _ if mentions(&["being prepared"]) => "Run headgate warm, and then this again.",
         424 => {
             return format!(

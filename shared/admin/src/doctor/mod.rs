@@ -4,6 +4,7 @@ mod account;
 mod client;
 mod credentials;
 mod exports;
+mod files;
 mod fixes;
 mod gateway;
 mod policies;
@@ -75,11 +76,14 @@ async fn examine(deployment: &Deployment, name: &Name, shares: &[Share], report:
         let properties = grantee.map(|grantee| grantee.settings.properties).unwrap_or_default();
         let unset = std::mem::replace(&mut borrowed_keys, properties.keys().cloned().collect());
         if !(unset.is_empty() && properties.is_empty()) {
-            catalog.alter_recipient(name, &[Setting::UnsetProperties(unset), Setting::Properties(properties)]).await?;
+            catalog
+                .alter_recipient(name, &[Setting::UnsetProperties(unset), Setting::Properties(properties.clone())])
+                .await?;
         }
         catalog.grant(&share.name, name).await?;
         for shared in catalog.shared_tables_in(share).await? {
-            tables.check(&shared, report).await?;
+            let has_opened = tables.check(&shared, report).await?;
+            files::check(deployment, &shared, &properties, has_opened, report).await?;
         }
         catalog.revoke(&share.name, name).await?;
     }

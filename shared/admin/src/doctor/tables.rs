@@ -31,11 +31,12 @@ impl<'a> TableChecks<'a> {
         Self { client, has_checked_transport: false, has_checked_url: false }
     }
 
-    pub async fn check(&mut self, shared: &SharedTable, report: &mut Report<'_>) -> Result<()> {
+    /// Checks a table, and returns whether it opens.
+    pub async fn check(&mut self, shared: &SharedTable, report: &mut Report<'_>) -> Result<bool> {
         let label = format!("{}.{}", shared.share, shared.name);
         let (reply, lines) = match self.first_file(shared).await {
             Ok(opened) => opened,
-            Err(problem) => return report.add(&format!("table {label}"), Err(problem)),
+            Err(problem) => return report.add(&format!("table {label}"), Err(problem)).map(|()| false),
         };
         let version = reply.header("delta-table-version").unwrap_or("unknown");
         report.add(&format!("table {label}"), Ok(format!("it opens at version {version}")))?;
@@ -58,7 +59,7 @@ impl<'a> TableChecks<'a> {
             report.add("gzip", self.gzip(shared).await)?;
             report.add("worker", self.worker(shared).await)?;
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Warns of the checks that could not run for want of a suitable table.

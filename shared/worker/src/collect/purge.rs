@@ -28,7 +28,7 @@ pub struct Purged {
 
 /// Deletes the copies, view results, Iceberg files, listings and cached snapshots of the table with this name. It need
 /// no longer be `registered`. A folder that names no owner may be of this table too, and is served to nobody, so it goes
-/// as well.
+/// as well, unless nothing is known of the name.
 pub async fn purge(
     resolver: &Resolver,
     snapshots: &SnapshotCache,
@@ -38,7 +38,7 @@ pub async fn purge(
     let mut failures = Vec::new();
     let mut purged = Purged::default();
     let mut table_ids = BTreeSet::from_iter(registered.map(|table| table.id));
-    let mut list_owners = Vec::new();
+    let mut indexes = Vec::new();
     let is_meant = |table: &&Table| table.name == *name || registered.is_some_and(|own| own.location == table.location);
     for index in find_indexes(resolver, &mut failures).await?.into_values() {
         if let Some(owner) = read_owner(&index).await? {
@@ -48,6 +48,11 @@ pub async fn purge(
             }
             table_ids.extend(meant);
         }
+        indexes.push(index);
+    }
+
+    let mut list_owners = Vec::new();
+    for index in indexes.into_iter().filter(|_| !table_ids.is_empty()) {
         let is_iceberg = index.location != resolver.outputs.for_copies().join(index.folder);
         let (objects, listings) = empty_folder(&index).await?;
         *(if is_iceberg { &mut purged.iceberg_files } else { &mut purged.copies }) += objects;

@@ -1,0 +1,110 @@
+//! This module reports which files each kind of client gets of a shared table.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use futures::{StreamExt, stream};
+use headgate_model::records::{Function, SharedTable, Table};
+use headgate_sql::partition_condition;
+use headgate_table::choice::{CopyLimit, SharingTerms};
+use headgate_table::policy::{PolicySubject, ResolvedPolicy, body_of};
+use tokio::time::{Instant, timeout_at};
+
+use crate::deployment::Deployment;
+use crate::error::for_operator;
+use crate::inspect::{ClientDecision, ClientKind, Decision, Effort, Question};
+
+/// The longest that a command waits for reports which are not its main purpose.
+const PATIENCE: Duration = Duration::from_secs(20);
+const TABLES_IN_FLIGHT: usize = 8;
+
+/// The properties of the recipient for whom a table is judged. Without them, the report holds for any recipient.
+pub(crate) type Properties<'a> = Option<&'a BTreeMap<String, String>>;
+
+/// A `FileReport` has the decision for each kind of client that can ask for a shared table.
+pub struct FileReport {
+    pub shared: SharedTable,
+    /// The decisions, or the reason why the table could not be judged. A view has none.
+    pub decisions: Result<Vec<ClientDecision>>,
+}
+
+impl FileReport {
+    /// Whether every client is known to get the table's own files.
+    pub fn is_all_own_files(&self) -> bool {
+        self.decisions.as_ref().is_ok_and(|all| all.iter().all(|own| own.decision == Decision::OwnFiles))
+    }
+}
+
+/// Gives a quick report on each of these shared tables, in order, for any recipient. It does not fail, and it waits no
+/// longer for many tables than for one.
+pub async fn report_files(deployment: &Deployment, shared_tables: &[SharedTable]) -> Vec<FileReport> {
+    let deadline = Instant::now() + PATIENCE;
+    let reports = stream::iter(shared_tables).map(|shared| report_by(deadline, deployment, shared, None));
+    reports.buffered(TABLES_IN_FLIGHT).collect().await
+}
+
+/// Gives a quick report for a recipient who has these properties.
+pub(crate) async fn report_for_recipient(
+    deployment: &Deployment,
+    shared: &SharedTable,
+    properties: &BTreeMap<String, String>,
+) -> FileReport {
+    report_by(Instant::now() + PATIENCE, deployment, shared, Some(properties)).await
+}
+
+async fn report_by(
+    deadline: Instant,
+    deployment: &Deployment,
+    shared: &SharedTable,
+    properties: Properties<'_>,
+) -> FileReport {
+    let decide = async {
+        let table = deployment.catalog.require_table(&shared.table).await?;
+        let clients = ClientKind::all(shared.options.iceberg);
+        decide_for_share(deployment, &table, shared, properties, &clients, Effort::Quick).await
+    };
+    let decisions = match shared.is_view() {
+        true => Ok(Vec::new()),
+        false => timeout_at(deadline, decide).await.unwrap_or_else(|_| Err(anyhow!("reading it takes too long"))),
+    };
+    FileReport { shared: shared.clone(), decisions }
+}
+
+/// Works out the terms on which a table is shared, as a request does, and gives the decisions under them.
+pub(crate) async fn decide_for_share(
+    deployment: &Deployment,
+    table: &Table,
+    shared: &SharedTable,
+    properties: Properties<'_>,
+    clients: &[ClientKind],
+    effort: Effort,
+) -> Result<Vec<ClientDecision>> {
+    let called = table.policy.applied().map(|applied| &applied.function).collect();
+    let functions = deployment.catalog.functions_named(called).await?;
+    let is_for_anyone = properties.is_none() && depends_on_recipient(shared, &functions);
+    let no_properties = BTreeMap::new();
+    let subject = match is_for_anyone {
+        true => PolicySubject::Anyone,
+        false => PolicySubject::Recipient(properties.unwrap_or(&no_properties)),
+    };
+    let policy = ResolvedPolicy::resolve(&table.policy, &shared.restriction, &functions, subject);
+    let terms = SharingTerms {
+        policy: &Arc::new(policy.map_err(for_operator)?),
+        has_whole_history: shared.options.shares_everything(),
+        may_reach_location: shared.shares_location_of(table),
+        copy_limit: CopyLimit::of(shared, Some(table), deployment.settings.copy_limit),
+    };
+    let question = Question { terms, is_for_anyone, clients, effort };
+    deployment.inspector.decide_files(table, question).await.map_err(for_operator)
+}
+
+/// Whether the partition list or one of these functions asks for a recipient's properties or groups.
+fn depends_on_recipient(shared: &SharedTable, functions: &[Function]) -> bool {
+    let declared = functions.iter().map(body_of).chain([partition_condition(&shared.restriction.partitions)]);
+    declared.flatten().any(|expression| {
+        let mut bound = expression.clone();
+        PolicySubject::Anyone.bind(&mut bound).is_ok() && bound != expression
+    })
+}
