@@ -1,6 +1,7 @@
 //! The order of a snapshot's files: by partition, then by the time of writing. Files that one
 //! predicate selects then lie together, whatever their names.
 
+use headgate_model::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::file::DataFile;
@@ -32,9 +33,25 @@ impl Order {
             sort_key.push(0);
         }
         sort_key.extend((file.time.cast_unsigned() ^ (1 << 63)).to_be_bytes());
-        sort_key.extend_from_slice(file.path.as_bytes());
+        for piece in path_without_revision(file) {
+            sort_key.extend_from_slice(piece.as_bytes());
+        }
         sort_key.push(0);
         sort_key.extend_from_slice(file.key().bytes());
         SortKey(sort_key)
     }
+}
+
+/// Returns a file's path in two pieces. A copy's `<name>.<identity>.parquet` is taken without the name, which each
+/// revision of the code gives anew, so that a page token leads to the same files after an upgrade.
+fn path_without_revision(file: &DataFile) -> [&str; 2] {
+    let path: &str = &file.path;
+    let of_copy = || {
+        let (folder, file_name) = path.split_at(path.rfind('/')? + 1);
+        let (name, rest) = file_name.split_once('.')?;
+        Digest::parse(name)?;
+        Digest::parse(rest.strip_suffix(".parquet")?)?;
+        Some([folder, rest])
+    };
+    file.origin.and_then(|_| of_copy()).unwrap_or([path, ""])
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use headgate_model::{ApiError, Result};
 use headgate_protocol::capabilities::Format;
-use headgate_snapshot::{FileListing, ListedFile, Scan};
+use headgate_snapshot::{ListedFile, Scan};
 use headgate_table::prune::{Filter, Matches};
 use headgate_table::{Roots, StatsDetail, Totals, outside_roots};
 use roaring::RoaringBitmap;
@@ -43,7 +43,7 @@ pub async fn answer_snapshot(
     // Some clients fail on a file without rows. A version that is asked for by number keeps them all the same,
     // because a stream begins with one, and its checkpoint is a position among that version's files.
     let with_empty_files = is_time_travel;
-    let Selection { numbers, totals, next } = select(served.listing(), roots, query, page, with_empty_files).await?;
+    let Selection { numbers, totals, next } = select(&served, roots, query, page, with_empty_files).await?;
     let stamp = is_time_travel.then(|| CommitStamp { version: snapshot.version(), time: snapshot.committed_at });
     Ok(Answer {
         outline: Outline { version: snapshot.version(), commit: snapshot.commit.clone(), format, totals, next },
@@ -54,14 +54,15 @@ pub async fn answer_snapshot(
 
 /// Selects the page's files. It keeps their positions and not the files, so that a large selection takes no memory.
 async fn select(
-    listing: &Arc<FileListing>,
+    served: &ServedListing,
     roots: &Roots,
     query: &Query,
     page: &PageBounds,
     with_empty_files: bool,
 ) -> Result<Selection> {
+    let listing = served.listing();
     let snapshot = listing.snapshot();
-    let fingerprint = snapshot.totals.fingerprint;
+    let fingerprint = served.fingerprint();
     let (first, mut rows_wanted) = match page.cursor {
         Some(Cursor::AtFile { number, fingerprint: then, rows_wanted }) if then == fingerprint => (number, rows_wanted),
         Some(_) => {

@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use headgate_model::Result;
 use headgate_snapshot::{FileListing, Scan, Snapshot, SnapshotCache};
-use headgate_table::{DataFile, Roots, StatsDetail, outside_roots};
+use headgate_table::{DataFile, FileForm, Roots, StatsDetail, outside_roots};
 use roaring::RoaringBitmap;
 
 use crate::actions::Batch;
@@ -42,26 +42,38 @@ impl Deref for ServedFile {
 
 /// A snapshot, all of whose files may be signed.
 #[derive(Clone)]
-pub struct ServedListing(Arc<FileListing>);
+pub struct ServedListing {
+    listing: Arc<FileListing>,
+    /// The form of a listing that the worker prepared.
+    form: Option<FileForm>,
+}
 
 impl ServedListing {
     /// The own files of a whole table, at one of its snapshots.
     pub(super) fn own_files(whole: &WholeTable, cache: &Arc<SnapshotCache>, snapshot: Arc<Snapshot>) -> Self {
-        Self(cache.listing(&whole.table().source, snapshot))
+        Self { listing: cache.listing(&whole.table().source, snapshot), form: None }
     }
 
     pub(super) fn prepared(listing: PreparedListing) -> Self {
-        Self(listing.into_listing())
+        Self { form: Some(listing.form()), listing: listing.into_listing() }
+    }
+
+    /// A hash of everything that orders the files. A copy need not stand where its source file does, so the defects for
+    /// which files are replaced count too.
+    pub fn fingerprint(&self) -> u64 {
+        let replacing = self.form.filter(|form| !form.replaces.is_empty());
+        let of_form = replacing.map_or(0, |form| twox_hash::XxHash3_64::oneshot(form.stored_name().as_bytes()));
+        self.listing.snapshot().totals.fingerprint ^ of_form
     }
 
     /// The listing, for selecting and sampling. What its scans give cannot be signed.
     pub fn listing(&self) -> &Arc<FileListing> {
-        &self.0
+        &self.listing
     }
 
     /// The files at these positions, in order.
     pub fn files(&self, numbers: RoaringBitmap, detail: StatsDetail) -> BoxStream<'static, Result<Vec<ServedFile>>> {
-        let batches = self.0.scan(Scan { numbers, filter: None, detail });
+        let batches = self.listing.scan(Scan { numbers, filter: None, detail });
         batches.map_ok(|batch| batch.into_iter().map(|listed| ServedFile(listed.file)).collect()).boxed()
     }
 }

@@ -20,9 +20,13 @@ use crate::resolve::{ResolvedTable, has_reached};
 const REMEMBERED_SNAPSHOTS: usize = 128;
 
 /// The files of a snapshot that the worker prepared. Only [`PreparedSnapshots`] makes one.
-pub struct PreparedListing(Arc<FileListing>);
+pub struct PreparedListing(Arc<FileListing>, FileForm);
 
 impl PreparedListing {
+    pub fn form(&self) -> FileForm {
+        self.1
+    }
+
     pub fn into_listing(self) -> Arc<FileListing> {
         self.0
     }
@@ -84,7 +88,7 @@ impl PreparedSnapshots {
             .boxed()
         };
         let store = self.snapshots.segment_store(table.copies().folder.uuid());
-        PreparedListing(FileListing::new(store, standing_for(snapshot, commit), Box::new(rebuild)))
+        PreparedListing(FileListing::new(store, standing_for(snapshot, commit), Box::new(rebuild)), making.form)
     }
 
     /// Refuses versions of which a source file has been vacuumed.

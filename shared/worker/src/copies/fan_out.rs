@@ -183,6 +183,11 @@ pub async fn work_on_parts(copier: &Copier, table: &ResolvedTable, assist: Assis
         return Ok(());
     }
     let job = CopyJob { copier, table, generation: table.copies().generation(assist.generation), wait };
+    // Parts that an earlier revision cut are not found. Their job cuts new ones when it is started again.
+    let Some(first) = assist.parts.first() else { return Ok(()) };
+    if job.generation.read::<Part>(&format!("part-{first}")).await?.is_none() {
+        return Ok(());
+    }
     for name in assist.parts {
         if wait.is_over() {
             break;
