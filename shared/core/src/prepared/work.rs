@@ -102,7 +102,8 @@ impl WorkRequest {
             // A table's version is also in its commit's name.
             snapshot.commit.version = 0;
         }
-        let inputs = Digest::of(&(folder, shared_by_all))?;
+        // A refusal past the limit must end as soon as the provider lifts that limit.
+        let inputs = Digest::of(&(folder, shared_by_all, table.copy_limit()))?;
         // A view has one computation at a time. Otherwise each commit to a live source would start another.
         let is_view = matches!(&target, Target::Snapshot(snapshot) if !snapshot.sources.is_empty());
         Self::new(
@@ -118,7 +119,7 @@ impl WorkRequest {
     /// remembered.
     pub fn convert(table: &ResolvedTable, commits: Option<&[LogFile]>) -> Result<Self> {
         let folder = table.copies().folder;
-        let inputs = commits.map(|commits| Digest::of(&commits)).transpose()?;
+        let inputs = commits.map(|commits| Digest::of(&(commits, table.copy_limit()))).transpose()?;
         Self::new(table, format!("convert-{folder}"), Work::Convert { folder }, inputs)
     }
 

@@ -65,7 +65,10 @@ impl HistoryPlan {
                 plan.verification.at = earlier.at;
                 first
             }
-            _ => first_intact(job, source, first..=version).await?,
+            _ => {
+                let is_partitioned = !latest.config.metadata.partition_columns.is_empty();
+                first_intact(job, source, first..=version, is_partitioned).await?
+            }
         };
         plan.missing = known.next.max(plan.first_kept).min(version)..version;
         let most_bytes = latest.totals.bytes.max(LEAST_BYTES_TO_CATCH_UP);
@@ -77,12 +80,20 @@ impl HistoryPlan {
 }
 
 /// The earliest of these versions from which on every version still has its files and its commit.
-async fn first_intact(job: &CopyJob<'_>, source: &SourceTable, versions: RangeInclusive<u64>) -> Result<u64> {
+///
+/// A snapshot lists the files that its version removed, with their partition values. So in a partitioned table it needs
+/// those files too.
+async fn first_intact(
+    job: &CopyJob<'_>,
+    source: &SourceTable,
+    versions: RangeInclusive<u64>,
+    is_partitioned: bool,
+) -> Result<u64> {
     let (first, last) = versions.into_inner();
     if first == last {
         return Ok(first);
     }
-    let mut newest_first = source.log.versions(first + 1, Some(last)).await?;
+    let mut newest_first = source.log.versions(if is_partitioned { first } else { first + 1 }, Some(last)).await?;
     newest_first.reverse();
     newest_first.retain(LogFile::is_commit);
     let data = DataReader { storage: &job.copier.storage, roots: &source.roots };
@@ -91,10 +102,13 @@ async fn first_intact(job: &CopyJob<'_>, source: &SourceTable, versions: RangeIn
     while let Some((file, commit)) = commits.try_next().await? {
         let removed = commit.files.iter().filter(|action| action.operation == Operation::Remove);
         let uris = Vec::from_iter(removed.flat_map(|action| source.roots.uris_of(&action.file)));
-        if file.version != intact || !data.missing_among(uris).await?.is_empty() {
+        if file.version != intact {
             break;
         }
-        intact -= 1;
+        if !data.missing_among(uris).await?.is_empty() {
+            return Ok(last.min(intact + u64::from(is_partitioned)));
+        }
+        intact = first.max(intact.saturating_sub(1));
     }
     Ok(intact)
 }

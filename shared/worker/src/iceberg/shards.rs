@@ -130,10 +130,14 @@ impl<'a> ShardWriter<'a> {
             manifests.push(Manifest::new(path, size, self.schema, content, self.stamp, &entries));
         }
         let lists_removed = entries.iter().any(|(status, _)| *status == Status::Deleted);
+        // The entry of a removed file has its partition values, which must not outlive it either.
+        let removed =
+            entries.iter().filter(|(status, entry)| *status == Status::Deleted && !entry.partition.is_empty());
+        let mut sources = Vec::from_iter(removed.map(|(_, entry)| entry.path.clone()));
         let live = keys.into_iter().zip(entries).filter(|(_, (status, _))| *status != Status::Deleted);
         let live = Vec::from_iter(live.map(|(key, (_, entry))| (key, entry)));
         self.index.put_note(name, ENTRIES, &live).await?;
-        let sources = live.iter().flat_map(|(_, entry)| paths_of(entry)).cloned().collect();
+        sources.extend(live.iter().flat_map(|(_, entry)| paths_of(entry)).cloned());
         self.derivations.push(Derivation { names: vec![name], sources });
         self.shards.push((Shard { name, manifests, lists_removed }, live.into_iter().map(|(key, _)| key).collect()));
         self.written.push(name);
