@@ -81,10 +81,11 @@ Parameters:
     MaxValue: 256
     Description: The most workers that one job takes at once. The default leaves room in a new account's concurrency of 10
   CopyLimitGiB:
-    Type: Number
-    Default: 100
-    MinValue: 0
-    MaxValue: 1000000
+    # CloudFormation lets a Number be a fraction, with which no function would start.
+    Type: String
+    Default: "100"
+    AllowedPattern: "[0-9]{1,7}"
+    ConstraintDescription: must be a whole number of GiB
     Description: >-
       The most whole GiB of one table's files that are copied for one policy, where a client would otherwise get deleted data
       or wrong rows. Past it the client is refused, unless the table is shared WITH COMPATIBLE COPIES. 0 never copies unasked
