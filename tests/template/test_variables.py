@@ -28,7 +28,7 @@ def in_code(pattern):
 
 
 def test_the_template_gives_what_the_code_reads_but_for_documented_options():
-    read, required = in_code(r'"(HEADGATE_\w+)"'), in_code(r'\bsetting\("(HEADGATE_\w+)"\)')
+    read, required = in_code(r'"(HEADGATE_\w+)"'), in_code(r'\.required\("(HEADGATE_\w+)"\)')
     in_template = set().union(*given().values())
     assert required and required - in_template == LOCAL_ONLY
     assert in_template - read == set()

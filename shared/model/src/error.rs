@@ -79,9 +79,9 @@ pub struct ApiError {
     /// The cause with the values that it is about, which only the operator's own commands print.
     #[serde(skip)]
     detail: Option<Detail>,
-    /// Whether storage refused the server access, which a changed permission can fix at any moment.
+    /// Whether a change in storage that no log shows, such as a new permission or a restored file, can end the failure.
     #[serde(skip)]
-    is_storage_denial: bool,
+    is_mendable_in_storage: bool,
 }
 
 /// Text that may quote a table's values. It is left out of `Debug`, so that no log line can have it by accident.
@@ -96,7 +96,7 @@ impl fmt::Debug for Detail {
 
 impl ApiError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), cause: None, detail: None, is_storage_denial: false }
+        Self { kind, message: message.into(), cause: None, detail: None, is_mendable_in_storage: false }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -143,14 +143,14 @@ impl ApiError {
         Self { cause: self.detail.map(|detail| detail.0).or(self.cause), detail: None, ..self }
     }
 
-    /// Marks the error as storage's refusal of the server's own access.
-    pub fn denied_by_storage(self) -> Self {
-        Self { is_storage_denial: true, ..self }
+    /// Marks the error as one that a change in storage can end at any moment.
+    pub fn mendable_in_storage(self) -> Self {
+        Self { is_mendable_in_storage: true, ..self }
     }
 
     /// Whether the same work on the same table versions and policy would fail again.
     pub fn is_permanent(&self) -> bool {
-        !self.kind.is_servers_fault() && !self.is_storage_denial
+        !self.kind.is_servers_fault() && !self.is_mendable_in_storage
     }
 
     pub fn status(&self) -> u16 {
@@ -172,7 +172,7 @@ fn only_a_failure_that_follows_from_the_inputs_is_permanent() {
     for kind in [ErrorKind::Unavailable, ErrorKind::Misconfigured, ErrorKind::Internal] {
         assert!(!of_kind(kind).is_permanent(), "{kind:?}");
     }
-    assert!(!of_kind(ErrorKind::TableUnreadable).denied_by_storage().because("AccessDenied").is_permanent());
+    assert!(!of_kind(ErrorKind::TableUnreadable).mendable_in_storage().because("AccessDenied").is_permanent());
 }
 
 #[test]

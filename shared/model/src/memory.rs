@@ -10,7 +10,7 @@ const ROOM_FOR_BUFFERS: u64 = 1024;
 const RESERVED: u64 = 256;
 
 /// A function's memory, in megabytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize)]
 pub struct Memory(u64);
 
 static OF_PROCESS: OnceLock<Memory> = OnceLock::new();

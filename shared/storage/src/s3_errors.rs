@@ -48,7 +48,7 @@ where
     }
     let failed = |text: &str| {
         let cause = format!("{service}: {text}");
-        if is_permanent(error) { permanent.denied_by_storage().because(cause) } else { ApiError::unavailable(cause) }
+        if is_permanent(error) { permanent.mendable_in_storage().because(cause) } else { ApiError::unavailable(cause) }
     };
     let text = describe_sdk_error(error);
     // A store's message can name the object, whose folders can be named by partition values.

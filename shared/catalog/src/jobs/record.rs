@@ -60,10 +60,10 @@ pub struct Job {
     /// The time until which the job's failure is remembered.
     #[serde(default)]
     retry_after: Option<DateTime<Utc>>,
-    /// Whether the failure was a refusal by storage, which the error's JSON does not say. A job that waits for this one
+    /// Whether a change in storage can end the failure, which the error's JSON does not say. A job that waits for this one
     /// fails with the same error, and must not remember it as permanent.
     #[serde(default)]
-    denied_by_storage: bool,
+    mendable_in_storage: bool,
     /// The time at which DynamoDB's TTL deletes the record, in Unix seconds.
     expires_at: i64,
 }
@@ -85,7 +85,7 @@ impl Job {
             progress: Progress::default(),
             inputs: request.inputs,
             retry_after: None,
-            denied_by_storage: false,
+            mendable_in_storage: false,
             expires_at: (Utc::now() + KEPT_FOR).timestamp(),
         }
     }
@@ -102,7 +102,7 @@ impl Job {
     pub fn failure(&self) -> Option<ApiError> {
         let JobState::Failed { error } = &self.state else { return None };
         let error: ApiError = serde_json::from_str(error).unwrap_or_else(ApiError::internal);
-        Some(if self.denied_by_storage { error.denied_by_storage() } else { error })
+        Some(if self.mendable_in_storage { error.mendable_in_storage() } else { error })
     }
 
     /// Whether the record has not expired. DynamoDB keeps items readable for days past their TTL.
@@ -151,8 +151,8 @@ impl Job {
         };
         let is_remembered = self.inputs.is_some() && failure.is_some_and(ApiError::is_permanent);
         let retry_after = is_remembered.then(|| Utc::now() + FAILURE_REMEMBERED_FOR);
-        let denied_by_storage = failure.is_some_and(|error| !error.is_permanent() && !error.kind.is_servers_fault());
-        lease.is_open_to(holder).then_some(Self { state, progress, retry_after, denied_by_storage, ..self })
+        let mendable_in_storage = failure.is_some_and(|error| !error.is_permanent() && !error.kind.is_servers_fault());
+        lease.is_open_to(holder).then_some(Self { state, progress, retry_after, mendable_in_storage, ..self })
     }
 
     /// Whether both records ask for the same inputs. A job that has ended can be created anew under its id, for others.
@@ -230,7 +230,7 @@ mod tests {
 
     #[test]
     fn a_refusal_by_storage_stays_transient_for_a_job_that_waits() {
-        let refusal = ApiError::new(ErrorKind::TableUnreadable, "access is denied").denied_by_storage();
+        let refusal = ApiError::new(ErrorKind::TableUnreadable, "access is denied").mendable_in_storage();
         let job = failed(&request(1), &refusal);
         assert!(!job.remembers_failure());
         assert!(!failed(&request(2), &job.failure().unwrap()).remembers_failure());

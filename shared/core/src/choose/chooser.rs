@@ -67,17 +67,20 @@ impl FileChooser {
             }
         };
         let facts = self.gatherer(table, client).of_snapshot(&original).boxed().await?;
-        let form = match (choose(table, &facts, client)?, table.content()) {
+        let choice = choose(table, &facts, client)?;
+        let commit = original.commit.clone();
+        let has_copies = matches!(choice, FileChoice::Prepared(form) if form.may_have_copies());
+        // Without history, a token must not bring back even the statistics of a file that has been vacuumed.
+        if version.is_some() && (has_copies || table.access().options().history_from.is_none()) {
+            self.prepared.verify(table, SourceVersions::Snapshots(vec![commit.clone()]), wait).await?;
+        }
+        let form = match (choice, table.content()) {
             (FileChoice::Own, Content::Whole(whole)) => {
                 return Ok(ServedListing::own_files(whole, &self.snapshots, original));
             }
             (FileChoice::Own, _) => return Err(own_files_of_restricted_table()),
             (FileChoice::Prepared(form), _) => form,
         };
-        let commit = original.commit.clone();
-        if version.is_some() && form.may_have_copies() {
-            self.prepared.verify(table, SourceVersions::Snapshots(vec![commit.clone()]), wait).await?;
-        }
         if generation.is_none() {
             generation = table.copies().open_to_read().await?;
         }

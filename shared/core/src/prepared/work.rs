@@ -2,7 +2,7 @@
 
 use headgate_api::TableAccess;
 use headgate_catalog::{Catalog, Job, JobRequest, ResourcePath};
-use headgate_model::{ApiError, Digest, Name, Result, SharedName};
+use headgate_model::{ApiError, Digest, Memory, Name, Result, SharedName};
 use headgate_table::LogFile;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -104,13 +104,15 @@ impl WorkRequest {
         }
         // A refusal past the limit must end as soon as the provider lifts that limit.
         let inputs = Digest::of(&(folder, shared_by_all, table.copy_limit()))?;
+        // Work that was past the memory may fit once the provider has given the functions more.
+        let with_memory = Digest::of(&(inputs, Memory::of_process()))?;
         // A view has one computation at a time. Otherwise each commit to a live source would start another.
         let is_view = matches!(&target, Target::Snapshot(snapshot) if !snapshot.sources.is_empty());
         Self::new(
             table,
             format!("prepare-{}", if is_view { folder } else { inputs }),
             Work::Prepare { folder, target },
-            Some(inputs),
+            Some(with_memory),
         )
     }
 

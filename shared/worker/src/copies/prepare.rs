@@ -4,7 +4,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use headgate_catalog::Wait;
 use headgate_core::{Content, JobRunner, ResolvedTable, Target, Work, WorkRequest, later_view_result};
-use headgate_model::Result;
+use headgate_model::{ApiError, ErrorKind, Result};
 
 use super::copier::{Copier, CopyJob};
 use super::snapshot::prepare_snapshot;
@@ -25,12 +25,18 @@ pub async fn prepare_copies(copier: &Copier, table: &ResolvedTable, target: &Tar
             match table.content() {
                 Content::View(_) if later_view_result(table, &job.generation, target).await?.is_some() => Ok(()),
                 Content::View(view) => prepare_view(&job, view, &target.sources).await,
-                content => prepare_snapshot(&job, content.table()?, target).await,
+                content => prepare_snapshot(&job, content.table()?, target).await.map_err(until_restored),
             }
         }
-        Target::Window(target) => prepare_window(&job, target).await,
+        Target::Window(target) => prepare_window(&job, target).await.map_err(until_restored),
         Target::Verification(versions) => verify_versions(&job, versions).await,
     }
+}
+
+/// Keeps a missing or damaged file from being remembered, so that the table is served as soon as the file is restored.
+/// Trying again costs little, since the copies of the other files are kept.
+fn until_restored(error: ApiError) -> ApiError {
+    if error.kind == ErrorKind::TableUnreadable { error.mendable_in_storage() } else { error }
 }
 
 /// A worker makes the copies that it needs itself, since waiting for a second invocation could take the last free one.
