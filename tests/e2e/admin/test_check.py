@@ -1,17 +1,20 @@
 """`headgate check` says which kinds of client can read a table, and the server then does as it said."""
 
 import json
+import re
 
 import pyarrow as pa
 import pytest
 
-from support.clients.iceberg_rest import WHOLE, ask, ids, refusal
+from support.clients.answers import AS_SPARK
+from support.clients.iceberg_rest import FUNCTIONS, WHOLE, ask, ids, refusal
 from support.clients.partner import DELTA, PARQUET
+from support.stack.operations import deployed
 from support.stack.policies import adding_again
 from support.tables.actions import inline_deletion_vector, protocol
 from support.tables.handwritten import Handwritten
 
-YES, COPIES, NO = "yes", "with compatible copies", "no"
+YES, UNASKED, COPIES, NO = "yes", "from copies", "with compatible copies", "no"
 
 
 def plain(lake):
@@ -35,43 +38,59 @@ def with_variant(lake):
     return Handwritten(lake, {"id": "long", "v": "variant"}, protocol=protocol("variantType")).commit().location
 
 
+@pytest.fixture(scope="module")
+def strict(server, tmp_path_factory):
+    """A deployment that copies nothing unasked."""
+    functions = (*FUNCTIONS, "query-table", "worker")
+    with deployed(server, tmp_path_factory.mktemp("strict"), *functions, HEADGATE_COPY_LIMIT_GIB="0") as own:
+        yield own
+
+
 def check(server, table):
-    """The rows for Parquet clients, the Python client, recent Spark, Iceberg clients and PyIceberg."""
-    done = server.cli("check", table.registered_name, "--json")
+    """The rows for Parquet clients, Power BI, the Python client, recent Spark, Iceberg clients and PyIceberg."""
+    done = server.cli("check", table.registered_name, "--share", table.share, "--json")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def assert_served_if(table, verdicts, served):
+    parquet, _, _, spark, iceberg, _ = verdicts
+    answers = [table.query(PARQUET), table.query(DELTA | AS_SPARK), ask(table)]
+    assert [answer.status_code for answer in answers] == [
+        200 if verdict in served else 400 for verdict in (parquet, spark, iceberg)
+    ]
 
 
 @pytest.mark.parametrize(
     ("make", "verdicts", "reason"),
     [
-        (plain, [YES, YES, YES, YES, YES], None),
-        (with_deletion_vector, [COPIES, YES, YES, YES, YES], "deletionVectors"),
-        (with_foreign_ids, [YES, YES, YES, COPIES, COPIES], "field id"),
-        (with_variant, [NO, NO, YES, NO, NO], "variant"),
+        (plain, [YES, YES, YES, YES, YES, YES], None),
+        (with_deletion_vector, [COPIES, COPIES, YES, YES, YES, YES], "deletionVectors|inline deletion vectors"),
+        (with_foreign_ids, [YES, YES, YES, YES, COPIES, COPIES], "field id"),
+        (with_variant, [NO, NO, NO, YES, NO, NO], "variant"),
     ],
 )
-def test_the_verdicts_are_what_clients_get(server, lake, make, verdicts, reason):
-    table = server.share(make(lake), WHOLE)
-    found = check(server, table)
+def test_the_verdicts_are_what_clients_get(server, strict, lake, make, verdicts, reason):
+    location = make(lake)
+    table = server.share(location, WHOLE)
+    unasked = [UNASKED if verdict == COPIES else verdict for verdict in verdicts]
+    assert [row["reads"] for row in check(server, table)] == unasked
+    assert_served_if(table, verdicts, [YES, COPIES])
+
+    table = strict.share(location, WHOLE)
+    found = check(strict, table)
     assert [row["reads"] for row in found] == verdicts
-    assert all(row["reason"] is None if row["reads"] == YES else reason in row["reason"] for row in found)
-
-    parquet, _, delta, iceberg, _ = verdicts
-    for served in ([YES], [YES, COPIES]):
-        answers = [table.query(PARQUET), table.query(DELTA), ask(table)]
-        assert [answer.status_code for answer in answers] == [
-            200 if verdict in served else 400 for verdict in (parquet, delta, iceberg)
-        ]
-        server.sql(adding_again(table, "WITH COMPATIBLE COPIES"))
+    assert all(row["reason"] is None if row["reads"] == YES else re.search(reason, row["reason"]) for row in found)
+    assert_served_if(table, verdicts, [YES])
+    strict.sql(adding_again(table, "WITH COMPATIBLE COPIES"))
+    assert_served_if(table, verdicts, [YES, COPIES])
 
 
-def test_a_table_that_would_be_misread_is_refused_with_the_same_reason_and_the_remedy(server, lake):
-    table = server.share(with_foreign_ids(lake), WHOLE)
-    reason = check(server, table)[-1]["reason"]
+def test_past_the_limit_a_table_that_would_be_misread_is_refused_with_the_same_reason_and_the_remedy(strict, lake):
+    table = strict.share(with_foreign_ids(lake), WHOLE)
     message = refusal(ask(table), 400)
-    assert reason.partition(": ")[2] in message and "WITH COMPATIBLE COPIES" in message
-    server.sql(adding_again(table, "WITH COMPATIBLE COPIES"))
+    assert check(strict, table)[-2]["reason"] in message and "WITH COMPATIBLE COPIES" in message
+    strict.sql(adding_again(table, "WITH COMPATIBLE COPIES"))
     assert ids(table) == [0, 1]
 
 

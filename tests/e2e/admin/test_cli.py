@@ -132,10 +132,10 @@ def cloudformation(server):
     """Runs the command with no local settings, against a stand-in whose stacks have the template's outputs."""
     known = RESOURCES | {"Endpoint": "https://sharing.invalid/delta-sharing", "ReadableBuckets": "first,second"}
     known |= {"SigningKey": "the-key", "Dashboard": "dashboard", "LogGroup": "logs", "DeadLetterQueue": "queue"}
-    known |= {"WorkersPerJob": "4"}
+    known |= {"WorkersPerJob": "4", "UnaskedCopyGiB": "0"}
     # With the default parameters, a stack has no output that depends on a condition.
     outputs = {name: known[name] for name, output in template.load()["Outputs"].items() if "Condition" not in output}
-    stacks = {"headgate": outputs, "production": outputs, "unrelated": {}}
+    stacks = {"headgate": outputs, "production": outputs | {"UnaskedCopyGiB": "1"}, "unrelated": {}}
 
     def describe_stacks(call):
         asked = parse_qs(call.body.decode())
@@ -177,6 +177,19 @@ def test_a_deployment_is_found_by_its_stack_name(cloudformation):
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["endpoint"] == "https://sharing.invalid/delta-sharing"
     assert [parse_qs(call.body.decode())["StackName"] for call in calls] == [["headgate"], ["production"]]
+
+
+def test_the_limit_on_copies_is_the_stacks_unless_it_is_set_in_bytes(server, lake, cloudformation):
+    cli, _ = cloudformation
+    table = server.share(lake.create({"id": [1]}), "WITH ICEBERG")
+
+    def reads(stack, **variables):
+        done = cli("check", table.registered_name, "--share", table.share, "--json", "--stack", stack, **variables)
+        return json.loads(done.stdout)[-1]["reads"]
+
+    assert reads("headgate", HEADGATE_COPY_LIMIT_GIB="1") == "with compatible copies"
+    assert reads("production") == "from copies"
+    assert reads("production", HEADGATE_COPY_LIMIT_BYTES="1") == "with compatible copies"
 
 
 def test_a_wrong_stack_or_a_bucket_that_it_cannot_read_is_refused(lake, cloudformation):

@@ -13,6 +13,8 @@ const HELP: &str =
     "The table itself is not touched, and may have been dropped from the catalog. Whatever is still shared is made \
 again when it is next needed. A partner's read that is under way may fail.
 
+Purge a table before you drop it. Afterwards its cache is found only through its copies, and else expires within 7 days.
+
 Example:
   headgate purge lake.sales.customers";
 
