@@ -59,8 +59,7 @@ impl LogFindings {
 
 impl<'a> FindingsCollector<'a> {
     pub fn new(config: &'a TableConfiguration) -> Self {
-        let is_time = |column: &&Column| matches!(column.kind, Kind::Date | Kind::Timestamp) && !column.is_partition;
-        let time_columns = config.schema.columns.iter().filter(is_time).collect();
+        let time_columns = config.schema.columns.iter().filter(|column| column.is_stored_time()).collect();
         Self { names: StoredNames::of(config), time_columns, findings: LogFindings::default() }
     }
 

@@ -7,7 +7,7 @@ use headgate_protocol::Client;
 use headgate_snapshot::{Snapshot, SnapshotCache};
 use headgate_table::choice::{TableFacts, defects_to_look_for};
 use headgate_table::policy::PolicyPlan;
-use headgate_table::{DataFile, Defects, FileMode, LogFindings, Totals};
+use headgate_table::{Column, DataFile, Defects, FileMode, LogFindings, Totals};
 
 use crate::clients::{SampleNeeds, Surveyor};
 use crate::resolve::ResolvedTable;
@@ -55,13 +55,19 @@ impl FactGatherer<'_> {
     /// assumed.
     pub async fn of_window_ends(&self, window: &Window) -> Result<TableFacts> {
         let mut facts = self.of_snapshot(&window.last).await?;
-        let first = TableFacts::from_log(&window.first.config, window.first.totals, window.first.findings);
+        // The window may remove the last file that has a dropped column, which only the first version's sample shows.
+        let first = if self.table.terms()?.has_whole_history || facts.suspected.dropped_columns {
+            TableFacts::from_log(&window.first.config, window.first.totals, window.first.findings)
+        } else {
+            self.of_snapshot(&window.first).await?
+        };
         facts.features.note_configuration(&first.config);
         facts.totals = Totals::default();
         let has_vectors = facts.features.declares_vectors();
         let assumed = Defects {
             vectors: has_vectors,
             inline_vectors: has_vectors,
+            spark_times: facts.config.schema.columns.iter().any(Column::is_stored_time),
             crossing_updates: window.style.change_feed,
             ..Defects::default()
         };

@@ -37,16 +37,19 @@ pub struct SampleFindings {
 pub struct SampleNeeds {
     /// Whether the files' times are searched.
     pub times: bool,
-    /// Whether the sample must be of this very version. Columns that were dropped show in that of any version with the
-    /// same metadata.
+    /// Whether the sample must be of this very version. Columns that were dropped show in that of any earlier version
+    /// with the same metadata.
     pub is_current: bool,
 }
 
 /// The reader of samples. It remembers the findings for each snapshot, which a build and a version identify.
 pub struct Surveyor {
     storage: Storage,
-    remembered: Cache<(Uuid, Option<u64>, bool), Arc<SampleFindings>>,
+    remembered: Cache<(Uuid, Option<u64>, bool), Remembered>,
 }
+
+/// The version that was sampled, and the findings.
+type Remembered = (u64, Arc<SampleFindings>);
 
 impl SampleNeeds {
     /// What is needed to tell whether files with these findings have the relevant defects. It is `None` if the log tells.
@@ -80,8 +83,13 @@ impl Surveyor {
         needs: SampleNeeds,
     ) -> Result<Arc<SampleFindings>> {
         let snapshot = listing.snapshot();
-        let key = (snapshot.build, needs.is_current.then_some(snapshot.version()), needs.times);
-        if let Some(findings) = self.remembered.get(&key) {
+        let version = snapshot.version();
+        let mut key = (snapshot.build, needs.is_current.then_some(version), needs.times);
+        // A later version may have lost the files that have a dropped column.
+        if self.remembered.get(&key).is_some_and(|(sampled, _)| sampled > version) {
+            key.1 = Some(version);
+        }
+        if let Some((_, findings)) = self.remembered.get(&key) {
             return Ok(findings);
         }
         let detail = if needs.times { StatsDetail::Columns } else { StatsDetail::RowCount };
@@ -89,7 +97,10 @@ impl Surveyor {
         let listed: Vec<ListedFile> = listing.scan(scan).try_concat().await?;
         let candidates = Vec::from_iter(listed.iter().map(|listed| &listed.file));
         let findings = Arc::new(self.of_files(roots, &snapshot.config, candidates, needs.times).await?);
-        self.remembered.insert(key, Arc::clone(&findings));
+        // The sample is of this very version, so it also answers the choice of the format, which follows.
+        for key in [key, (snapshot.build, Some(snapshot.version()), false)] {
+            self.remembered.insert(key, (version, Arc::clone(&findings)));
+        }
         Ok(findings)
     }
 

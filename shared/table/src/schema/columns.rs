@@ -56,6 +56,13 @@ pub struct Schema {
     pub partition_kinds: Vec<Kind>,
 }
 
+impl Column {
+    /// Whether data files hold this column's dates or times, which Spark has its own ways to store.
+    pub fn is_stored_time(&self) -> bool {
+        matches!(self.kind, Kind::Date | Kind::Timestamp) && !self.is_partition
+    }
+}
+
 impl Schema {
     pub fn of(metadata: &Metadata) -> Result<Self> {
         let fields = Field::parse_schema(&metadata.schema_string)?;
