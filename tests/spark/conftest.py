@@ -29,7 +29,7 @@ def connector(launched):
 
 @pytest.fixture(scope="session")
 def new_table(spark, server, lake, tmp_path_factory):
-    return lambda kind: Written(spark, server, lake, tmp_path_factory.mktemp(kind), kind)
+    return lambda kind, **options: Written(spark, server, lake, tmp_path_factory.mktemp(kind), kind, **options)
 
 
 @pytest.fixture(scope="session")

@@ -2,12 +2,17 @@
 
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from pyspark.errors import StreamingQueryException
 from pyspark.sql.functions import timestamp_millis
 
 from spark.written import DELETED, FEED_ENABLED, FILTERS, INSERTED, READABLE, UPDATED, collected, orders
+from support.clients.answers import AS_SPARK, files, read_file
+from support.clients.partner import DELTA
+from support.stack.policies import copies_in
+from support.stack.server import unique
 
 pytestmark = pytest.mark.usefixtures("connector")
 in_each_format = pytest.mark.parametrize(("kind", "response_format"), READABLE)
@@ -152,6 +157,35 @@ def test_pages_add_up_to_the_table(spark, history, kind, response_format, use_as
         assert_same_rows(history(kind), response_format, 17)
 
 
-def test_parquet_format_is_refused_for_vectors_and_mapped_columns_with_the_remedy(history):
-    with pytest.raises(Exception, match=r"deletionVectors and columnMapping.*responseFormat=delta"):
-        history("mapped").through_connector(responseFormat="parquet").collect()
+def test_parquet_format_gives_a_table_with_vectors_and_mapped_columns_from_copies(history):
+    assert_same_rows(history("mapped"), "parquet", 17)
+
+
+def test_parquet_format_is_refused_with_the_remedies_where_no_copies_may_be_made(spark, history, new_functions):
+    functions = new_functions({"HEADGATE_COPY_LIMIT_BYTES": "0"})
+    reader = spark.read.format("deltaSharing").option("responseFormat", "parquet")
+    with pytest.raises(Exception, match=r"COMPATIBLE COPIES.*deletionVectors and columnMapping.*responseFormat=delta"):
+        reader.load(history("mapped").shared.via(functions).url).collect()
+
+
+def test_a_table_without_history_is_read_without_its_deleted_rows_and_dropped_column(server, lake, new_table):
+    table = new_table("mapped")
+    table.sql("DELETE FROM $t WHERE id = 4")
+    assert any(line.get("add", {}).get("deletionVector") for line in lake.actions(table.location, 1))
+    table.sql("ALTER TABLE $t DROP COLUMN item")
+    table.sql(f"INSERT INTO $t SELECT id, region, amount, placed FROM ({orders(12, 13)})")
+    share = unique("share")
+    adding = f"CREATE SHARE {share}; ALTER SHARE {share} ADD TABLE {table.shared.registered_name};"
+    table.shared = replace(table.shared, partner=server.partner(share, after=adding), share=share)
+
+    expected = collected(table.direct())
+    assert expected.total() == 12
+    for options in ({}, {"responseFormat": "delta"}, {"responseFormat": "parquet"}):
+        assert collected(table.through_connector(**options)) == expected, options
+
+    # The three first files are copied, and the one that was written after the column was dropped is not.
+    response = table.shared.query(DELTA | AS_SPARK)
+    assert (len(copies_in(response)), len(files(response))) == (3, 4)
+    contents = [read_file(file) for file in files(response)]
+    assert sum(map(len, contents)) == 12
+    assert not any("item " in str(content.to_pylist()) for content in contents) and "item 0" not in response.text

@@ -49,6 +49,13 @@ def test_a_table_is_read_from_its_own_files(session, offer, history, kind):
     assert (session.table(f"{name}.delete_files").count() > 0) == (kind == "mapped")
 
 
+def test_a_table_without_history_is_read_from_copies_with_no_other_clause(session, offer, history):
+    table = history("mapped")
+    name = offer(table, "WITH ICEBERG")
+    assert_same_rows(session.table(name), table.direct(), 17)
+    assert are_own(table, data_files(session, name)) == {False}
+
+
 @in_each_kind
 def test_filters_lose_no_row(session, offer, history, kind):
     table = history(kind)

@@ -8,7 +8,7 @@ import pytest
 from pyspark.sql.functions import date_trunc
 
 from spark.written import ALTERED, DELETED, FEED_ENABLED, MERGED, READABLE, UPDATED, collected
-from support.clients.answers import files, read_file
+from support.clients.answers import AS_SPARK, files, read_file
 from support.clients.scala_client import ScalaClient
 from support.clients.scala_files import changes_of, files_of, rebuild, rows_of
 from support.stack.policies import copies_in, set_filter
@@ -99,14 +99,19 @@ def test_a_copy_has_the_dates_and_times_that_spark_wrote_in_its_legacy_calendar(
     location = lake.new_location()
     lake.upload(tmp_path, location)
     table = server.share(location)
-    set_filter(server, table, "(d DATE) RETURN d <> DATE '1000-03-01'", "day")
+    direct = spark.read.format("delta").load(str(tmp_path))
+    assert not copies_in(table.query(AS_SPARK))
+    assert_same_times(table.query(), direct, len(days))
 
-    response = table.query()
+    set_filter(server, table, "(d DATE) RETURN d <> DATE '1000-03-01'", "day")
+    assert_same_times(table.query(), direct.where("day <> DATE '1000-03-01'"), len(days) - 1)
+
+
+def assert_same_times(response, direct, count):
     assert len(copies_in(response)) == len(files(response))
     copied = pa.concat_tables(read_file(file) for file in files(response))
     nested = copied["nested"].combine_chunks().flatten().field("moment")
     numbers = [copied["day"].cast(pa.int32()), copied["moment"].cast(pa.int64()), nested.cast(pa.int64())]
-    direct = spark.read.format("delta").load(str(tmp_path)).where("day <> DATE '1000-03-01'")
     expected = direct.selectExpr("unix_date(day)", "unix_micros(moment)", "unix_micros(nested[0].moment)").collect()
-    assert len(expected) == len(days) - 1
+    assert len(expected) == count
     assert sorted(zip(*(column.to_pylist() for column in numbers), strict=True)) == sorted(map(tuple, expected))

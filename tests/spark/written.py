@@ -15,9 +15,11 @@ PROPERTIES = {
         "delta.columnMapping.mode": "name",
         "delta.enableInCommitTimestamps": "true",
     },
+    "feed": {"delta.enableChangeDataFeed": "true"},
+    "feed_with_vectors": {"delta.enableChangeDataFeed": "true", "delta.enableDeletionVectors": "true"},
     "uniform": {"delta.enableIcebergCompatV2": "true", "delta.columnMapping.mode": "name"},
 }
-# Parquet format cannot represent the mapped table.
+# These are the formats in which each kind of table is served from its own files.
 READABLE = [("plain", "parquet"), ("plain", "delta"), ("mapped", "delta")]
 # The versions that `write_history` makes.
 ALTERED, FEED_ENABLED, INSERTED, UPDATED, DELETED, MERGED = range(1, 7)
@@ -50,13 +52,14 @@ def in_utc(value):
 
 
 class Written:
-    def __init__(self, spark, server, lake, folder, kind):
+    def __init__(self, spark, server, lake, folder, kind, is_partitioned=True):
         self.spark, self.lake, self.folder = spark, lake, folder
         self.location = lake.new_location()
         self._copied = set()
         properties = PROPERTIES[kind] | {"delta.checkpointInterval": "4"}
         pairs = ", ".join(f"'{name}' = '{value}'" for name, value in properties.items())
-        self.sql(f"CREATE TABLE $t USING DELTA PARTITIONED BY (region) TBLPROPERTIES ({pairs}) AS {orders(0, 12)}")
+        partitioning = "PARTITIONED BY (region)" if is_partitioned else ""
+        self.sql(f"CREATE TABLE $t USING DELTA {partitioning} TBLPROPERTIES ({pairs}) AS {orders(0, 12)}")
         self.shared = server.share(self.location, "WITH CHANGE DATA FEED")
 
     def sql(self, statement):

@@ -23,7 +23,7 @@ from support.clients.answers import (
 )
 from support.clients.partner import error
 from support.stack.policies import cause_of
-from support.tables.actions import add, inline_deletion_vector, protocol, remove
+from support.tables.actions import add, protocol, remove
 from support.tables.handwritten import Handwritten
 
 # Nothing answers to this name, as when Lambda loses or throttles an invocation.
@@ -118,9 +118,9 @@ def test_a_window_is_async_only_for_a_client_that_sends_a_key(table):
 
 
 def test_a_failed_query_is_an_http_error(server, lake):
-    log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
-    table = server.share(log.commit(add("a", deletionVector=inline_deletion_vector(0))).location)
-    assert "deletionVectors" in error(result(table, query_id(submit(table))), 400)
+    log = Handwritten(lake, {"v": "variant"}, protocol=protocol("variantType"))
+    table = server.share(log.commit().location)
+    assert "variantType" in error(result(table, query_id(submit(table))), 400)
     assert [job["state"] for job in jobs_of(server, table)] == [{"S": "failed"}]
 
 

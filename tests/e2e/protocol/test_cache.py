@@ -192,7 +192,8 @@ def test_a_new_process_fetches_only_the_segments_and_statistics_that_it_needs(se
 
     chance = Random(5)
     log = Handwritten(lake, {"id": "long", "note": "string", "part": "long"}, partition_by=["part"])
-    table = server.share(log.commit(*map(file, range(4096))).location)
+    # Without the history, a new process would also list the files that it samples for dropped columns.
+    table = server.share(log.commit(*map(file, range(4096))).location, "WITH HISTORY")
     writer = new_functions({"HEADGATE_SEGMENT_FILES": "128"}, without=all_but("query-table"))
     assert actions(table.via(writer).query(limitHint=0)) == []
 

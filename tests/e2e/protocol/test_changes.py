@@ -125,7 +125,7 @@ def test_a_range_with_versions_that_recorded_no_feed_is_told_the_first_usable_on
     assert names(table.get("/changes", startingVersion=2, endingVersion=3)) == ["3"]
 
 
-def test_rows_deleted_by_a_vector_are_deletes_in_the_feed(server, lake):
+def test_rows_deleted_by_a_vector_are_deletes_in_the_feed(server, lake, without_copies):
     features = protocol("deletionVectors", writer=["changeDataFeed"])
     log = Handwritten(lake, {"id": "long"}, protocol=features, configuration=FEED)
     added = log.file({"id": [0, 1, 2]})
@@ -137,14 +137,14 @@ def test_rows_deleted_by_a_vector_are_deletes_in_the_feed(server, lake):
     table = server.share(log.location, WITH_FEED)
 
     deletes = [(1, "delete", 1), (2, "delete", 2), (3, "delete", 0)]
-    assert changed_ids(table, 1, use_delta_format=True) == deletes
+    assert changed_ids(table, 1, use_delta_format=True) == changed_ids(table, 1, use_delta_format=False) == deletes
     assert changed_ids(table, 0, 0, use_delta_format=False) == [(0, "insert", id) for id in range(3)]
     for version in (1, 2, 3):
-        response = table.get("/changes", PARQUET, startingVersion=version, endingVersion=version)
+        response = table.via(without_copies).get("/changes", PARQUET, startingVersion=version, endingVersion=version)
         assert "deletionVectors" in error(response, 400)
 
 
-def test_the_feed_of_a_mapped_table_is_served_in_delta_format(server, lake):
+def test_the_feed_of_a_mapped_table_is_served_in_delta_format_or_from_copies(server, lake, without_copies):
     features = protocol("columnMapping", writer=["changeDataFeed"])
     fields = [mapped("id", "long", 1), mapped("region", "string", 2)]
     log = Handwritten(lake, fields, partition_by=["region"], protocol=features, configuration=FEED | mapping("name"))
@@ -160,8 +160,10 @@ def test_the_feed_of_a_mapped_table_is_served_in_delta_format(server, lake):
         ("add", added["add"]["size"], {"col-2": "EMEA"}),
         ("cdc", change["cdc"]["size"], {"col-2": "EMEA"}),
     ]
-    assert changed_ids(table, 0, use_delta_format=True) == [(0, "insert", 1), (0, "insert", 2), (1, "delete", 1)]
-    assert "columnMapping" in error(table.get("/changes", PARQUET, startingVersion=0), 400)
+    changes = [(0, "insert", 1), (0, "insert", 2), (1, "delete", 1)]
+    assert changed_ids(table, 0, use_delta_format=True) == changed_ids(table, 0, use_delta_format=False) == changes
+    assert set(load_changes(table, 0, use_delta_format=False)["region"]) == {"EMEA"}
+    assert "columnMapping" in error(table.via(without_copies).get("/changes", PARQUET, startingVersion=0), 400)
 
 
 def test_a_feed_across_an_added_column_has_that_column(server, lake):

@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from support.clients.answers import kinds, names
+from support.clients.answers import AS_SPARK, kinds, names
 from support.clients.partner import DELTA
 from support.tables.actions import add, field, inline_deletion_vector, mapped, mapping, protocol, struct_of
 from support.tables.handwritten import Handwritten
@@ -135,8 +135,8 @@ def test_a_limit_counts_neither_deleted_nor_uncounted_rows(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
     three = stats({}, {}, records=3)
     log.commit(add("a"), add("b", stats=three, deletionVector=inline_deletion_vector(0, 1)), add("c", stats=three))
-    table = server.share(log.location)
-    assert [kept(table, limitHint=limit) for limit in (1, 2)] == ["ab", "abc"]
+    table = server.share(log.location, "WITH HISTORY")
+    assert [names(table.query(DELTA | AS_SPARK, limitHint=limit)) for limit in (1, 2)] == [["a", "b"], ["a", "b", "c"]]
 
 
 def test_the_client_reads_what_its_hints_ask_for(server, lake):

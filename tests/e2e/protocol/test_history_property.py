@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from support.clients.answers import AS_SPARK
 from support.clients.partner import DELTA, lines
 from support.stack.internals import all_but
 from support.tables.actions import add, protocol_and_metadata
@@ -73,7 +74,7 @@ class Writer:
 
 def snapshot(table, **body):
     """A whole answer, less what differs from one request to the next and between a commit and a checkpoint."""
-    response = table.query(DELTA, **body)
+    response = table.query(DELTA | AS_SPARK, **body)
     protocol, metadata, *files = lines(response)
     adds = [line["file"]["deltaSingleAction"]["add"] | {"id": line["file"]["id"]} for line in files]
     for file in adds:
@@ -140,7 +141,7 @@ def test_files_that_leave_return_and_change_their_vectors_are_followed(server, l
     protocol = {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features}
     lake.commit(location, 0, *protocol_and_metadata({"id": "long"}, protocol=protocol))
     warm = new_functions(SEGMENTS[segments], without=all_but("query-table"))
-    table = server.share(location).via(warm)
+    table = server.share(location, "WITH HISTORY").via(warm)
     live = {}
 
     for version in range(1, 81):

@@ -9,10 +9,13 @@ import pyarrow as pa
 import pytest
 
 from support.clients import power_bi
-from support.clients.partner import error
+from support.clients.answers import files, read_file
+from support.clients.partner import actions, error
+from support.stack.policies import copies_in
 from support.stack.server import unique
-from support.tables.actions import protocol
+from support.tables.actions import inline_deletion_vector, mapped, mapping, protocol
 from support.tables.handwritten import Handwritten
+from support.tables.parquet import numbered
 
 LAMBDA_RESPONSE_BYTES = 6 << 20
 
@@ -63,9 +66,68 @@ def test_it_is_offered_no_file_without_rows(server, lake, features, form):
 def test_a_vector_in_a_file_comes_as_a_url_that_ends_in_its_name(server, lake):
     log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
     [vector] = log.deletion_vectors([0])
-    table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=vector)).location)
+    table = server.share(log.commit(log.file({"id": [1, 2]}, deletionVector=vector)).location, "WITH HISTORY")
     assert power_bi.read(table) == ("delta", [{"id": 1}, {"id": 2}])
     assert power_bi.query(table)[1][0]["deltaSingleAction"]["add"]["deletionVector"]["cardinality"] == 1
+
+
+def read_in_parquet_format(table):
+    """The rows for a connector that sends no capabilities, as the earlier versions do."""
+    served = files(table.query(power_bi.AGENT))
+    return by_id(row | file["partitionValues"] for file in served for row in read_file(file).to_pylist())
+
+
+def by_id(rows):
+    return sorted(rows, key=lambda row: row["id"])
+
+
+@pytest.mark.parametrize(
+    ("place", "clauses"),
+    [
+        ("inline", ""),
+        ("inline", "WITH HISTORY"),
+        ("on disk", ""),
+        ("inline", "PARTITION (p = 'a')"),
+        ("on disk", "PARTITION (p = 'a')"),
+        ("on disk", "PARTITION (p = 'a') WITH HISTORY"),
+    ],
+)
+def test_a_vector_that_it_cannot_download_is_applied_in_a_copy(server, lake, place, clauses):
+    log = Handwritten(lake, {"id": "long", "p": "string"}, partition_by=["p"], protocol=protocol("deletionVectors"))
+    vectors = (
+        [inline_deletion_vector(0), inline_deletion_vector(1)] if place == "inline" else log.deletion_vectors([0], [1])
+    )
+    log.commit(
+        log.file({"id": [1, 2]}, partitionValues={"p": "a"}, deletionVector=vectors[0]),
+        log.file({"id": [3]}, "whole.parquet", partitionValues={"p": "a"}),
+        log.file({"id": [4, 5]}, partitionValues={"p": "b"}, deletionVector=vectors[1]),
+    )
+    table = server.share(log.location, clauses)
+    expected = [{"id": 2, "p": "a"}, {"id": 3, "p": "a"}, *([] if "PARTITION" in clauses else [{"id": 4, "p": "b"}])]
+    form, found = power_bi.read(table)
+    assert (form, by_id(found)) == ("delta", expected)
+    offered = [file["deltaSingleAction"]["add"] for file in power_bi.query(table)[1]]
+    assert not any("deletionVector" in file for file in offered)
+    assert "whole.parquet" in [power_bi.file_name(file["path"]) for file in offered]
+    assert read_in_parquet_format(table) == expected
+
+
+@pytest.mark.parametrize("mode", ["name", "id"])
+def test_a_table_with_column_mapping_needs_no_clause(server, lake, mode):
+    options = {"partition_by": ["p"], "protocol": protocol("columnMapping"), "configuration": mapping(mode)}
+    log = Handwritten(lake, [mapped("id", "long", 1), mapped("p", "string", 2)], **options)
+    table = server.share(
+        log.commit(log.file(numbered({"col-1": (1, [1, 2])}), partitionValues={"col-2": "a"})).location
+    )
+    assert power_bi.read(table) == ("delta", [{"col-1": 1, "col-2": "a"}, {"col-1": 2, "col-2": "a"}])
+    delta = power_bi.AGENT | {"delta-sharing-capabilities": f"responseformat=delta;{power_bi.FEATURES}"}
+    response = table.query(delta)
+    [metadata] = actions(response, "metaData")
+    written = log.initial_actions[1]["metaData"]
+    assert json.loads(metadata["deltaMetadata"]["schemaString"]) == json.loads(written["schemaString"])
+    assert metadata["deltaMetadata"]["configuration"]["delta.columnMapping.mode"] == mode
+    assert not copies_in(response)
+    assert read_in_parquet_format(table) == [{"id": 1, "p": "a"}, {"id": 2, "p": "a"}]
 
 
 def test_files_of_one_name_are_sent_in_parquet_format(server, lake):

@@ -100,10 +100,10 @@ def test_an_empty_body_unknown_fields_and_no_content_type_are_accepted(small, bo
     assert file_names(small.partner.request("POST", f"{small.path}/query", data=body)) == ["a"]
 
 
-def test_a_table_that_parquet_format_cannot_represent_is_refused_with_the_reason(server, lake):
+def test_a_table_that_parquet_format_cannot_represent_is_refused_with_the_reason(server, lake, without_copies):
     location = lake.new_location()
     lake.commit(location, 0, *protocol_and_metadata({"id": "long"}, protocol=features("deletionVectors")), add("a"))
-    table = server.share(location)
+    table = server.share(location, "WITH HISTORY").via(without_copies)
     assert file_names(table.query()) == ["a"]
 
     vector = {

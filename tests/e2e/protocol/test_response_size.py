@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from local import template
-from support.clients.answers import FORMATS, files, names, pages
+from support.clients.answers import AS_SPARK, FORMATS, files, names, pages
 from support.clients.partner import DELTA, error
 from support.clients.wire import ENCODINGS, accepting, client_accepts, gunzip, sent_bytes
 from support.stack.internals import all_but
@@ -97,10 +97,10 @@ def test_deleted_rows_stay_deleted_without_column_statistics(server, lake, limit
         with_deletion_vector(second, *log.deletion_vectors([1])),
         *rest,
     )
-    table = server.share(log.location).via(limited(100_000))
+    table = server.share(log.location, "WITH HISTORY").via(limited(100_000))
     with_vectors = [{"numRecords": 3, "tightBounds": False}] * 2
     without = [{"numRecords": 3}] * 10
-    assert list(served_stats(table.query(DELTA)).values()) == with_vectors + without
+    assert list(served_stats(table.query(DELTA | AS_SPARK)).values()) == with_vectors + without
     assert sorted(table.load(use_delta_format=True)["id"]) == [1, 3, *range(5, 36)]
 
 

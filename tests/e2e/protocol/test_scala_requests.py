@@ -11,6 +11,8 @@ from deltalake import DeltaTable, write_deltalake
 
 from support.clients.scala_client import Refused, ScalaClient
 from support.clients.scala_files import changes_of, files_of, rows_of
+from support.tables.actions import protocol
+from support.tables.handwritten import Handwritten
 from support.tables.lake import bucket_and_key, commit_path, read_directly, rows
 
 in_each_format = pytest.mark.parametrize("formats", ["parquet", "delta"])
@@ -197,9 +199,16 @@ def test_the_change_feed_by_versions_and_by_times(lake, table, location, formats
 
 
 @with_each_setting
-def test_a_table_that_the_format_cannot_represent_fails_without_a_retry(server, lake, settings):
-    location = lake.create(orders(1), configuration={"delta.columnMapping.mode": "name"})
-    with pytest.raises(Refused, match=r"^400: .*columnMapping.*responseFormat=delta"):
+def test_a_table_that_the_format_cannot_represent_is_read_from_copies(server, lake, settings):
+    location = lake.create(orders(1, 2, 3), configuration={"delta.columnMapping.mode": "name"})
+    answer = ScalaClient(server.share(location), "parquet", **settings).files()
+    assert rows_of(files_of(answer)) == rows(pa.table(orders(1, 2, 3)))
+
+
+@with_each_setting
+def test_a_table_whose_copies_the_format_cannot_represent_fails_without_a_retry(server, lake, settings):
+    location = Handwritten(lake, {"v": "variant"}, protocol=protocol("variantType")).commit().location
+    with pytest.raises(Refused, match=r"^400: .*variantType.*responseFormat=delta"):
         ScalaClient(server.share(location), "parquet", **settings).files()
 
 

@@ -82,9 +82,15 @@ def test_urls_come_from_a_session_that_can_only_read_this_table(server, lake, ne
     assert signed(file, "Credential").partition("/")[0] != ACCESS_KEY
     asked = parse_qs(next(filter(is_sts, reversed(functions.s3_proxy.calls))).body.decode())
     assert asked["RoleArn"] == [RESOURCES["SigningRole"]]
-    assert json.loads(asked["Policy"][0])["Statement"] == [
-        {"Effect": "Allow", "Action": "s3:GetObject", "Resource": [f"arn:aws:s3:::{location.removeprefix('s3://')}/*"]}
-    ]
+    [statement] = json.loads(asked["Policy"][0])["Statement"]
+    own, copies = statement.pop("Resource")
+    assert statement == {"Effect": "Allow", "Action": "s3:GetObject"}
+    assert own == f"arn:aws:s3:::{location.removeprefix('s3://')}/*"
+    assert re.fullmatch(rf"arn:aws:s3:::{RESOURCES['WorkBucket']}/copies/[0-9a-f]{{32}}/\*", copies)
+
+    assert share_one_file(server, lake)[0].via(functions).query().ok
+    for_another = parse_qs(next(filter(is_sts, reversed(functions.s3_proxy.calls))).body.decode())
+    assert copies not in for_another["Policy"][0]
 
 
 @pytest.mark.parametrize("folder", ["orders", "q1 50%+a#b", "Zürich 東京", "a%20b", "why?$*"])

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from support.clients.answers import BOTH, FORMATS, files, format_of, names, read_file, version_of
+from support.clients.answers import AS_SPARK, BOTH, FORMATS, files, format_of, names, read_file, version_of
 from support.clients.partner import DELTA, PARQUET, actions, error, lines
 from support.tables.actions import (
     FEED,
@@ -108,25 +108,31 @@ def test_protocols_are_announced_only_on_request_and_in_delta_format(table, log)
     assert ranges(PARQUET, True) == [[{"minReaderVersion": 1}]] * 2
 
 
-def test_a_window_with_vectors_has_them_on_both_sides_and_needs_delta_format(server, lake):
+def test_a_window_with_vectors_has_them_on_both_sides_or_copies_without_their_rows(server, lake, without_copies):
     log = Handwritten(lake, {"id": "long"}, protocol=UPGRADED)
-    once, twice = (with_deletion_vector(add("a"), inline_deletion_vector(*deleted)) for deleted in ([0], [0, 1]))
+    added = log.file({"id": [0, 1, 2]})
+    once, twice = (with_deletion_vector(added, inline_deletion_vector(*deleted)) for deleted in ([0], [0, 1]))
     table = server.share(log.commit(once).commit(remove(once), twice).location, "WITH HISTORY")
-    served = files(table.query(DELTA, startingVersion=1))
+    served = files(table.query(DELTA | AS_SPARK, startingVersion=1))
     assert [(file["kind"], file["deletionVector"]) for file in served] == [
         ("remove", inline_deletion_vector(0)),
         ("add", inline_deletion_vector(0, 1)),
     ]
-    assert "deletionVectors" in error(table.query(PARQUET, startingVersion=1), 400)
+    assert "deletionVectors" in error(table.via(without_copies).query(PARQUET, startingVersion=1), 400)
+    copies = files(table.query(PARQUET, startingVersion=1))
+    assert [(file["kind"], read_file(file)["id"].to_pylist()) for file in copies] == [("remove", [1, 2]), ("add", [2])]
 
 
-def test_a_window_in_which_columns_become_mapped_needs_delta_format(server, lake):
-    log = Handwritten(lake, {"id": "long"}).commit(add("a"))
+def test_a_window_in_which_columns_become_mapped_needs_delta_format_or_copies(server, lake, without_copies):
+    log = Handwritten(lake, {"id": "long"})
+    log.commit(log.file({"id": [1]}, "a"))
     renamed = log.metadata([mapped("key", "long", 1, "id")], configuration=mapping("name"))
-    log.commit({"protocol": protocol("columnMapping")}, renamed).commit(add("b"))
+    log.commit({"protocol": protocol("columnMapping")}, renamed).commit(log.file({"id": [2]}, "b"))
     table = server.share(log.location, "WITH HISTORY")
     assert names(table.query(PARQUET, startingVersion=0, endingVersion=0)) == ["a"]
-    assert "columnMapping" in error(table.query(PARQUET, startingVersion=0), 400)
+    assert "columnMapping" in error(table.via(without_copies).query(PARQUET, startingVersion=0), 400)
+    copies = files(table.query(PARQUET, startingVersion=0))
+    assert [read_file(file).to_pylist() for file in copies] == [[{"id": 1}], [{"key": 2}]]
     response = table.query(BOTH, startingVersion=0)
     assert (format_of(response), names(response)) == ("delta", ["a", "b"])
     assert actions(response, "metaData")[1]["deltaMetadata"] == renamed["metaData"]

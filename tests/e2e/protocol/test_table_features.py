@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support.clients.answers import BOTH, download, files, format_of, read_file, with_capabilities
+from support.clients.answers import AS_SPARK, BOTH, download, files, format_of, read_file, with_capabilities
 from support.clients.partner import DELTA, PARQUET, actions, error
+from support.stack.policies import copies_in
 from support.tables.actions import (
     field,
     inline_deletion_vector,
@@ -36,21 +37,29 @@ def assert_needs(table, feature):
         message = error(response, 400)
         assert feature in message
         assert f"responseformat=delta;readerfeatures={feature.lower()}" in message
-    assert format_of(table.get("/metadata", BOTH)) == format_of(table.query(BOTH)) == "delta"
+    assert format_of(table.get("/metadata", BOTH | AS_SPARK)) == format_of(table.query(BOTH | AS_SPARK)) == "delta"
 
 
-def test_an_inline_vector_hides_its_rows(server, lake):
+def assert_needs_or_is_copied(table, feature, without_copies):
+    """A client that does not list the feature gets copies, or a refusal if none may be made."""
+    assert_needs(table.via(without_copies), feature)
+    assert "WITH COMPATIBLE COPIES" in error(table.via(without_copies).query(), 400)
+    assert format_of(table.get("/metadata")) == "parquet"
+    assert copies_in(table.query())
+
+
+def test_an_inline_vector_hides_its_rows(server, lake, without_copies):
     log, vector = Handwritten(lake, {"id": "long"}, **VECTORS), inline_deletion_vector(0, 3, 4)
     added = log.file({"id": range(6)})
-    table = server.share(log.commit(added).location)
+    table = server.share(log.commit(added).location, "WITH HISTORY")
     assert ids(table) == list(range(6))
 
     log.commit(remove(added), with_deletion_vector(added, vector))
-    assert ids(table) == [1, 2, 5]
-    [file] = files(table.query(DELTA))
+    assert ids(table) == ids(table, use_delta_format=False) == [1, 2, 5]
+    [file] = files(table.query(DELTA | AS_SPARK))
     assert file["deletionVector"] == vector
     assert "deletionVectorFileId" not in file
-    assert_needs(table, "deletionVectors")
+    assert_needs_or_is_copied(table, "deletionVectors", without_copies)
 
 
 @pytest.mark.parametrize("place", [{}, {"folder": "ab"}, {"absolute": True}], ids=["root", "folder", "absolute"])
@@ -61,7 +70,7 @@ def test_vectors_in_a_file_get_a_signed_url_their_offset_and_a_stable_id(server,
         log.file({"id": [0, 1, 2]}, "a.parquet", deletionVector=vectors[0]),
         log.file({"id": [3, 4, 5]}, "b.parquet", deletionVector=vectors[1]),
     )
-    table = server.share(log.location)
+    table = server.share(log.location, "WITH HISTORY")
     assert ids(table) == [1, 2, 3]
 
     [stored] = [lake.read(path) for path in lake.paths(log.location) if path.endswith(".bin")]
@@ -74,27 +83,28 @@ def test_vectors_in_a_file_get_a_signed_url_their_offset_and_a_stable_id(server,
     assert vector_id not in {file["id"] for file in served}
 
 
-def test_vectors_count_while_a_file_has_one_whatever_the_property_says(server, lake):
+def test_vectors_count_while_a_file_has_one_whatever_the_property_says(server, lake, without_copies):
     log = Handwritten(lake, {"id": "long"}, **VECTORS)
     added = log.file({"id": [0, 1, 2]}, deletionVector=inline_deletion_vector(1))
     log.commit(added).commit(log.metadata(configuration={"delta.enableDeletionVectors": "false"}))
-    table = server.share(log.location)
-    assert ids(table) == [0, 2]
-    assert_needs(table, "deletionVectors")
+    table = server.share(log.location, "WITH HISTORY")
+    assert ids(table) == ids(table, use_delta_format=False) == [0, 2]
+    assert_needs_or_is_copied(table, "deletionVectors", without_copies)
 
     log.commit(remove(added), log.file({"id": [0, 2]}))
-    assert ids(table, use_delta_format=False) == [0, 2]
+    assert ids(table.via(without_copies), use_delta_format=False) == [0, 2]
 
 
-def test_a_vector_outside_the_table_is_not_signed(server, lake):
+@pytest.mark.parametrize("clauses", ["", "WITH HISTORY"])
+def test_a_vector_outside_the_table_is_not_signed(server, lake, clauses):
     [vector] = Handwritten(lake, {}).deletion_vectors([0], absolute=True)
     log = Handwritten(lake, {"id": "long"}, **VECTORS)
     log.commit(log.file({"id": [0, 1]}, deletionVector=vector))
-    assert "outside" in error(server.share(log.location).query(DELTA), 400)
+    assert "outside" in error(server.share(log.location, clauses).query(DELTA), 400)
 
 
 @pytest.mark.parametrize("mode", ["name", "id"])
-def test_mapped_columns_are_read_under_their_current_names(server, lake, mode):
+def test_mapped_columns_are_read_under_their_current_names(server, lake, without_copies, mode):
     def stored(number, kind):
         return pa.field(f"col-{number}", kind, metadata={"PARQUET:field_id": str(number)})
 
@@ -106,12 +116,14 @@ def test_mapped_columns_are_read_under_their_current_names(server, lake, mode):
     data = pa.table([[1], [{"col-3": "Oslo"}], [9]], schema=schema)
     table = server.share(log.commit(log.file(data, partitionValues={"col-4": "EMEA"})).location)
     row = {"address": [{"city": "Oslo"}], "region": ["EMEA"]}
-    assert rows(table.load()) == rows(pa.table(row | {"id": [1], "old": [9]}))
-    assert_needs(table, "columnMapping")
+    expected = rows(pa.table(row | {"id": [1], "old": [9]}))
+    assert rows(table.load()) == rows(table.load(use_delta_format=False)) == expected
+    assert_needs_or_is_copied(table, "columnMapping", without_copies)
 
     # One column is renamed; another is dropped and added again, which must not bring back its values.
     log.commit(log.metadata([mapped("key", "long", 1), *fields[1:], mapped("old", "long", 6)]))
-    assert rows(table.load()) == rows(pa.table(row | {"key": [1], "old": [None]}))
+    expected = rows(pa.table(row | {"key": [1], "old": [None]}))
+    assert rows(table.load()) == rows(table.load(use_delta_format=False)) == expected
 
 
 def test_timestamp_ntz_is_served_in_delta_format_where_the_client_offers_it(server, lake):
@@ -124,14 +136,16 @@ def test_timestamp_ntz_is_served_in_delta_format_where_the_client_offers_it(serv
 
 
 @pytest.mark.parametrize("feature", ["typeWidening", "typeWidening-preview"])
-def test_a_widened_column_needs_a_client_that_widens(server, lake, feature):
+def test_a_widened_column_needs_a_client_that_widens_or_copies(server, lake, without_copies, feature):
     log = Handwritten(lake, {"id": "integer"}, protocol=protocol(feature))
     table = server.share(log.commit(log.file({"id": pa.array([1], pa.int32())}, "a.parquet")).location)
     assert ids(table) == [1]
 
     widened = log.metadata([field("id", "long", {"delta.typeChanges": [{"fromType": "integer", "toType": "long"}]})])
     log.commit(widened, log.file({"id": [2**40]}, "b.parquet"))
-    assert_needs(table, "typeWidening")
+    assert_needs_or_is_copied(table, "typeWidening", without_copies)
+    assert {read_file(file)["id"].type for file in files(table.query())} == {pa.int64()}
+    assert ids(table) == ids(table, use_delta_format=True) == [1, 2**40]
     response = table.query(with_capabilities("responseformat=delta", f"readerfeatures={feature}"))
     assert actions(response, "metaData")[0]["deltaMetadata"] == widened["metaData"]
     assert [read_file(file).to_pylist() for file in files(response)] == [[{"id": 1}], [{"id": 2**40}]]

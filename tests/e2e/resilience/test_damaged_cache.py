@@ -142,10 +142,10 @@ def test_a_damaged_copy_index(damaged):
 
 def test_a_damaged_conversion_to_iceberg(damaged):
     table = damaged("iceberg")
-    table.check_objects(r"-iceberg-\d+$", FEW)
+    table.check_objects("-iceberg$", FEW)
     table.check_objects(r"\.metadata\.json$", {"cut": cut})
     # The conversion that finds a note damaged gives up, and the next one starts afresh.
-    for note in ("keys", "shards", "entries"):
+    for note in ("files", "shards", "entries"):
         table.check_objects(rf"\.{note}-", {"a flipped bit": ANY["a flipped bit"]}, retries=1)
     table.sweep.finish()
 

@@ -20,7 +20,10 @@ STATUSES = dict.fromkeys(PERMANENT, 424) | dict.fromkeys(TRANSIENT, 503)
 
 @pytest.fixture(scope="module")
 def shared(server, lake):
-    return server.share(lake.create({"id": [1]}), WHOLE)
+    """The table is converted already, since most functions here have no worker."""
+    table = server.share(lake.create({"id": [1]}), WHOLE)
+    assert ask(table).ok
+    return table
 
 
 def logged_cause(functions, response):

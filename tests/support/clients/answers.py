@@ -12,6 +12,7 @@ from support.clients.partner import ALL_FEATURES, DELTA, PARQUET, actions, lines
 CAPABILITIES = "delta-sharing-capabilities"
 BOTH = {CAPABILITIES: f"responseformat=delta,parquet;readerfeatures={ALL_FEATURES}"}
 FORMATS = {"parquet": PARQUET, "delta": DELTA}
+AS_SPARK = {"User-Agent": "Delta-Sharing-Spark/1.4.1"}
 
 
 def with_capabilities(*capabilities):
