@@ -1,4 +1,8 @@
-"""Seeded Delta logs: a checkpoint and one commit. They are kept between runs; their data files do not exist."""
+"""Seeded Delta logs: a checkpoint and one commit. They are kept between runs; their data files do not exist.
+
+A new process samples some footers before it serves a table's own files. Here each of those reads finds no file, which
+costs its round trip and leads to no copy.
+"""
 
 import json
 import shutil

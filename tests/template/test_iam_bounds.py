@@ -63,6 +63,7 @@ def test_nothing_that_a_partner_reaches_can_write_an_item_that_a_statement_makes
         CREATE VIEW version.fields.v AS SELECT id FROM version.fields.t;
         CREATE SHARE version; ALTER SHARE version ADD TABLE version.fields.t (id) WITH ICEBERG;
         ALTER SHARE version ADD VIEW version.fields.v;
+        CREATE SHARE read; ALTER SHARE read ADD TABLE version.fields.t; CREATE RECIPIENT read;
         CREATE RECIPIENT fields; GRANT SELECT ON SHARE version TO RECIPIENT fields
     """)
     keys = {item["pk"]["S"] for item in catalog.items("CatalogTable")}

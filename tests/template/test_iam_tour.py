@@ -13,11 +13,11 @@ from support.oracles.iam.grants import Grant, grants_of
 from support.oracles.iam.needs import Need, needs_of
 from support.oracles.iam.recorder import VIA
 from support.oracles.iam.tour import Tour, deployed_as_on_aws
+from support.stack.encryption import KEY
 from support.stack.parameters import stack_with
 from support.stack.routes import function_roles
 from support.tables.lake import BUCKET
 
-KEY = "arn:aws:kms:eu-west-1:111122223333:key/1234"
 # What S3 asks of KMS in the caller's name, for an object in an encrypted bucket.
 OF_THE_KEY = {"s3:GetObject": "kms:Decrypt", "s3:PutObject": "kms:GenerateDataKey"}
 NEVER_CALLED = {
@@ -77,6 +77,20 @@ def assert_none(denied, spare):
 def test_every_call_is_allowed_and_every_grant_is_needed(tour):
     assert tour.environments.keys() == function_roles().keys()
     assert_none(*judge(tour, tour.stack))
+
+
+@pytest.mark.parametrize(
+    ("binaries", "action", "part"),
+    [
+        ({"query-table", "query-status", "table-changes"}, "dynamodb:PutItem", "read#"),
+        ({"worker"}, "kms:GenerateDataKey", KEY),
+        ({"worker"}, "s3:PutObject", "/lineage/derived-"),
+        ({"worker"}, "s3:DeleteObject", "/ledgers/due/"),
+        ({"query-table", "iceberg-load-table", "iceberg-credentials"}, "s3:GetObject", "-verified-"),
+    ],
+)
+def test_the_tour_makes_the_calls_that_a_wider_grant_would_hide(tour, binaries, action, part):
+    assert {binary for binary, _, need in tour.uses if need.action == action and part in str(need)} >= binaries
 
 
 def test_with_a_store_no_role_reaches_the_buckets_of_the_same_names_in_s3(server, lake, iam, tmp_path):

@@ -1,6 +1,7 @@
 """These tests cover what each deployment parameter does to the expanded template and its nested stacks."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -13,6 +14,7 @@ from support.stack.routes import binary_of, function_roles
 
 CERTIFICATE = "arn:aws:acm:eu-west-1:111122223333:certificate/1234"
 DOMAIN = {"DomainName": "sharing.example.com", "CertificateArn": CERTIFICATE}
+FOLLOW = "follow_tables_and_retire_within_seconds"
 KEY = "arn:aws:kms:eu-west-1:111122223333:key/1234"
 STORE = {"S3Endpoint": "https://minio.example.com:9000", "S3Secret": "minio/key", "S3WorkBucket": "scratch"}
 TOPIC = "arn:aws:sns:eu-west-1:111122223333:pager"
@@ -115,7 +117,44 @@ def test_no_event_waits_for_the_worker_longer_than_one_worker_can_run():
     targets = [target for rule in stack.of_type("AWS::Events::Rule").values() for target in rule["Targets"]]
     queues = [stack.only("AWS::Lambda::EventInvokeConfig"), *(target["RetryPolicy"] for target in targets)]
     timeout = stack.resources["WorkerFunction"]["Properties"]["Timeout"]
-    assert [queue["MaximumEventAgeInSeconds"] for queue in queues] == [timeout] * 4
+    # An event that follows tables is of no use once the next has come.
+    following, _ = schedule(stack, FOLLOW)
+    assert sorted(queue["MaximumEventAgeInSeconds"] for queue in queues) == [following] + [timeout] * 4
+
+
+def schedule(stack, field):
+    """Returns the period in seconds and the target of the rule whose event has this field."""
+    [rule] = [rule for rule in stack.of_type("AWS::Events::Rule").values() if field in str(rule["Targets"])]
+    [target] = rule["Targets"]
+    assert target["Arn"] == "WorkerFunction.Arn" and rule.get("State", "ENABLED") == "ENABLED"
+    count, unit = re.fullmatch(r"rate\((\d+) (minute|hour)s?\)", rule["ScheduleExpression"]).groups()
+    return int(count) * {"minute": 60, "hour": 3600}[unit], target
+
+
+def test_with_no_set_up_pointers_are_followed_with_two_of_their_five_minutes_left_to_convert():
+    period, target = schedule(stack_with(), FOLLOW)
+    assert period <= (5 - 2) * 60
+    # Files that are retired ahead of their time would fail a reader whose credentials still live.
+    assert json.loads(target["Input"]) == {FOLLOW: 0}
+
+
+def test_with_no_set_up_even_a_late_and_slow_collection_ends_within_the_hour():
+    stack = stack_with()
+    period, target = schedule(stack, "collect_copies_older_than_seconds")
+    longest_run = stack.resources["WorkerFunction"]["Properties"]["Timeout"]
+    assert period + target["RetryPolicy"]["MaximumEventAgeInSeconds"] + longest_run <= 3600
+
+
+@pytest.mark.parametrize(("parameters", "limit"), [({}, "100"), ({"CopyLimitGiB": 0}, "0"), ({"CopyLimitGiB": 7}, "7")])
+def test_every_function_and_the_command_get_the_same_copy_limit(parameters, limit):
+    stack = stack_with(**parameters)
+    assert variable(stack, "HEADGATE_COPY_LIMIT_GIB") == {stack.outputs["UnaskedCopyGiB"]} == {limit}
+
+
+@pytest.mark.parametrize("limit", [-1, 0.5, "", "1TB", 2**32])
+def test_a_copy_limit_with_which_no_function_would_start_is_refused(limit):
+    with pytest.raises(ValueError, match="whole number of GiB"):
+        stack_with(CopyLimitGiB=limit)
 
 
 def test_one_internal_error_sets_off_an_alarm():

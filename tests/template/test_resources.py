@@ -71,10 +71,12 @@ def writable_keys(role):
     return patterns
 
 
-def test_of_the_catalog_a_function_can_write_only_view_versions_and_field_ids():
+def test_of_the_catalog_a_function_can_write_only_view_versions_field_ids_and_last_reads():
     writable = {function: writable_keys(role) for function, role in function_roles().items()}
     assert {function: keys for function, keys in writable.items() if keys} == {
-        **{function: {"version#*"} for function in ("table-version", "table-metadata", "query-table", "query-status")},
+        **{function: {"version#*"} for function in ("table-version", "table-metadata")},
+        **{function: {"version#*", "read#*"} for function in ("query-table", "query-status")},
+        "table-changes": {"read#*"},
         "worker": {"version#*", "fields#*"},
     }
 
@@ -178,7 +180,7 @@ def test_commits_in_the_data_buckets_reach_the_worker_only_when_that_is_asked_fo
 
 def test_the_outputs_name_what_the_command_needs():
     outputs = {name: output["Value"] for name, output in expanded()["Outputs"].items()}
-    for name in ("CatalogTable", "TokensTable", "AuditTable", "JobsTable"):
+    for name in ("CatalogTable", "TokensTable", "AuditTable", "JobsTable", "CacheTable"):
         assert outputs[name] == {"Ref": name}
     assert outputs["WorkBucket"] == {"Fn::If": ["HasStore", {"Ref": "S3WorkBucket"}, {"Ref": "WorkBucket"}]}
     assert evaluate(outputs["ReadableBuckets"], {"DataBuckets": ["first", "second"]}) == "first,second"

@@ -1,4 +1,4 @@
-"""These tests cover what the parameters Gzip, UrlLifetimeMinutes and AuditRetentionDays do to running functions."""
+"""These tests cover what Gzip, UrlLifetimeMinutes, AuditRetentionDays and CopyLimitGiB do to running functions."""
 
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
@@ -6,12 +6,16 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from deltalake import DeltaTable
 
-from support.clients.answers import files
+from support.clients.answers import files, read_file
+from support.clients.partner import DELTA, error
 from support.clients.wire import accepting
 from support.stack.operations import DOCTOR_FUNCTIONS, deployed, doctor, having
+from support.tables.actions import inline_deletion_vector, protocol
+from support.tables.handwritten import Handwritten
 from support.tables.lake import read_directly
 
 SETTINGS = {"HEADGATE_GZIP": "false", "HEADGATE_URL_LIFETIME_MINUTES": "20", "HEADGATE_AUDIT_RETENTION_DAYS": "30"}
+SETTINGS |= {"HEADGATE_COPY_LIMIT_GIB": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +66,18 @@ def test_credentials_do_not_outlive_urls(table):
     assert response.ok, response.text
     ends = datetime.fromtimestamp(response.json()["credentials"]["expirationTime"] / 1000, UTC)
     assert ends <= datetime.now(UTC) + timedelta(minutes=20, seconds=5)
+
+
+def test_the_copy_limit_counts_in_gibibytes(own, lake):
+    def query(**claimed):
+        log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
+        log.commit(log.file({"id": [1, 2]}, deletionVector=inline_deletion_vector(1), **claimed))
+        return own.share(log.location).query(DELTA)
+
+    [copy] = files(query())
+    assert read_file(copy).to_pydict() == {"id": [1]}
+    message = error(query(size=2**30 + 1), 400)
+    assert f"takes {2**30 + 1} bytes" in message and f"at most {2**30} " in message and "CopyLimitGiB" in message
 
 
 def test_days_past_the_retention_leave_the_table_and_the_bucket(own, lake):

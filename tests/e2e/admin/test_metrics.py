@@ -91,7 +91,8 @@ def cut_short(server, lake, tmp_path_factory):
     lake.commit(
         location, 0, *protocol_and_metadata({"id": "long"}), *(add(f"part{n:02}", stats=stats) for n in range(12))
     )
-    table = server.share(location)
+    # Without the whole history, a sample of the files would find the loss before the stream begins.
+    table = server.share(location, "WITH HISTORY")
     with _on_main_tables(server, folder, HEADGATE_SEGMENT_FILES="2") as writer:
         assert table.via(writer).query().ok
     lake.delete(segment_holding(server, lake, table, "part11"))

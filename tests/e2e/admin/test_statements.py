@@ -11,7 +11,7 @@ from support.stack.catalogs import listed, register
 from support.tables.lake import rows
 
 COMMANDS = ["share", "sql", "profile", "apply", "export", "discover", "audit", "usage", "completions"]
-COMMANDS += ["preview", "warm", "check", "iceberg"]
+COMMANDS += ["preview", "warm", "check", "iceberg", "purge"]
 
 
 def only(columns, found):

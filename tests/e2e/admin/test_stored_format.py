@@ -101,6 +101,12 @@ def test_a_stored_token_gets_what_its_policy_shows_and_no_more(running, stored):
     assert [field["name"] for field in load(whole)["metadata"]["schemas"][-1]["fields"]] == list(ORDERS)
 
 
+def test_a_stored_read_under_the_same_policy_is_not_written_again(running, stored):
+    assert table_of(running, stored["token"], "open").query().ok
+    [read] = running.items("CatalogTable", pk="read#")
+    assert [item for item in stored["CatalogTable"] if kind_of(item) == "read#"] in ([], [read])
+
+
 def test_imported_tokens_client_secrets_and_pending_activations_still_work(running, stored):
     [table] = partner_with(running, IMPORTED).get("/shares/legacy/all-tables").json()["items"]
     assert (table["name"], table["id"]) == ("items", "7")
@@ -148,7 +154,7 @@ def write_everything(own):
     own.sql(SCRIPT)
     token = own.activate("acme").token
     client = own.activate("machine").profile
-    assert all(table_of(own, token, name).query().ok for name in ("orders", "total"))
+    assert all(table_of(own, token, name).query().ok for name in ("orders", "total", "open"))
     assert audit_of(own, table_of(own, token, "missing").query())
     assert requests.get(f"{own.endpoint}/shares", headers={"Authorization": f"Bearer {IMPORTED}"}).ok
     own.output("iceberg", "location", "acme", "partners.sales.open", "--principal", "arn:aws:iam::111122223333:role/r")
@@ -175,8 +181,22 @@ def test_the_files_hold_every_attribute_type_that_is_stored_today(running, tmp_p
     today = write_everything(running)
     assert {kind_of(item) for table in TABLES[:2] for item in today[table]} == {
         *("table", "function", "view", "version#", "fields#", "export", "share", "recipient", "shared#", "schema#"),
-        *("grant#", "grantee#", "use#", "claim#", "bucket", "token#", "credentials#", "import#"),
+        *("grant#", "grantee#", "use#", "claim#", "bucket", "token#", "credentials#", "import#", "read#"),
     }
     (tmp_path / "today.json").write_text(as_text(today))
     known = set().union(*(attribute_types(json.loads(path.read_text())) for path in FILES))
     assert attribute_types(today) <= known, f"add {tmp_path / 'today.json'} to tests/e2e/admin/stored under a new name"
+
+
+def test_dropping_a_recipient_deletes_its_last_reads_and_no_others(server, lake):
+    dropped = server.share(lake.create({"id": [1]}), "WITH CHANGE DATA FEED")
+    kept = dropped.seen_by(server.partner(dropped.share))
+    assert dropped.query().ok and kept.query().ok
+
+    def readers():
+        return {item["pk"]["S"] for item in server.items("CatalogTable", pk="read#", sk=dropped.name)}
+
+    [one], [other] = (server.items("CatalogTable", pk="recipient", sk=each.partner.name) for each in (dropped, kept))
+    assert readers() == {f"read#{recipient['id']['S']}" for recipient in (one, other)}
+    server.sql(f"DROP RECIPIENT {dropped.partner.name}")
+    assert readers() == {f"read#{other['id']['S']}"}

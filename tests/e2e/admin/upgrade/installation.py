@@ -8,6 +8,7 @@ from pathlib import Path
 
 from local import stack, template
 from local.settings import HOST, RESOURCES
+from support.clients.answers import AS_SPARK
 from support.clients.partner import Partner, SharedTable
 from support.faults.proxy import FaultProxy, Reply
 from support.stack.operations import deployed
@@ -24,6 +25,13 @@ FUNCTIONS += ("query-table", "query-status", "table-changes", "worker")
 FUNCTIONS += ("iceberg-namespaces", "iceberg-tables", "iceberg-load-table")
 
 
+class SparkPartner(Partner):
+    """The release gave every client the files that today only Spark gets, such as those with inline vectors."""
+
+    def request(self, method, path, headers=None, **options):
+        return super().request(method, path, AS_SPARK | (headers or {}), **options)
+
+
 class Installation:
     """Running functions as the recipient `acme` sees them, and their storage."""
 
@@ -36,7 +44,7 @@ class Installation:
     def partner(self):
         endpoint = self.deployment.endpoint
         profile = {"endpoint": endpoint, "icebergEndpoint": f"{endpoint}/iceberg", "bearerToken": self.secrets["token"]}
-        return Partner("acme", profile | {"shareCredentialsVersion": 1}, self.deployment.processes.logs)
+        return SparkPartner("acme", profile | {"shareCredentialsVersion": 1}, self.deployment.processes.logs)
 
     def table(self, name):
         return SharedTable(self.partner, "partners", "reports" if name == "totals" else "sales", name)

@@ -13,7 +13,7 @@ from support.stack.internals import eventually, records
 from support.tables.lake import bucket_and_key
 
 ICEBERG = ("whole", "masked", "mapped", "typed", "totals")
-# Each has a table, the request's headers and its fields. The last is refused, because the table has deletion vectors.
+# Each has a table, the request's headers and its fields. The release refused the last for its deletion vectors.
 ASYNC = {
     "latest": ("whole", DELTA | {"fileidhash": "parquet"}, tokens.HINTS | {"includeRefreshToken": True}),
     "version": ("compatible", PARQUET, {"version": 3}),
@@ -138,12 +138,15 @@ def result_of(own, case, query_id, **fields):
 
 def jobs(own):
     """Returns each job's task by the job's id. A part's id hashes a random epoch, so it is checked here."""
-    parts = re.findall(rf"({UUID})/v\d+-part-(\w+)", " ".join(own.work_keys()))
+    parts = re.findall(rf"({UUID})/[rv]\d+-part-(\w+)", " ".join(own.work_keys()))
     part_ids = {f"part-{tokens.digest([epoch, hyphenated(name)]).hex}": f"part {name}" for epoch, name in parts}
-    return {
-        re.sub(f"^warm-{UUID}$", "warm", part_ids.get(job, job)): tokens.with_fixed_expiry(first["task"]["S"])
-        for job, (first, *_) in own.job_records().items()
-    }
+    found = {}
+    for job, written in own.job_records().items():
+        name = re.sub(f"^warm-{UUID}$", "warm", part_ids.get(job, job))
+        # The computations of a view follow each other under one id.
+        tasks = dict.fromkeys(tokens.with_fixed_expiry(record["task"]["S"]) for record in written)
+        found |= {name + "+" * position: task for position, task in enumerate(tasks)}
+    return found
 
 
 def hyphenated(name):
@@ -161,7 +164,7 @@ def keys(own):
     found = set()
     for key in own.work_keys():
         area, folder, name = re.sub(UUID, "*", key).split("/", 2)
-        is_copy = re.fullmatch(r"\w+\.parquet", name) and folder not in of_view
+        is_copy = re.fullmatch(r"(\w{32}\.)?\w{32}\.parquet", name) and folder not in of_view
         if area != "ledgers" and not is_copy:
             name = re.sub(r"^\w+", "*", name)
         found.add(f"{area}/{folder}/{name}")

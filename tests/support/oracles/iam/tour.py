@@ -14,12 +14,15 @@ from local.settings import ACCESS_KEY, HOST, REGION, SECRET_KEY, SIGNING_KEY
 from support.clients import iceberg_rest
 from support.clients.answers import BOTH, download, files, query_id, result, submit
 from support.clients.iceberg_rest import announce_commit, new_bucket, storage, sweep
-from support.clients.partner import Partner, SharedTable
+from support.clients.partner import Partner, SharedTable, error
 from support.faults.proxy import Reply
 from support.stack.deployment import deployment
+from support.stack.encryption import encrypt
 from support.stack.internals import eventually
 from support.stack.operations import stand_in
 from support.stack.own_tables import new_tables
+from support.stack.parameters import stack_with
+from support.stack.policies import invoke_worker
 from support.stack.recipients import exchange, invite
 from support.stack.routes import code_routes
 from support.stack.server import unique
@@ -28,6 +31,7 @@ from support.tables.handwritten import Handwritten
 from support.tables.lake import BUCKET
 
 EVERYTHING = "WITH HISTORY WITH CHANGE DATA FEED WITH DIRECTORY ACCESS"
+VACUUM = {"commitInfo": {"operation": "VACUUM END"}}
 KEY_ARN = f"arn:aws:secretsmanager:{REGION}:000000000000:secret:signing-AbCdEf"
 SECRETS = {KEY_ARN: SIGNING_KEY, "minio/key": json.dumps({"accessKeyId": ACCESS_KEY, "secretAccessKey": SECRET_KEY})}
 
@@ -67,6 +71,8 @@ def deployed_as_on_aws(server, folder, in_store):
         }
         for function, given in template.functions().items():
             values = {name: value for name, value in (settings | (store if in_store else {})).items() if name in given}
+            # An Iceberg route that does not wait takes every view for a slow one.
+            values |= {"HEADGATE_WAIT_SECONDS": "0"} if function.startswith("iceberg-") else {}
             stack.start_function(own.processes, own.ports, function, values | common)
         yield own
 
@@ -89,6 +95,8 @@ class Tour:
         self.read_copies()
         self.read_a_view()
         self.read_iceberg()
+        self.follow_tables()
+        self.vacuum()
         self.collect_copies()
         self.roll_the_audit()
 
@@ -147,15 +155,17 @@ class Tour:
         ok(result(table, query_id(submit(table, "responseformat=delta,parquet"))))
 
     def read_copies(self):
-        """The function that asks first starts the worker."""
+        """The function that asks first starts the worker, and records the read. The last table is under a KMS key."""
         for read in self._readers():
             table = self._shared(self._log(1), "(id) WITH HISTORY WITH CHANGE DATA FEED")
             read(table)
-        download(files(self._shared(self._log(2), "(id)").query())[0]["url"])
+        log = self._log(2)
+        encrypt(self.lake, log.location)
+        download(files(self._shared(log, "(id)").query())[0]["url"])
 
     def read_a_view(self):
         """The function that first sees a commit of the source raises the view's version."""
-        log = self._log(1)
+        self.view_source = log = self._log(1)
         source = self._shared(log, "")
         self.view = view = SharedTable(self.partner, self.share, "sales", unique("view"))
         self.own.sql(
@@ -173,11 +183,47 @@ class Tour:
         self._poll(view, meanwhile=commit)
 
     def read_iceberg(self):
-        """A table's files lie under the prefix, and a view's in the work bucket."""
-        for table in (self._shared(self._log(1), iceberg_rest.WHOLE), self.view):
-            loaded = iceberg_rest.load(table)
-            [renewed] = ok(iceberg_rest.ask(table, "/credentials")).json()["storage-credentials"]
-            assert storage(renewed["config"]).read(loaded["metadata-location"])
+        """A table's files lie under the prefix, and a view's in the work bucket. The route that asks first converts.
+
+        After a VACUUM, each route has the sources of the view's last result verified before it serves that.
+        """
+        for first in ("", "/credentials"):
+            for table in (self._shared(self._log(1), iceberg_rest.WHOLE), self.view):
+                self._ask_iceberg(table, first)
+                loaded = self._ask_iceberg(table)
+                [renewed] = self._ask_iceberg(table, "/credentials")["storage-credentials"]
+                assert storage(renewed["config"]).read(loaded["metadata-location"])
+            self.view_source.commit(VACUUM)
+            self._ask_iceberg(self.view, first)
+            self._settle(self.view)
+
+    def follow_tables(self):
+        """With no history shared, the worker moves an export's pointer, and retires the earlier version's files."""
+        log = self._log(1)
+        table = self._shared(log, "WITH ICEBERG")
+        earlier = self._ask_iceberg(table)["metadata-location"]
+        arguments = ("iceberg", "location", self.partner.name, f"{self.share}.sales.{table.name}", "--json")
+        done = self.own.cli(*arguments, env={"AWS_ENDPOINT_URL_LAMBDA": self.own.endpoint})
+        assert done.returncode == 0, done.stderr
+        log.commit(log.file({"id": [1], "secret": [2]}))
+        self._run_schedules()
+        pointer = json.loads(done.stdout)["pointer"]
+        assert json.loads(self.lake.read(pointer)) == self._ask_iceberg(table)["metadata"]
+        invoke_worker(self.own, {"follow_tables_and_retire_within_seconds": 3600})
+        assert not self.lake.paths(earlier)
+
+    def vacuum(self):
+        """The worker asks storage for an earlier version's files, and erases the copy of one that is gone."""
+        log = self._log(1)
+        table = self._shared(log, "(id) WITH HISTORY")
+        [copy] = files(table.query())
+        source = self.lake.actions(log.location, 0)[-1]
+        log.commit(remove(source))
+        self.lake.delete(f"{log.location}/{source['add']['path']}")
+        log.commit(VACUUM)
+        assert "vacuumed" in error(table.query(version=0), 400)
+        self._run_schedules()
+        assert requests.get(copy["url"]).status_code in (403, 404)
 
     def collect_copies(self):
         self.own.sql(f"DROP SHARE {self.share}")
@@ -198,11 +244,24 @@ class Tour:
     def _poll(self, table, meanwhile=lambda: None):
         """`meanwhile` runs between the worker's end and the first poll."""
         query = query_id(submit(table))
+        self._settle(table)
+        meanwhile()
+        return ok(result(table, query))
+
+    def _settle(self, table):
         eventually(
             lambda: all(job["state"]["S"] != "pending" for job in self.server.items("JobsTable", task=table.name))
         )
-        meanwhile()
-        return ok(result(table, query))
+
+    def _ask_iceberg(self, table, suffix=""):
+        """Asks again for as long as the worker is converting."""
+        [response] = eventually(lambda: [each for each in [iceberg_rest.ask(table, suffix)] if each.status_code != 503])
+        return ok(response).json()
+
+    def _run_schedules(self):
+        """Gives the worker each scheduled event as the template has it."""
+        for rule in stack_with().of_type("AWS::Events::Rule").values():
+            invoke_worker(self.own, json.loads(rule["Targets"][0]["Input"]))
 
     def _forget_snapshots(self, table):
         [registered] = [item for item in self.own.items("CatalogTable", sk=table.name) if item["pk"]["S"] == "table"]
