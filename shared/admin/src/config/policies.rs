@@ -44,19 +44,15 @@ impl TableEntry {
 }
 
 impl Configuration {
-    /// Leaves out the options that no longer have an effect, since applying them again would be refused: directory
-    /// access on a table that has since been restricted, and Iceberg that depended on a restriction since dropped.
+    /// Leaves out directory access on a table that has since been restricted. It no longer has an effect, and applying
+    /// it again would be refused.
     pub fn in_effect(mut self) -> Self {
         let ruled = Vec::from_iter(
             self.tables().iter().filter(|table| !table.rules().is_empty()).map(|table| table.name.clone()),
         );
-        let tables = Vec::from_iter(self.tables().iter().map(|table| table.name.clone()));
         for shared in self.shares.iter_mut().flatten().flat_map(|share| &mut share.tables) {
             let is_whole = shared.columns.is_empty() && shared.partitions.is_empty() && !ruled.contains(&shared.table);
-            let has_all_history = shared.history.unwrap_or(shared.change_data_feed) && shared.from_version == 0;
             shared.directory_access &= is_whole;
-            shared.iceberg &=
-                !is_whole || has_all_history || shared.compatible_copies || !tables.contains(&shared.table);
         }
         self
     }
