@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 import requests
+from delta_sharing.rest_client import DataSharingRestClient
 
 from support.clients.answers import file_name
 from support.clients.partner import DELTA, PARQUET, actions
@@ -19,7 +20,14 @@ FILES = 12
 
 
 @pytest.fixture
-def interrupted(server, lake, new_functions):
+def share_unsampled(server, monkeypatch):
+    """Shares a table so that no sample is drawn, which would meet a small table's fault before the first byte."""
+    monkeypatch.setattr(DataSharingRestClient, "USER_AGENT", "unknown")
+    return lambda location: server.share(location, "WITH HISTORY")
+
+
+@pytest.fixture
+def interrupted(server, lake, new_functions, share_unsampled):
     """A table whose last segment is gone, at functions that can list its log but not read it."""
     location = lake.create({"id": range(FILES), "part": range(FILES)}, partition_by=["part"])
     expected = rows(read_directly(location))
@@ -31,7 +39,7 @@ def interrupted(server, lake, new_functions):
         action["path"] = f"part{number:02}.parquet"
     lake.commit(location, 0, *log)
 
-    table = server.share(location)
+    table = share_unsampled(location)
     writer = new_functions({"HEADGATE_SEGMENT_FILES": "2"}, without=all_but("query-table"))
     last = file_name(actions(table.via(writer).query())[-1]["url"])
     lake.delete(segment_holding(server, lake, table, last))
@@ -112,9 +120,9 @@ def test_a_response_that_outgrows_its_estimate_fails_within_the_limit(
     assert "is too long" in failure_in_client(table)
 
 
-def test_a_response_that_stalls_fails_at_its_deadline(server, lake, new_functions):
+def test_a_response_that_stalls_fails_at_its_deadline(server, lake, new_functions, share_unsampled):
     names = [f"stalled{number}" for number in range(6)]
-    table = server.share(log_of(lake, *names))
+    table = share_unsampled(log_of(lake, *names))
     assert actions(table.via(new_functions({"HEADGATE_SEGMENT_FILES": "2"}, without=all_but("query-table"))).query())
     reader = new_functions({"HEADGATE_RESPONSE_SECONDS": "4"}, proxied=True, without=all_but("query-table"))
     last = segment_holding(server, lake, table, names[-1])

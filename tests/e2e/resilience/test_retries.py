@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pytest
 import requests
 
 from support.clients.iceberg_rest import new_bucket
@@ -33,7 +34,8 @@ def test_a_request_tries_a_call_three_times_and_the_worker_seven(catalog, lake):
     assert tries_of_listings(proxy) == {7}
 
 
-def test_a_data_file_whose_body_breaks_off_is_fetched_once_more(server, lake, new_functions):
+@pytest.mark.parametrize("broken", [1, 2], ids=["footer", "whole file"])
+def test_a_data_file_whose_body_breaks_off_is_fetched_once_more(server, lake, new_functions, broken):
     location = lake.create({"id": [1, 2, 3]})
     [data_file] = [path for path in lake.paths(location) if path.endswith(".parquet")]
     table = server.share(location)
@@ -42,13 +44,13 @@ def test_a_data_file_whose_body_breaks_off_is_fetched_once_more(server, lake, ne
     proxy = functions.s3_proxy
     fetches = []
 
-    def break_off_the_first(call):
+    def break_off(call):
         if call.method == "GET" and object_of(call) == data_file:
             fetches.append(call)
-            return Cut(proxy.forward(call)) if len(fetches) == 1 else None
+            return Cut(proxy.forward(call)) if len(fetches) == broken else None
 
-    proxy.intercept = break_off_the_first
+    proxy.intercept = break_off
     assert sharing_rows(table.via(functions).query(), lake) == (0, [1, 2])
-    assert len(fetches) == 2
-    # A job that fails and is started again would fetch it twice as well.
+    assert len(fetches) == 3, "the footer, the whole file, and one of them again"
+    # A job that fails and is started again would fetch it again as well.
     assert [line for line in functions.logs("worker") if line.get("level") in ("WARN", "ERROR")] == []
