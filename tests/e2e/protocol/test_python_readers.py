@@ -27,7 +27,7 @@ each_case = pytest.mark.parametrize("name", CASES)
 # On these the client's delta reader aborts the whole process.
 ABORTS = {"partition columns only"}
 AS_PYTHON = {"User-Agent": DataSharingRestClient.USER_AGENT}
-RIGHT, RAISES, DIFFERS = "gives the rows", "raises", "gives other values"
+RIGHT, RAISES, REFUSED, DIFFERS = "gives the rows", "raises", "is refused", "gives other values"
 # What the client does with its parquet reader, with its delta reader and when left to choose, where not all are right.
 REMAINING_FAULTS = {
     # A reader raises on these schemas or values, in copies too.
@@ -43,19 +43,10 @@ REMAINING_FAULTS = {
     "partition columns only": (RIGHT, None, RIGHT),
     # pandas holds integers beside a null as doubles, whatever the files.
     "large integers and nulls": (DIFFERS, DIFFERS, DIFFERS),
-    "large integers, added later": (RIGHT, DIFFERS, RIGHT),
-    "large integers and nulls from pandas": (RIGHT, DIFFERS, RIGHT),
+    "large integers, added later": (RIGHT, REFUSED, RIGHT),
+    "large integers and nulls from pandas": (RIGHT, REFUSED, RIGHT),
     "large integers and a null struct": (DIFFERS, DIFFERS, DIFFERS),
     "large integers and a null partition": (DIFFERS, DIFFERS, DIFFERS),
-    # The parquet reader gives the values in the file's own structure or type, for which no copies are made.
-    "two zones": (DIFFERS, RIGHT, RIGHT),
-    "field added to a struct": (DIFFERS, RIGHT, RIGHT),
-    "field added in a list": (DIFFERS, RIGHT, RIGHT),
-    "field added in a map": (DIFFERS, RIGHT, RIGHT),
-    "pandas durations": (DIFFERS, RIGHT, RIGHT),
-    "field added in a list of lists": (DIFFERS, RIGHT, DIFFERS),
-    "field in another letter case": (DIFFERS, RIGHT, DIFFERS),
-    "bytes for a string": (DIFFERS, RIGHT, DIFFERS),
 }
 
 
@@ -110,6 +101,9 @@ def outcome(table, case, **options):
         frame = table.load(**options)
     except (ValueError, KeyError, AttributeError, pa.ArrowException):
         return RAISES
+    except requests.HTTPError as refusal:
+        assert "Read it with use_delta_format=" in error(refusal.response, 400)
+        return REFUSED
     [values] = [frame[name].astype(object).tolist() for name in frame.columns if name.lower() == "c"]
     # `plain` drops a time's zone, and pandas cannot work with a column whose times are in several.
     zones = {value.utcoffset() for value in values if isinstance(value, datetime) and plain(value)}

@@ -31,20 +31,17 @@ pub async fn refuse_if_misread(
             batch.files.iter().try_for_each(|(_, file)| check_binary_partition_values(&batch.config, file))?;
         }
     }
-    let is_history = matches!(
-        query.versions,
-        ResolvedVersions::TimeTravel(_) | ResolvedVersions::Window { style: WindowStyle { change_feed: true, .. }, .. }
-    );
+    let is_feed =
+        matches!(query.versions, ResolvedVersions::Window { style: WindowStyle { change_feed: true, .. }, .. });
     // An unknown client is never refused for a fault that only the official one is known to have.
-    if is_history && client == Client::Python {
+    if is_feed && client == Client::Python {
         refuse_wrong_python_reader(formats, table, answer).await?;
     }
     Ok(())
 }
 
-/// Refuses a format whose Python reader would give wrong values. The Python client takes its reader for an earlier
-/// version from the latest one, and for a change feed from its arguments. It then accepts that format alone, so the
-/// other cannot be sent.
+/// Refuses a format whose Python reader would give wrong values. The Python client takes its reader for a change feed
+/// from its arguments. It then accepts that format alone, so the other cannot be sent.
 async fn refuse_wrong_python_reader(formats: &FormatChooser, table: &ResolvedTable, answer: &Answer) -> Result<()> {
     let Answer {
         outline,

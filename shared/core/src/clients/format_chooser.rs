@@ -14,8 +14,8 @@ use quick_cache::sync::Cache;
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
-use super::python::Faults;
-use super::surveyor::{SampleNeeds, Surveyor};
+use super::python::{CAPABILITIES, Faults};
+use super::surveyor::{SampleFindings, SampleNeeds, Surveyor};
 use crate::resolve::ResolvedTable;
 
 const REMEMBERED_CHOICES: usize = 4096;
@@ -53,6 +53,10 @@ impl FormatChooser {
         let features = TableFeatures::of(&snapshot.config, &snapshot.totals);
         let usual = features.choose_format(capabilities)?;
         if !features.fits_both_formats(capabilities) {
+            // The Python client offers one format where its user has chosen the reader, and for an earlier version.
+            if client == Client::Python && features.fits_both_formats(&Capabilities::parse(CAPABILITIES)?) {
+                self.sample(table, listing).await?.python.refuse_avoidable_misreading(usual)?;
+            }
             return Ok(usual);
         }
         let question = Question { build: snapshot.build, version: snapshot.version(), client, usual };
@@ -64,15 +68,14 @@ impl FormatChooser {
             Client::PowerBi if usual == Format::Delta && repeats_a_file_name(listing).await? => Format::Parquet,
             Client::PowerBi | Client::Spark => usual,
             // Any other client counts as the official Python one, which many are built on.
-            _ => self.for_python(table, listing, usual).await?,
+            _ => self.sample(table, listing).await?.python.better_format(usual),
         };
         self.remembered.insert(question, format);
         Ok(format)
     }
 
-    async fn for_python(&self, table: &ResolvedTable, listing: &Arc<FileListing>, usual: Format) -> Result<Format> {
-        let needs = SampleNeeds { times: false, is_current: true };
-        Ok(self.surveyor.of_listing(&own_roots(table), listing, needs).await?.python.better_format(usual))
+    async fn sample(&self, table: &ResolvedTable, listing: &Arc<FileListing>) -> Result<Arc<SampleFindings>> {
+        self.surveyor.of_listing(&own_roots(table), listing, SampleNeeds { times: false, is_current: true }).await
     }
 
     /// The faults of the Python client's readers, judged by the schema and by a sample of these files.

@@ -35,12 +35,6 @@ pub struct Faults {
     delta: BTreeSet<Fault>,
 }
 
-impl Fault {
-    fn calls_for_copies(&self) -> bool {
-        self.is_mended_by_copies && self.harm >= Harm::Fails
-    }
-}
-
 impl Faults {
     pub(super) fn in_parquet(&mut self, harm: Harm, what: String) {
         self.parquet.insert(Fault { harm, what, is_mended_by_copies: true });
@@ -61,7 +55,7 @@ impl Faults {
         [&self.parquet, &self.delta].map(|faults| {
             if faults.iter().any(|fault| fault.harm == Harm::Fails && !fault.is_mended_by_copies) {
                 PythonReading::Fails
-            } else if faults.iter().any(Fault::calls_for_copies) {
+            } else if faults.iter().any(|fault| fault.is_mended_by_copies) {
                 PythonReading::RightFromCopies
             } else {
                 PythonReading::Right
@@ -69,15 +63,15 @@ impl Faults {
         })
     }
 
-    /// Whether either reader has a fault that is worth making copies for.
+    /// Whether either reader has a fault that copies do not have.
     pub(super) fn call_for_copies(&self) -> bool {
-        self.parquet.iter().chain(&self.delta).any(Fault::calls_for_copies)
+        self.parquet.iter().chain(&self.delta).any(|fault| fault.is_mended_by_copies)
     }
 
     /// Returns the faults that remain once the files that cause the others are copied.
     pub fn left_in_copies(mut self) -> Self {
-        self.parquet.retain(|fault| !fault.calls_for_copies());
-        self.delta.retain(|fault| !fault.calls_for_copies());
+        self.parquet.retain(|fault| !fault.is_mended_by_copies);
+        self.delta.retain(|fault| !fault.is_mended_by_copies);
         self
     }
 
