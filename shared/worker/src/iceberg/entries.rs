@@ -231,7 +231,8 @@ impl EntryWriter<'_> {
         let pending = PendingCopies::judge(job, &copier, stream::iter(Vec::from_iter(sources)), &mut keep).await?;
         pending.copy(job, &copier, keep).await?;
 
-        let builder = EntryBuilder::new(job.table.roots(), &plan.shown, &self.table.schema);
+        let schema = self.table.schema.as_copied();
+        let builder = EntryBuilder::new(job.table.roots(), &plan.shown, &schema);
         let salt = self.copy_salt()?;
         for (position, MisreadFile { file, .. }) in (0..).zip(&misread) {
             let Some(copy) = copies.get(&position) else { continue };
