@@ -1,4 +1,4 @@
-"""Under WITH COMPATIBLE COPIES a client gets copies only where it cannot read the table's own files."""
+"""With the whole history shared, a client gets copies only where it cannot read the table's own files."""
 
 import json
 from collections import Counter
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from support.clients.answers import (
+    AS_SPARK,
     BOTH,
     files,
     format_of,
@@ -20,12 +21,13 @@ from support.clients.answers import (
     with_capabilities,
 )
 from support.clients.partner import DELTA, PARQUET, actions, error
+from support.stack.internals import all_but
 from support.tables.actions import FEED, field, inline_deletion_vector, protocol, remove, with_deletion_vector
 from support.tables.handwritten import Handwritten
 from support.tables.lake import bucket_and_key, rows
 from support.tables.modelled import Modelled
 
-COPIES = "WITH CHANGE DATA FEED WITH COMPATIBLE COPIES"
+COPIES = "WITH HISTORY WITH CHANGE DATA FEED"
 SCHEMA = {"id": pa.int64(), "region": pa.string(), "note": pa.string(), "box": pa.struct({"size": pa.int32()})}
 FEATURES = {
     "vectors": {"deletion_vectors": True},
@@ -104,7 +106,7 @@ def test_a_delta_client_that_lacks_the_features_gets_copies_under_the_basic_prot
 def test_a_capable_client_gets_the_originals_also_after_copies_were_made(table, log, headers):
     for ask in table.query, partial(table.query, startingVersion=0), partial(table.get, "/changes", startingVersion=0):
         assert not all(is_original(file, log) for file in files(ask(headers=PARQUET)))
-        response = ask(headers=headers)
+        response = ask(headers=headers | AS_SPARK)
         assert format_of(response) == "delta"
         assert files(response) and all(is_original(file, log) for file in files(response))
     assert rows(table.load()) == rows(log.snapshots[-1])
@@ -125,8 +127,9 @@ def test_a_renamed_a_dropped_and_a_new_column_are_read_by_their_present_names(se
     assert rows(table.load(use_delta_format=False)) == rows(expected)
 
 
-def test_the_option_is_named_in_the_refusal_and_can_be_switched_on_and_off(server, lake):
-    table = server.share(history(lake, deletion_vectors=True).location)
+def test_past_the_limit_the_option_is_named_in_the_refusal_and_can_be_switched_on_and_off(server, lake, new_functions):
+    never = new_functions({"HEADGATE_COPY_LIMIT_BYTES": "0"}, without=all_but("query-table", "worker"))
+    table = server.share(history(lake, deletion_vectors=True).location, "WITH HISTORY").via(never)
     again = f"ALTER SHARE {table.share} ADD TABLE {table.registered_name}"
     assert "WITH COMPATIBLE COPIES" in error(table.query(), 400)
     server.sql(f"{again} WITH COMPATIBLE COPIES")

@@ -113,6 +113,8 @@ def test_one_damaged_record_does_not_stop_the_collection_of_the_other_copies(cat
     before = catalog.stored()
     other = catalog.share(lake.create({"id": [1, -1]}))
     set_filter(catalog, other, "(n BIGINT) RETURN n > 0", "id")
+    # The collection reads only the records of tables that have copies.
+    others = copies_in(other.query())
     added = [item for key, item in catalog.stored().items() if key not in before and key[0].startswith(kind)]
     record = added[0] if kind != "export" else {"pk": {"S": "export"}, "sk": {"S": "a"}}
     catalog.put("CatalogTable", [{"pk": record["pk"], "sk": record["sk"], "format": {"N": "1"}}])
@@ -124,5 +126,7 @@ def test_one_damaged_record_does_not_stop_the_collection_of_the_other_copies(cat
     for _ in range(2):
         reply = requests.post(address, json={"collect_copies_older_than_seconds": 0}, timeout=60)
         assert "is damaged" in reply.text
-    assert set(lake.paths(f"{work.root}/copies/")) == current < old
-    assert (ids(work.table), rewrites(work.functions)) == ([2], 2)
+    # No request can use the copies that depend on the damaged record.
+    assert set(lake.paths(f"{work.root}/copies/")) == current | (others if kind == "export" else set())
+    assert current < old and others
+    assert (ids(work.table), rewrites(work.functions)) == ([2], 3)

@@ -125,7 +125,11 @@ def test_changed_partitioning_refuses_a_partition_clause(server, lake, partition
 def test_an_expression_that_fails_on_a_row_refuses_without_quoting_it(server, lake):
     table = server.share(lake.create({"id": [1, 2], "code": ["1", "classified"]}))
     function = set_filter(server, table, "(c STRING) RETURN CAST(c AS INT) = 1", "code")
-    assert_refused(server, table, "classified")
+    for response in (table.query(DELTA), table.get("/metadata", DELTA)):
+        assert "classified" not in cause_of(server, response) + response.text
+    assert "classified" not in str([server.logs(function) for function in ("query-table", "worker")])
+    previewed = server.cli("preview", table.partner.name, full_name(table))
+    assert (previewed.returncode, previewed.stdout, "classified" in previewed.stderr) == (1, "", True), previewed.stderr
     server.sql(f"CREATE OR REPLACE FUNCTION {function}(c STRING) RETURN TRY_CAST(c AS INT) = 1")
     assert ids(table) == [1]
 

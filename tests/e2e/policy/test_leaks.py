@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import pytest
 
 from support.clients.answers import files
-from support.clients.crawl import GUESSES, crawl, equals, held_tokens
+from support.clients.crawl import GUESSES, as_client, crawl, equals, held_tokens
 from support.clients.partner import DELTA, error
 from support.oracles.leak_detector import LeakDetector
-from support.tables.marked import KINDS, POLICIES, SECRET, SHARING, Marker, marked_table, markers_of
+from support.stack.policies import copies_in
+from support.tables.marked import BEFORE_SHARING, KINDS, POLICIES, SECRET, SHARING, Marker, marked_table
 
 PLAIN, MAPPED = KINDS
 CASES = [(name, PLAIN) for name in POLICIES if name != "filter on a partition column"]
@@ -53,9 +54,26 @@ def visit(server, lake):
     return visit
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_detector_finds_every_marker_in_the_unrestricted_table(visit, kind):
-    assert visit(None, kind).detector.found.keys() == markers_of(kind)
+@pytest.mark.parametrize(
+    ("name", "kind", "hidden"),
+    [
+        (None, PLAIN, set()),
+        (None, MAPPED, set()),
+        ("partition list", MAPPED, {Marker.FOREIGN_PARTITION, Marker.PROPERTY}),
+    ],
+)
+def test_with_the_whole_history_the_detector_finds_every_marker_in_the_own_files(server, lake, name, kind, hidden):
+    table = as_client(server.share(marked_table(lake, kind).location, "WITH HISTORY WITH CHANGE DATA FEED"), "spark")
+    if name:
+        POLICIES[name].apply(server, table)
+    detector = LeakDetector()
+    for response in table.query(DELTA), table.query(DELTA, version=1), table.query(DELTA, startingVersion=0):
+        assert copies_in(detector.response(response)) == set()
+    assert detector.found.keys() == set(Marker) - hidden
+
+
+def test_the_unrestricted_table_gives_every_marker_but_those_from_before_the_shared_history(visit):
+    assert visit(None, PLAIN).detector.found.keys() == set(Marker) - BEFORE_SHARING
 
 
 @pytest.mark.parametrize(("name", "kind"), CASES)
@@ -63,13 +81,10 @@ def test_a_recipient_gets_every_marker_but_those_that_its_policy_hides(visit, na
     visited = visit(name, kind)
     hidden = POLICIES[name].hides
     assert visited.detector.leaks(hidden) == {}
-    assert visited.detector.found.keys() == markers_of(kind) - hidden
+    assert visited.detector.found.keys() == set(Marker) - hidden
 
-    serves_originals_beyond_parquet = kind == MAPPED and Marker.DELETED_ROW not in hidden
     for label, status, response in visited.answers:
-        if response.status_code != status:
-            assert serves_originals_beyond_parquet and not label.startswith("delta:"), f"{label}: {response.text}"
-            assert "columnMapping" in error(response, 400)
+        assert response.status_code == status, f"{label}: {response.text}"
     for token, response in visited.with_old_tokens.items():
         assert "expired" in error(response, 404 if token in ("query id", "async page") else 400)
 

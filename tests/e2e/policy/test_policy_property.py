@@ -12,10 +12,11 @@ from deltalake import DeltaTable, write_deltalake
 from support.oracles.random_policies import COLUMNS, IN_BOX, PARTITIONABLE, SCHEMA, RandomPolicy
 from support.tables.actions import FEED
 from support.tables.lake import read_directly, rows
-from support.tables.modelled import Modelled
+from support.tables.modelled import CHANGE_TYPE, COMMIT_VERSION, Modelled
 
 ROUNDS = int(os.environ.get("POLICY_ROUNDS", "1"))
 TIME = "_commit_timestamp"
+AS_UNMATCHED = {"update_preimage": "delete", "update_postimage": "insert"}
 PARTS = [
     ("partitions",),
     ("filter",),
@@ -110,9 +111,29 @@ def telling_policy(random, orders, parts, latest):
     for _ in range(50):
         policy = RandomPolicy(random, orders.partition_by, parts)
         left = len(policy.result(latest))
-        if left > 0 and (left < len(latest) or not {"partitions", "filter"} & set(parts)):
+        if left > 0 and (left < len(latest) or not may_cross(parts)):
             return policy
     raise AssertionError("no policy divides these rows")
+
+
+def may_cross(parts):
+    return bool({"partitions", "filter"} & set(parts))
+
+
+def assert_equal_changes(frame, expected, is_sliced):
+    """Where a row may cross the slice's edge, an update's image without a partner is a delete or an insert."""
+    assert list(frame.columns) == expected.column_names
+    if not is_sliced:
+        assert rows(frame) == rows(expected)
+        return
+    kinds = expected[CHANGE_TYPE].to_pylist()
+    plainly = pa.array([AS_UNMATCHED.get(kind, kind) for kind in kinds], pa.string())
+    unmatched = expected.set_column(expected.column_names.index(CHANGE_TYPE), CHANGE_TYPE, plainly)
+    assert rows(frame.replace({CHANGE_TYPE: AS_UNMATCHED})) == rows(unmatched)
+    before, after = (frame[frame[CHANGE_TYPE] == kind] for kind in AS_UNMATCHED)
+    assert rows(before) + rows(after) <= rows(expected)
+    paired_by = [COMMIT_VERSION, *["id"] * ("id" in frame.columns)]
+    assert rows(before[paired_by]) == rows(after[paired_by])
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
@@ -122,7 +143,7 @@ def test_the_client_reads_what_duckdb_leaves(server, lake, writer, parts, seed):
     random = Random(f"{writer} {parts} {seed}")
     orders = Orders(random)
     location, snapshots, feed = WRITERS[writer](lake, orders)
-    table = server.share(location, "WITH CHANGE DATA FEED WITH COMPATIBLE COPIES")
+    table = server.share(location, "WITH CHANGE DATA FEED")
     policy = telling_policy(random, orders, parts, snapshots[-1])
     statements = policy.statements(table)
     print(statements)
@@ -140,4 +161,4 @@ def test_the_client_reads_what_duckdb_leaves(server, lake, writer, parts, seed):
         assert_equal(table.load(use_delta_format=in_delta_format), snapshots[-1])
         start = 0 if in_delta_format == (seed % 2 == 0) else version
         changes = delta_sharing.load_table_changes_as_pandas(table.url, start, use_delta_format=in_delta_format)
-        assert_equal(changes.drop(columns=TIME), feed(start))
+        assert_equal_changes(changes.drop(columns=TIME), policy.result(feed(start)), may_cross(parts))

@@ -39,7 +39,7 @@ def history(lake, **features):
 
 
 VISIBLE = [[0, 2, 4, 6], [0, 2, 4, 6], [1, 2, 4, 6], [1, 2, 4, 6], [1, 2, 6], [1, 2, 6], [1, 2, 6, 8, 10]]
-CHANGES = [(0, "insert", number) for number in (0, 2, 4, 6)] + [(2, "update_postimage", 1), (2, "update_preimage", 0)]
+CHANGES = [(0, "insert", number) for number in (0, 2, 4, 6)] + [(2, "delete", 0), (2, "insert", 1)]
 CHANGES += [
     (3, "update_postimage", 2),
     (3, "update_preimage", 2),
@@ -100,9 +100,9 @@ def test_each_version_has_its_visible_rows_and_the_sources_number_and_time(table
 
 
 @either_format
-def test_each_change_row_is_judged_alone_and_keeps_its_type(table, chosen):
+def test_an_update_stays_a_pair_inside_the_slice_and_is_a_delete_or_an_insert_across_its_edge(table, chosen):
     assert changes(table, chosen) == CHANGES
-    assert changes(table, chosen, 2, 2) == [(2, "update_postimage", 1), (2, "update_preimage", 0)]
+    assert changes(table, chosen, 2, 2) == [(2, "delete", 0), (2, "insert", 1)]
 
 
 @either_format

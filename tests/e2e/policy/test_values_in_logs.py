@@ -33,17 +33,20 @@ def cast_in_view(server, lake, marker):
     return share_view(server, table, f"SELECT CAST(code AS INT) AS id FROM {table.registered_name}")
 
 
-def filtered_after(server, lake, kind, action):
+def filtered_after(server, lake, kind, action, filtered="id"):
     """Shares a table that is partitioned by a `desk` of this type, and then commits the action for its log."""
     log = Handwritten(lake, {"id": "long", "desk": kind}, partition_by=["desk"]).commit()
     table = server.share(log.location)
-    set_filter(server, table, "(v BIGINT) RETURN v > 0", "id")
+    set_filter(server, table, "(v BIGINT) RETURN v > 0", filtered)
     log.commit(action(log))
     return table
 
 
 def bad_partition_value(server, lake, marker):
-    return filtered_after(server, lake, "long", lambda log: log.file({"id": [1]}, partitionValues={"desk": marker}))
+    def action(log):
+        return log.file({"id": [1]}, partitionValues={"desk": marker})
+
+    return filtered_after(server, lake, "long", action, filtered="desk")
 
 
 def missing_file(server, lake, marker):

@@ -16,12 +16,16 @@ ENCODED = re.compile(r"[\w+/-]{24,}")
 
 
 class LeakDetector:
-    """A leak detector collects the markers in responses and files, with the place where each was found."""
+    """A leak detector collects the markers in responses and files, with the place where each was found.
 
-    def __init__(self):
+    A table's log goes on naming the files in `vacuumed`. Every other file that is offered must be there.
+    """
+
+    def __init__(self, markers=Marker, vacuumed=()):
+        self.markers = markers
         # For each marker, the first place where it was seen.
         self.found = {}
-        self.downloaded = set()
+        self.downloaded = {path.removeprefix("s3:/") for path in vacuumed}
 
     def response(self, response):
         """Looks at the headers and the body, and at every file that the body offers."""
@@ -33,7 +37,7 @@ class LeakDetector:
         return response
 
     def download(self, url, offered_by):
-        path = urlsplit(url).path
+        path = unquote(urlsplit(url).path)
         if path not in self.downloaded:
             self.downloaded.add(path)
             response = requests.get(url, timeout=60)
@@ -58,7 +62,7 @@ class LeakDetector:
         """Also under percent-encoding and Base64."""
         forms = [text, unquote(unquote(text)), *map(decoded, set(ENCODED.findall(text)))]
         everything = "\n".join(forms).lower()
-        for marker in Marker:
+        for marker in self.markers:
             # A column's name has an underscore in place of the dot.
             spellings = (
                 {marker.value, marker.value.replace(".", "_")} if marker is Marker.DROPPED_COLUMN else {marker.value}

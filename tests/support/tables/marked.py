@@ -106,11 +106,6 @@ def marked_table(lake, kind, enlarged=frozenset()):
     return table
 
 
-def markers_of(kind):
-    """Those that the unrestricted table shows. Only a vector leaves a deleted row in a live file."""
-    return set(Marker) - (set() if KINDS[kind].get("deletion_vectors") else {Marker.DELETED_ROW})
-
-
 @dataclass(frozen=True)
 class Policy:
     """A policy restricts the marked table, and names the markers that it must hide."""
@@ -140,8 +135,10 @@ class Policy:
         server.sql(";".join([*statements, f"ALTER SHARE {table.share} ADD TABLE {name} {self.limits}"]))
 
 
-SELECTED = frozenset({Marker.PROPERTY})
-REWRITTEN = SELECTED | {Marker.DELETED_ROW, Marker.DROPPED_COLUMN, Marker.FOOTER_NOTE}
+# No recipient without the whole history gets these.
+BEFORE_SHARING = frozenset({Marker.DELETED_ROW, Marker.DROPPED_COLUMN})
+SELECTED = BEFORE_SHARING | {Marker.PROPERTY}
+REWRITTEN = SELECTED | {Marker.FOOTER_NOTE}
 SECRETS = {Marker.SECRET_NAME, Marker.SECRET_TEXT, Marker.SECRET_NUMBER}
 OWN_REGION = "PARTITION (region = current_recipient('region'))"
 OWN_ROWS = ("owner", "v = current_recipient('owner')")

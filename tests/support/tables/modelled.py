@@ -124,6 +124,21 @@ class Modelled:
         self.files = [replace(file, rows=[row | {name: None} for row in file.rows]) for file in self.files]
         return self._commit_schema()
 
+    def drop_fields(self, **fields):
+        """Drops columns in one commit. A column that is given a field's name loses only that field of its struct."""
+        for name, inner in fields.items():
+            position = self.schema.get_field_index(name)
+            if inner is None:
+                self.schema = self.schema.remove(position)
+                continue
+            dropped = self.schema.field(name).type.get_field_index(inner)
+            shown, self._stored[name] = (
+                column.with_type(pa.struct([own for index, own in enumerate(column.type) if index != dropped]))
+                for column in (self.schema.field(name), self._stored[name])
+            )
+            self.schema = self.schema.set(position, shown)
+        return self._commit_schema()
+
     def rename_columns(self, **new_names):
         def renamed(named):
             return {new_names.get(name, name): value for name, value in named.items()}

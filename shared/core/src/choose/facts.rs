@@ -55,10 +55,14 @@ impl FactGatherer<'_> {
     /// assumed.
     pub async fn of_window_ends(&self, window: &Window) -> Result<TableFacts> {
         let mut facts = self.of_snapshot(&window.last).await?;
-        // The window may remove the last file that has a dropped column, which only the first version's sample shows.
+        // The window may remove the last file that has a dropped column, so the files at its start are sampled too.
         let first = if self.table.terms()?.has_whole_history || facts.suspected.dropped_columns {
             TableFacts::from_log(&window.first.config, window.first.totals, window.first.findings)
         } else {
+            let roots = &self.table.content().table()?.source.roots;
+            let removed = window.removed_at_start().await?;
+            let sample = self.surveyor.of_files(roots, &window.first.config, Vec::from_iter(&removed), false).await?;
+            facts.suspected.dropped_columns = sample.has_stray_columns;
             self.of_snapshot(&window.first).await?
         };
         facts.features.note_configuration(&first.config);
