@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 
 from support.clients.iceberg import pyiceberg_table
-from support.oracles.iceberg_checks import COPIES, OWN_FILES, assert_both_read, assert_served_as_it_is, attached
+from support.clients.iceberg_rest import COPIED
+from support.oracles.iceberg_checks import OWN_FILES, assert_both_read, assert_served_as_it_is, attached
 from support.tables.actions import inline_deletion_vector, protocol, stats, with_deletion_vector
 from support.tables.handwritten import Handwritten
 from support.tables.parquet import numbered
@@ -121,10 +122,9 @@ def test_bounds_of_each_type_let_a_client_skip_a_file(server, lake, copied):
     files = [expected.slice(row, 1) for row in (0, 1)]
     location = lake.create(files[0])
     lake.append(location, files[1])
-    if copied:
-        added = Handwritten(lake, {}, location).file(numbered({"name": (99, pa.array([], pa.string()))}))
-        lake.commit(location, 2, added)
-    table = server.share(location, COPIES if copied else OWN_FILES)
+    # This file would be misread, and has no row to copy.
+    lake.commit(location, 2, Handwritten(lake, {}, location).file(numbered({"name": (99, pa.array([], pa.string()))})))
+    table = server.share(location, COPIED if copied else OWN_FILES)
     assert_both_read(table, expected)
     loaded = pyiceberg_table(table)
     for where in "small > 0", "large > 0", "price > 0.00", "day > '2000-01-01'", "name = 'pear'":

@@ -1,12 +1,10 @@
 """After a commit both clients get the new rows at once, from the table's own files and from copies."""
 
-from dataclasses import replace
-
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from support.clients.iceberg import duckdb_connection, pyiceberg_table, read_with_duckdb, select
+from support.clients.iceberg import duckdb_connection, pyiceberg_table, select
 from support.clients.iceberg_rest import (
     COPIED,
     WHOLE,
@@ -19,11 +17,11 @@ from support.clients.iceberg_rest import (
     manifests_of,
     refusal,
     snapshot_ids,
+    via,
 )
-from support.stack.policies import adding_again
 from support.tables.actions import remove
 from support.tables.handwritten import Handwritten
-from support.tables.lake import read_directly, rows
+from support.tables.lake import read_directly
 from support.tables.modelled import Modelled
 
 COLUMNS = [("id", pa.int64()), ("region", pa.string()), ("note", pa.string())]
@@ -75,9 +73,9 @@ def test_a_merge_by_deltalake(server, lake, options):
     changes = pa.table({"id": [2, 3], "note": ["merged", "new"]})
     merge = DeltaTable(location).merge(changes, "t.id = s.id", source_alias="s", target_alias="t")
     merge.when_matched_update_all().when_not_matched_insert_all().execute()
-    # The merge notes its strings as Arrow views. PyIceberg's `to_arrow` cannot join those to others; its reader can.
-    streamed = pyiceberg_table(table).scan().to_arrow_batch_reader().read_all()
-    assert rows(streamed) == rows(read_with_duckdb(table)) == rows(read_directly(location))
+    # The merge notes its strings as Arrow views, on which PyIceberg fails. It gets a copy of that file.
+    assert_reads(table, read_directly(location))
+    assert ids(table, where="note = 'merged'") == [2]
 
 
 def test_an_added_column_and_an_overwrite_keep_the_field_ids(server, lake, options):
@@ -141,22 +139,25 @@ def test_a_table_that_is_dropped_and_made_again_is_another_table(server, lake, o
     assert not set(snapshot_ids(after)) & set(snapshot_ids(before))
 
 
-def test_a_commit_that_would_be_misread_is_refused_or_copied_and_never_passed_over(server, lake):
-    log = Handwritten(lake, {"id": "long"})
-    table = server.share(log.commit(log.file({"id": [1]})).location, WHOLE)
-    lenient = replace(table, name="lenient")
-    server.sql(adding_again(table, f"AS sales.lenient WITH HISTORY {COPIED}"))
-    [own] = snapshot_ids(load(lenient))
-    load(table)
+def test_a_commit_that_would_be_misread_is_refused_or_copied_and_never_passed_over(server, without_copies, lake):
+    logs = [Handwritten(lake, {"id": "long"}) for _ in range(2)]
+    table, strict = (server.share(log.commit(log.file({"id": [1]})).location, WHOLE) for log in logs)
+    strict = via(strict, without_copies)
+    [own] = snapshot_ids(load(table))
+    load(strict)
 
     foreign = pa.schema([pa.field("id", pa.int64(), metadata={"PARQUET:field_id": "7"})])
-    added = log.file(pa.table({"id": [2]}, foreign))
-    log.commit(added)
-    assert "WITH COMPATIBLE COPIES" in refusal(ask(table), 400)
-    assert (ids(lenient), ids(lenient, snapshot_id=own)) == ([1, 2], [1])
+    added = [log.file(pa.table({"id": [2]}, foreign)) for log in logs]
+    for log, file in zip(logs, added, strict=True):
+        log.commit(file)
+    assert "WITH COMPATIBLE COPIES" in refusal(ask(strict), 400)
+    assert (ids(table), ids(table, snapshot_id=own)) == ([1, 2], [1])
 
-    log.commit(remove(added))
-    assert ids(table) == ids(lenient) == [1]
+    for log, file in zip(logs, added, strict=True):
+        log.commit(remove(file))
+    assert ids(table) == ids(strict) == [1]
+    # Travel to the refused version's time must not find the version before it.
+    assert [len(snapshot_ids(load(one))) for one in (table, strict)] == [3, 1]
 
 
 def test_a_table_without_files_is_empty(server, lake, options):

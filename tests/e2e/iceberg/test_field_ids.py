@@ -5,7 +5,13 @@ import pytest
 from pyiceberg.schema import index_by_name
 
 from support.clients.iceberg import READERS, pyiceberg_table
-from support.oracles.iceberg_checks import COPIES, assert_both_read, assert_served_as_it_is, data_files
+from support.oracles.iceberg_checks import (
+    OWN_FILES,
+    assert_both_read,
+    assert_served_as_it_is,
+    data_files,
+    own_and_copied,
+)
 from support.tables.actions import array_of, field, map_of, mapped, mapping, protocol, remove, struct_of
 from support.tables.handwritten import Handwritten
 from support.tables.lake import rows
@@ -17,7 +23,7 @@ def ids_of(table):
     return index_by_name(pyiceberg_table(table).schema())
 
 
-@pytest.mark.parametrize("copied", [False, True], ids=["own files", "copies"])
+@pytest.mark.parametrize("copied", [False, True], ids=["own files", "beside a copy"])
 def test_an_unmapped_tables_ids_outlive_insertions_and_reordering(server, lake, copied):
     number, tags, size = field("id", "long"), field("tags", array_of("string")), field("size", "long")
     log = Handwritten(lake, [number, field("box", struct_of(size)), tags])
@@ -25,7 +31,7 @@ def test_an_unmapped_tables_ids_outlive_insertions_and_reordering(server, lake, 
     log.commit(
         log.file(numbered({name: (50 + len(name), values) for name, values in columns.items()}) if copied else columns)
     )
-    table = server.share(log.location, COPIES)
+    table = server.share(log.location, OWN_FILES)
     before = ids_of(table)
     first = pyiceberg_table(table).current_snapshot().snapshot_id
 
@@ -38,7 +44,7 @@ def test_an_unmapped_tables_ids_outlive_insertions_and_reordering(server, lake, 
     assert min(after["new"], after["box.depth"]) > max(before.values())
     boxes = [{"depth": None, "size": 10}, {"depth": 2, "size": 20}]
     assert_both_read(table, {"new": [None, 7], "tags": [["a"], ["b"]], "box": boxes, "id": [1, 2]})
-    assert all(path.startswith(log.location) != copied for path in data_files(table))
+    assert own_and_copied(data_files(table), log.location) == ((1, 1) if copied else (2, 0))
     for read in READERS.values():
         assert rows(read(table, snapshot_id=first)) == rows(pa.table(columns))
 
@@ -69,7 +75,7 @@ def test_mapped_columns_that_swap_names_or_are_dropped_and_added_again(server, l
 def test_switching_mapping_on_puts_no_old_bounds_on_another_column(server, lake):
     """Delta numbers no list's element, so `b` takes the id that the element had."""
     location = lake.create({"id": [1], "tags": [[5]], "b": [100], "c": [200]})
-    table = server.share(location, COPIES)
+    table = server.share(location, OWN_FILES)
     assert ids_of(table)["b"] == 4
     kinds = {"id": "long", "tags": array_of("long"), "b": "long", "c": "long"}
     fields = [mapped(name, kind, number, name) for number, (name, kind) in enumerate(kinds.items(), 1)]

@@ -14,6 +14,7 @@ from support.clients.iceberg_rest import (
     namespaces_path,
     storage,
 )
+from support.oracles.iceberg_objects import look_at
 from support.oracles.leak_detector import LeakDetector
 from support.stack.policies import adding_again
 from support.tables.lake import commit_path
@@ -24,16 +25,6 @@ PLAIN, MAPPED = KINDS
 CASES = [*((name, MAPPED) for name in POLICIES), ("partition list", PLAIN), ("everything", PLAIN)]
 # Every file is rewritten for Iceberg, and no Delta property is passed on.
 NEVER_IN_COPIES = {Marker.DELETED_ROW, Marker.DROPPED_COLUMN, Marker.FOOTER_NOTE, Marker.PROPERTY}
-ZSTD = b"\x28\xb5\x2f\xfd"
-
-
-def look_at(detector, content, path):
-    detector.text(path, path)
-    detector.file(content, path)
-    if content.startswith(b"Obj\x01"):
-        detector.text(str(avro_records(content)), f"the records of {path}")
-    if content.startswith(ZSTD):
-        detector.file(pa.CompressedInputStream(pa.BufferReader(content), "zstd").read(), f"{path}, unpacked")
 
 
 def crawl(table, lake, whole_prefix=True):

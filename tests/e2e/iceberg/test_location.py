@@ -8,9 +8,18 @@ from pyiceberg.table import StaticTable
 
 from local.settings import HOST
 from support.clients.iceberg import offline_duckdb
-from support.clients.iceberg_rest import WHOLE, announce_commit, assert_denied, load, serve_alone, storage, sweep
+from support.clients.iceberg_rest import (
+    WHOLE,
+    announce_commit,
+    assert_denied,
+    follow_tables,
+    load,
+    serve_alone,
+    storage,
+    sweep,
+)
 from support.faults.proxy import FaultProxy, Reply
-from support.stack.internals import records
+from support.stack.internals import object_of, records
 from support.stack.operations import doctor, having, stand_in
 from support.stack.policies import adding_again, declare_function, full_name, set_filter
 from support.tables.actions import protocol_and_metadata
@@ -154,6 +163,22 @@ def test_the_pointer_follows_the_commit_event_and_the_sweep(lake, exporting):
     sweep(exporting.functions, times=3)
     assert exporting.ids(export) == [1, 2, 3, 4]
     assert exporting.export()["pointer"] == export["pointer"]
+
+
+def test_the_three_minute_event_moves_the_pointer_and_does_no_work_when_nothing_changed(catalog, lake, exporting):
+    export = exporting.export()
+    watched = catalog.serve("worker", proxied=True)
+    lake.append(exporting.location, {"id": [3], "region": ["eu"]})
+    assert exporting.ids(export) == [1, 2]
+    follow_tables(watched)
+    assert exporting.ids(export) == [1, 2, 3]
+
+    watched.s3_proxy.calls.clear()
+    watched.dynamodb_proxy.calls.clear()
+    follow_tables(watched)
+    assert {call.method for call in watched.s3_proxy.calls} == {"GET"}
+    assert not [call for call in watched.s3_proxy.calls if object_of(call).endswith((".avro", ".parquet"))]
+    assert not [call for call in watched.dynamodb_proxy.calls if b"job#" in call.body]
 
 
 def test_the_export_of_a_restricted_table_opens_its_copies_alone(catalog, lake, exporting):

@@ -3,21 +3,28 @@
 import pytest
 from deltalake import DeltaTable
 
-from support.clients.iceberg_rest import COPIED, WHOLE, ask, data_files, ids, load, refusal, snapshot_ids
+from support.clients.iceberg_rest import (
+    COPIED,
+    WHOLE,
+    ask,
+    assert_denied,
+    body,
+    data_files,
+    ids,
+    load,
+    refusal,
+    snapshot_ids,
+    storage,
+)
 from support.stack.policies import adding_again, for_another, set_filter, set_properties, share_view
 from support.tables.handwritten import Handwritten
 
 OWN_REGION = "(r STRING) RETURN r = current_recipient('region')"
-REMEDIES = ("WITH HISTORY", "WITH COMPATIBLE COPIES")
 
 
 @pytest.fixture
 def location(lake):
     return lake.create({"id": [1, 2, 3], "region": ["eu", "us", "eu"]}, partition_by=["region"])
-
-
-def names_remedies(message):
-    return all(remedy in message for remedy in REMEDIES)
 
 
 def folder_of_copies(lake, table):
@@ -47,29 +54,23 @@ def test_a_whole_table_is_served_from_its_own_files_while_it_is_opted_in(server,
 
 def test_compatible_copies_duplicate_nothing_that_can_be_read_as_it_is(server, lake):
     location = lake.create({"id": [1, 2, 3]})
-    table = server.share(location, f"WITH HISTORY {COPIED}")
+    table = server.share(location, f"{WHOLE} WITH COMPATIBLE COPIES")
     assert all(path.startswith(f"{location}/") for path in data_files(lake, load(table)))
     assert not [path for path in lake.paths(load(table)["metadata"]["location"]) if path.endswith(".parquet")]
 
 
-def test_a_whole_table_without_its_whole_history_is_refused_with_both_remedies(server, lake, location):
+def test_a_whole_table_without_its_whole_history_is_served_from_copies(server, lake, location):
     lake.append(location, {"id": [4], "region": ["eu"]})
     table = server.share(location, WHOLE)
-    for clauses in (
-        "AS sales.other WITH ICEBERG",
-        "AS sales.other WITH HISTORY FROM VERSION 1 WITH ICEBERG",
-        "WITHOUT HISTORY",
-        "WITH HISTORY FROM VERSION 1",
-    ):
-        assert names_remedies(server.sql_error(adding_again(table, clauses))), clauses
-    assert [row["name"] for row in server.sql(f"SHOW ALL IN SHARE {table.share}")] == [f"sales.{table.name}"]
+    for clauses in ("WITHOUT HISTORY", "WITH HISTORY FROM VERSION 1"):
+        server.sql(adding_again(table, clauses))
+        assert ids(table) == [1, 2, 3, 4], clauses
+        assert not folder_of_copies(lake, table).startswith(location)
 
 
 def test_a_schema_is_opted_in_by_the_same_rule(catalog, lake, location):
     catalog.sql(f"CREATE TABLE lake.sales.orders LOCATION '{location}'; CREATE SHARE s")
-    assert names_remedies(catalog.sql_error("ALTER SHARE s ADD SCHEMA lake.sales WITH ICEBERG"))
-    assert catalog.sql("SHOW ALL IN SHARE s") == []
-    catalog.sql(f"ALTER SHARE s ADD SCHEMA lake.sales {WHOLE}")
+    catalog.sql("ALTER SHARE s ADD SCHEMA lake.sales WITH ICEBERG")
     assert catalog.column("SHOW ALL IN SHARE s", "iceberg") == [True]
 
 
@@ -78,8 +79,7 @@ def test_a_table_with_auxiliary_locations_is_served_only_from_copies(server, lak
     borrowed = source.file({"id": [1]}, "a.parquet")["add"] | {"path": f"{source.location}/a.parquet"}
     clone.commit({"add": borrowed}, clone.file({"id": [2]}))
     table = server.share(clone.location, "WITH HISTORY", f"AUXILIARY LOCATIONS ('{source.location}')")
-    assert "auxiliary locations" in server.sql_error(adding_again(table, "WITH ICEBERG"))
-    server.sql(adding_again(table, COPIED))
+    server.sql(adding_again(table, "WITH ICEBERG"))
     assert ids(table) == [1, 2]
     assert not folder_of_copies(lake, table).startswith((source.location, clone.location))
 
@@ -124,14 +124,17 @@ def test_a_recipient_without_the_property_that_its_filter_needs_gets_nothing(ser
         refusal(ask(table, suffix), 403)
 
 
-def test_lifting_a_filter_never_opens_a_history_that_is_not_shared(server, location):
+def test_lifting_a_filter_never_opens_a_history_that_is_not_shared(server, lake, location):
     table = set_properties(server, server.share(location), region="eu")
     set_filter(server, table, OWN_REGION, "region")
     server.sql(adding_again(table, "WITH ICEBERG"))
     assert ids(table) == [1, 3]
     server.sql(f"ALTER TABLE {table.registered_name} DROP ROW FILTER")
-    for suffix in ("", "/credentials"):
-        assert names_remedies(refusal(ask(table, suffix), 400))
+    assert ids(table) == [1, 2, 3]
+    assert not folder_of_copies(lake, table).startswith(location)
+    [refreshed] = body(ask(table, "/credentials"))["storage-credentials"]
+    for settings in (load(table)["config"], refreshed["config"]):
+        assert_denied(storage(settings).read, max(lake.paths(location)))
 
 
 def test_a_view_is_served_from_copies_and_follows_its_source(server, lake, location):
@@ -169,14 +172,14 @@ def test_export_and_apply_keep_the_option(catalog, new_catalog, location):
     assert copy.column("SHOW ALL IN SHARE s", "iceberg") == [False, False]
 
 
-def test_apply_refuses_a_whole_table_without_its_history_before_it_changes_anything(catalog, location):
+def test_apply_takes_a_whole_table_without_its_history(catalog, location):
     tables = [{"name": "lake.sales.orders", "location": location}]
     shares = [{"name": "s", "tables": [{"table": "lake.sales.orders", "iceberg": True}]}]
-    assert names_remedies(catalog.apply_error({"tables": tables, "shares": shares}))
-    assert catalog.stored() == {}
+    catalog.apply({"tables": tables, "shares": shares})
+    assert catalog.column("SHOW ALL IN SHARE s", "iceberg") == [True]
 
 
-def test_an_export_applies_after_the_filter_that_allowed_iceberg_was_lifted(catalog, new_catalog, location):
+def test_an_export_keeps_the_option_after_a_filter_was_lifted(catalog, new_catalog, location):
     catalog.sql(f"""
         CREATE TABLE lake.sales.orders LOCATION '{location}'; CREATE SHARE s;
         CREATE FUNCTION lake.security.own{OWN_REGION};
@@ -186,3 +189,4 @@ def test_an_export_applies_after_the_filter_that_allowed_iceberg_was_lifted(cata
     copy = new_catalog()
     copy.apply(catalog.export())
     assert copy.column("SHOW ALL IN SHARE s", "name") == ["sales.orders"]
+    assert copy.column("SHOW ALL IN SHARE s", "iceberg") == [True]

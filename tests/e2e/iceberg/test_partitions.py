@@ -8,11 +8,12 @@ import pytest
 
 from support.clients.iceberg import pyiceberg_table
 from support.oracles.iceberg_checks import (
-    COPIES,
     OWN_FILES,
+    WAIVER,
     assert_both_read,
+    assert_pyiceberg_reads,
     assert_served_as_it_is,
-    assert_served_only_from_copies,
+    assert_served_from_copies,
     data_files,
 )
 from support.tables.actions import protocol, remove
@@ -55,7 +56,9 @@ def test_partition_values_of_each_type_also_after_their_manifest_is_rewritten(se
     table = server.share(log.commit(*added).location, OWN_FILES)
     assert len(data_files(table)) == len(added)
     log.commit(remove(added[-1]))
-    assert_both_read(table, {"p": list(values.values()), "id": [0] * len(values)})
+    expected = pa.table({"p": list(values.values()), "id": [0] * len(values)})
+    assert_both_read(table, expected)
+    assert_pyiceberg_reads(table, expected, every_value=True, **WAIVER)
 
 
 def test_copies_hold_the_same_partition_values(server, lake):
@@ -63,17 +66,19 @@ def test_copies_hold_the_same_partition_values(server, lake):
     log = Handwritten(lake, kinds | {"id": "long"}, partition_by=kinds, protocol=protocol("timestampNtz"))
     texts = [{name: list(VALUES[kind])[row] for name, kind in kinds.items()} for row in (0, 1)] + [dict.fromkeys(kinds)]
     log.commit(*(log.file(numbered({"id": (99, [0])}), partitionValues=values) for values in texts))
-    table = server.share(log.location, COPIES)
+    table = server.share(log.location, OWN_FILES)
     expected = {name: [VALUES[kind].get(values[name]) for values in texts] for name, kind in kinds.items()}
     assert_both_read(table, expected | {"id": [0] * 3})
     assert not any(path.startswith(log.location) for path in data_files(table))
 
 
-def test_a_double_that_pyiceberg_would_round_needs_copies(server, lake):
+def test_a_double_that_pyiceberg_would_round_needs_copies(server, without_copies, lake):
     """It reads the doubles of a manifest through 32 bits."""
     log = Handwritten(lake, {"p": "double", "id": "long"}, partition_by=["p"])
     log.commit(*(log.file({"id": [0]}, partitionValues={"p": text}) for text in ("0.1", "1.0E-300")))
-    assert_served_only_from_copies(server, log.location, {"p": [0.1, 1e-300], "id": [0, 0]}, "partition value")
+    assert_served_from_copies(
+        server, without_copies, log.location, {"p": [0.1, 1e-300], "id": [0, 0]}, "partition value"
+    )
 
 
 NOON = datetime(2024, 1, 1, 12, tzinfo=UTC)
@@ -89,7 +94,7 @@ IN_FILES = {
 
 
 @pytest.mark.parametrize("kind", IN_FILES)
-def test_a_file_that_holds_another_value_than_the_log_needs_copies(server, lake, kind):
+def test_a_file_that_holds_another_value_than_the_log_needs_copies(server, without_copies, lake, kind):
     """Clients would skip it by the one and return the other. A time is so if the log has it in the writer's zone."""
     text, value, other = IN_FILES[kind]
     arrow = pa.decimal128(20, 2) if kind.startswith("decimal") else None
@@ -100,7 +105,7 @@ def test_a_file_that_holds_another_value_than_the_log_needs_copies(server, lake,
 
     expected = {"id": [1], "p": [value]}
     assert_served_as_it_is(server, location(value), expected)
-    assert_served_only_from_copies(server, location(other), expected, "other values for a partition column")
+    assert_served_from_copies(server, without_copies, location(other), expected, "other values for a partition column")
 
 
 def test_odd_characters_in_the_folders_and_in_the_columns_name(server, lake):
@@ -114,7 +119,8 @@ def test_a_renamed_partition_column_still_prunes_the_older_manifests(server, lak
     table = assert_served_as_it_is(server, log.location, log.snapshots[-1])
     log.rename_columns(region="area").append([{"id": 3, "area": "south"}])
     assert_both_read(table, log.snapshots[-1])
-    assert len(list(pyiceberg_table(table).scan("area = 'north'").plan_files())) == 1
+    for properties in ({}, WAIVER):
+        assert len(list(pyiceberg_table(table, **properties).scan("area = 'north'").plan_files())) == 1
 
 
 def test_a_table_that_is_overwritten_with_other_partitioning(server, lake):

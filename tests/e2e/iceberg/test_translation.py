@@ -8,11 +8,12 @@ import pytest
 
 from support.clients.iceberg import pyiceberg_table
 from support.oracles.iceberg_checks import (
-    COPIES,
+    OWN_FILES,
     assert_both_read,
     assert_served_as_it_is,
-    assert_served_only_from_copies,
+    assert_served_from_copies,
     data_files,
+    own_and_copied,
 )
 from support.tables.actions import (
     array_of,
@@ -53,24 +54,29 @@ def test_a_map_without_ids_is_read_by_name(server, lake):
     [(array_of("long"), pa.array([[1, None], [], None])), (map_of("string", "long"), TAGS)],
     ids=["list", "map"],
 )
-def test_a_mapped_collection_whose_members_have_no_ids_needs_copies(server, lake, kind, values):
+def test_a_mapped_collection_whose_members_have_no_ids_needs_copies(server, without_copies, lake, kind, values):
     log = mapped_log(lake, mapped("id", "long", 1), mapped("many", kind, 2))
     log.commit(log.file(numbered({"col-1": (1, [1, 2, 3]), "col-2": (2, values)})))
-    assert_served_only_from_copies(server, log.location, {"id": [1, 2, 3], "many": values}, "column many.*none for it")
+    assert_served_from_copies(
+        server, without_copies, log.location, {"id": [1, 2, 3], "many": values}, "column many.*none for it"
+    )
 
 
-def test_foreign_ids_in_an_unmapped_table_do_not_swap_columns(server, lake):
+def test_foreign_ids_in_an_unmapped_table_do_not_swap_columns(server, without_copies, lake):
     log = Handwritten(lake, {"a": "long", "b": "long"})
     log.commit(log.file(numbered({"a": (2, [1]), "b": (1, [100])})))
-    assert_served_only_from_copies(server, log.location, {"a": [1], "b": [100]}, "field id that is not the table's")
+    assert_served_from_copies(
+        server, without_copies, log.location, {"a": [1], "b": [100]}, "field id that is not the table's"
+    )
 
 
-def test_a_later_file_with_foreign_ids_moves_the_table_to_copies(server, lake):
+def test_a_later_file_with_foreign_ids_is_copied_beside_the_own_one(server, lake):
     log = Handwritten(lake, {"a": "long", "b": "long"})
-    table = server.share(log.commit(log.file({"a": [1], "b": [100]})).location, COPIES)
+    table = server.share(log.commit(log.file({"a": [1], "b": [100]})).location, OWN_FILES)
     assert all(path.startswith(log.location) for path in data_files(table))
     log.commit(log.file(numbered({"a": (2, [2]), "b": (1, [200])})))
     assert_both_read(table, {"a": [1, 2], "b": [100, 200]})
+    assert own_and_copied(data_files(table), log.location) == (1, 1)
 
 
 def test_file_columns_that_the_schema_lacks_or_spells_otherwise(server, lake):
@@ -92,9 +98,9 @@ def test_a_mapped_table_with_files_from_before_mapping_and_an_unnumbered_column(
     assert_served_as_it_is(server, log.location, {"key": [1, 2], "id": [10, 20]})
 
 
-def test_a_map_whose_group_is_named_entries_needs_copies(server, lake):
+def test_a_map_whose_group_is_named_entries_needs_copies(server, without_copies, lake):
     """`deltalake` names it so."""
-    assert_served_only_from_copies(server, lake.create({"tags": TAGS}), {"tags": TAGS}, "column tags")
+    assert_served_from_copies(server, without_copies, lake.create({"tags": TAGS}), {"tags": TAGS}, "column tags")
 
 
 def test_vectors_become_position_deletes_and_go_again(server, lake):
@@ -135,8 +141,10 @@ FAR_TIMES = [datetime(1, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, 9
     ],
     ids=["with statistics", "without", "in a list"],
 )
-def test_int96_times_in_the_years_1_and_9999_need_copies(server, lake, kind, values, known):
-    assert_served_only_from_copies(server, int96_log(lake, kind, values, stats=known), {"at": values}, "INT96")
+def test_int96_times_in_the_years_1_and_9999_need_copies(server, without_copies, lake, kind, values, known):
+    assert_served_from_copies(
+        server, without_copies, int96_log(lake, kind, values, stats=known), {"at": values}, "INT96"
+    )
 
 
 @pytest.mark.parametrize(
@@ -168,26 +176,32 @@ def test_a_widening_that_iceberg_has_too_needs_no_copies(server, lake, before, a
     ],
     ids=["float", "double", "timestamp", "scale"],
 )
-def test_a_widening_that_readers_get_wrong_needs_copies(server, lake, before, after, old, new):
+def test_a_widening_that_readers_get_wrong_needs_copies(server, without_copies, lake, before, after, old, new):
     expected = {"v": pa.concat_arrays([old.cast(new.type), new])}
-    assert_served_only_from_copies(server, widened(lake, before, after, old, new), expected, "do not take for")
+    assert_served_from_copies(
+        server, without_copies, widened(lake, before, after, old, new), expected, "do not take for", own=1
+    )
 
 
 @pytest.mark.parametrize(("logged", "stored", "expected"), [("", "", None), ("EU", None, "EU")])
-def test_a_file_that_contradicts_its_partition_value_needs_copies(server, lake, logged, stored, expected):
+def test_a_file_that_contradicts_its_partition_value_needs_copies(
+    server, without_copies, lake, logged, stored, expected
+):
     def columns(value):
         return {"id": [1], "p": pa.array([value], pa.string())}
 
     log = Handwritten(lake, {"id": "long", "p": "string"}, partition_by=["p"])
     log.commit(log.file(columns(stored), partitionValues={"p": logged}))
-    assert_served_only_from_copies(server, log.location, columns(expected), "other values for a partition column")
+    assert_served_from_copies(
+        server, without_copies, log.location, columns(expected), "other values for a partition column"
+    )
 
 
-def test_listed_structs_with_none_of_todays_fields_need_copies(server, lake):
+def test_listed_structs_with_none_of_todays_fields_need_copies(server, without_copies, lake):
     log = Handwritten(lake, [field("parts", array_of(struct_of(field("n", "long"))))])
     log.commit(log.file({"parts": [[{"gone": 1}, None]]}))
     expected = {"parts": pa.array([[{"n": None}, None]], pa.list_(pa.struct({"n": pa.int64()})))}
-    assert_served_only_from_copies(server, log.location, expected, "none of its fields")
+    assert_served_from_copies(server, without_copies, log.location, expected, "none of its fields")
 
 
 def test_a_path_is_decoded_once(server, lake):
@@ -199,7 +213,7 @@ def test_a_path_is_decoded_once(server, lake):
 
 
 @pytest.mark.parametrize(("name", "logged"), [("a#b", "a%23b"), ("a?b", "a%3Fb")])
-def test_a_path_that_clients_would_cut_short_needs_copies(server, lake, name, logged):
+def test_a_path_that_clients_would_cut_short_needs_copies(server, without_copies, lake, name, logged):
     log = Handwritten(lake, {"id": "long"})
     log.commit({"add": log.file({"id": [1]}, name)["add"] | {"path": logged}})
-    assert_served_only_from_copies(server, log.location, {"id": [1]}, "a file's name")
+    assert_served_from_copies(server, without_copies, log.location, {"id": [1]}, "a file's name")

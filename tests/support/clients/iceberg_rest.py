@@ -19,13 +19,14 @@ from support.stack.server import unique
 from support.tables.lake import Lake, bucket_and_key, commit_path, rows
 
 WHOLE = "WITH HISTORY WITH ICEBERG"
-COPIED = "WITH COMPATIBLE COPIES WITH ICEBERG"
+# Without the whole history, every file is copied.
+COPIED = "WITH ICEBERG"
 # All that a client calls to read one table.
 FUNCTIONS = ("iceberg-config", "iceberg-namespaces", "iceberg-tables", "iceberg-load-table", "iceberg-credentials")
 
 
-def call(partner, method, path, **options):
-    headers = {"Authorization": f"Bearer {partner.token}"}
+def call(partner, method, path, agent=None, **options):
+    headers = {"Authorization": f"Bearer {partner.token}"} | ({"User-Agent": agent} if agent else {})
     url = f"{partner.profile['icebergEndpoint']}/v1{path}"
     return requests.request(method, url, headers=headers, timeout=300, **options)
 
@@ -148,6 +149,11 @@ def announce_commit(functions, location, version):
 def sweep(functions, times=1, older_than=0):
     for _ in range(times):
         invoke_worker(functions, {"collect_copies_older_than_seconds": older_than})
+
+
+def follow_tables(functions, ahead=0):
+    """Sends the three-minute event. It also carries out the retirements that are due within `ahead` seconds."""
+    invoke_worker(functions, {"follow_tables_and_retire_within_seconds": ahead})
 
 
 def new_bucket(server, stem):
