@@ -28,12 +28,17 @@ pub fn for_operator(error: ApiError) -> Error {
 /// Words an error and its causes with the table's values that they quote. The text is for the operator's terminal
 /// alone: the error's own `Display`, which an audit record gets, has no values.
 pub fn with_values(error: &Error) -> String {
+    parts_with_values(error).join(": ")
+}
+
+/// Words an error and each of its causes as [`with_values`] does.
+pub(crate) fn parts_with_values(error: &Error) -> Vec<String> {
     let parts = error.chain().map(|part| match (part.downcast_ref::<ApiError>(), part.downcast_ref()) {
         (Some(own), _) => own.clone().revealed().to_string(),
         (_, Some(Refusal(own))) => Refusal(own.clone().revealed()).to_string(),
         _ => part.to_string(),
     });
-    Vec::from_iter(parts).join(": ")
+    parts.collect()
 }
 
 #[test]

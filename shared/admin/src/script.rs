@@ -7,6 +7,7 @@ use sqlparser::tokenizer::Span;
 
 use crate::abbreviate;
 use crate::deployment::Deployment;
+use crate::error::parts_with_values;
 use crate::escape::printable;
 
 /// An error shows at most this many characters of the line, around the mistake.
@@ -50,7 +51,8 @@ impl<'a> Script<'a> {
                 index + 1
             ),
         };
-        anyhow!("{}{hint}\n{excerpt}{others}", abbreviate::error(error))
+        let parts = Vec::from_iter(parts_with_values(error).iter().map(|part| abbreviate::text(part)));
+        anyhow!("{}{hint}\n{excerpt}{others}", parts.join(": "))
     }
 }
 
