@@ -113,3 +113,14 @@ def test_a_result_from_a_vacuumed_file_is_never_served(slow):
     DeltaTable(slow.location).vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
     assert "being prepared" in error(slow.view.query(), 503)
     slow.catch_up([1])
+
+
+def test_once_a_computation_has_failed_the_earlier_result_is_not_served(slow):
+    before = set(DeltaTable(slow.location).file_uris())
+    slow.append(3)
+    [added] = set(DeltaTable(slow.location).file_uris()) - before
+    slow.lake.delete(added)
+    assert ids_in(slow.view.query()) == [1, 2]
+    slow.finish()
+    slow.append(4)
+    assert "being prepared" in error(slow.view.query(), 503)

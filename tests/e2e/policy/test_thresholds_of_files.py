@@ -18,7 +18,7 @@ from support.clients.answers import download, files, query_id, read_file, result
 from support.clients.iceberg_rest import WHOLE, manifests_of, refusal
 from support.clients.partner import error
 from support.stack.internals import all_but
-from support.stack.policies import adding_again, ids, rewrites, share_view
+from support.stack.policies import ids, rewrites, share_view
 from support.tables.actions import add, field, inline_deletion_vector, protocol, struct_of, z85
 from support.tables.handwritten import Handwritten
 from support.tables.parquet import parquet_bytes
@@ -174,18 +174,20 @@ def test_iceberg_files_that_fill_one_manifest_or_two(server, lake):
         return "".join(f"%{ord(letter):X}" if number >> at & 1 else letter for at, letter in enumerate(name))
 
     def manifests(table):
-        return [
-            len(iceberg_rest.files_in(lake, own))
-            for own in manifests_of(lake, iceberg_rest.load(table)["metadata"]["snapshots"][-1])
-        ]
+        # On a busy machine, so many footers can take longer than one load waits.
+        for _ in range(5):
+            if (response := iceberg_rest.ask(table)).status_code != 503:
+                break
+        newest = iceberg_rest.body(response)["metadata"]["snapshots"][-1]
+        return [len(iceberg_rest.files_in(lake, own)) for own in manifests_of(lake, newest)]
 
     adds = [add(spelled(number), size=size) for number in range(4097)]
     warm = server.share(log.commit(*adds[:4096]).location, WHOLE)
     assert manifests(warm) == [4096]
     log.commit(adds[-1])
     assert manifests(warm) == [4096, 1]
-    # With another clause, the table is converted from the start.
-    server.sql(adding_again(warm, "WITH COMPATIBLE COPIES"))
+    # After a purge, the table is converted from the start.
+    assert server.cli("purge", warm.registered_name).returncode == 0
     assert manifests(warm) == [4096, 1]
 
 

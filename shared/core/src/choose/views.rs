@@ -66,7 +66,7 @@ async fn newest_result(
     let finished = |wait: Wait| {
         async move {
             let Some(generation) = view.copies().open_to_read().await? else { return Ok(None) };
-            let Some(newest) = generation.published(target.form(), None).await? else { return Ok(None) };
+            let Some(newest) = generation.stand_in().await? else { return Ok(None) };
             Ok(prepared.is_verified(view, &newest.making.sources, &wait).await.then(|| Arc::new(newest)))
         }
         .boxed()

@@ -105,7 +105,11 @@ pub async fn obtain_conversion(
     }
     let finished = |wait: Wait| {
         async move {
-            match newest_conversion(table).await? {
+            let Some(generation) = table.copies().open_to_read().await? else { return Ok(None) };
+            if generation.stand_in().await?.is_none() {
+                return Ok(None);
+            }
+            match generation.read::<Conversion>(NEWEST_CONVERSION).await? {
                 Some(newest) if prepared.is_verified(table, &newest.commits, &wait).await => {
                     loaded(table, newest).await
                 }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use headgate_model::{Digest, Result};
 use headgate_snapshot::{LAYOUT, Snapshot};
-use headgate_table::unpack;
-use headgate_table::{FileForm, LogFile, pack};
+use headgate_table::{FileForm, FileMode, LogFile, pack, unpack};
 use serde::{Deserialize, Serialize};
 
 use super::copy_index::{Generation, REVISION};
@@ -31,12 +31,31 @@ pub struct Making {
     pub sources: Vec<LogFile>,
     /// How long a view took to compute.
     pub took: Duration,
+    /// The time until which a view's result may be served in place of a later one. It is set once the first computation
+    /// of a successor has begun, so that a view which no longer finishes does not go on with old rows.
+    pub stands_in_until: Option<DateTime<Utc>>,
 }
 
 impl Generation {
     /// The published snapshot whose commit has this fingerprint, or the newest in this form if no fingerprint is given.
     pub async fn published(&self, form: FileForm, fingerprint: Option<Digest>) -> Result<Option<Published>> {
         self.published_as(&stored_name(form, fingerprint)).await
+    }
+
+    /// A view's newest result, if that may still be served while a later one is computed.
+    pub async fn stand_in(&self) -> Result<Option<Published>> {
+        let newest = self.published(FileMode::Plain.into(), None).await?;
+        Ok(newest.filter(|newest| newest.making.stands_in_until.is_none_or(|until| until > Utc::now())))
+    }
+
+    /// Ends the time for which a view's newest result stands in, by `until` at the latest.
+    pub async fn limit_stand_in(&self, until: DateTime<Utc>) -> Result<()> {
+        let Some(mut newest) = self.stand_in().await? else { return Ok(()) };
+        if newest.making.stands_in_until.is_some_and(|earlier| earlier <= until) {
+            return Ok(());
+        }
+        newest.making.stands_in_until = Some(until);
+        self.publish(&newest, true).await
     }
 
     /// The newest published snapshot in each form.

@@ -44,7 +44,7 @@ pub async fn prepare_snapshot(job: &CopyJob<'_>, table: &TableContent, target: &
         Some(moved) => moved,
         None => preparation.file_by_file().await?,
     };
-    let making = Making { form, copied_bytes, sources: Vec::new(), took: Duration::ZERO };
+    let making = Making { form, copied_bytes, sources: Vec::new(), took: Duration::ZERO, stands_in_until: None };
     job.generation.publish(&Published { snapshot, making }, is_newest).await
 }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use headgate_core::{Making, Published, ViewContent, random_name, view_state};
-use headgate_model::{ApiError, Digest, KmsKey, Result};
+use headgate_model::{ApiError, Digest, ErrorKind, KmsKey, Result};
 use headgate_protocol::delta::{FileFormat, Metadata};
 use headgate_rewrite::{FileRewriter, RowSelection, StagedSource, ViewRows, run_view, too_large};
 use headgate_snapshot::{Snapshot, SourceTable};
@@ -22,6 +23,8 @@ use crate::scratch::scratch_folder;
 const MOST_SOURCE_FILES: usize = 20_000;
 const DOWNLOADS_IN_FLIGHT: usize = 8;
 const PARQUET: &str = "parquet";
+/// How long the last result is served once the computation of the next has begun, however often that is started again.
+const LONGEST_STAND_IN: TimeDelta = TimeDelta::hours(1);
 
 /// A view's rows on the local disk, and the URIs of the objects that they were computed from.
 pub struct ComputedView {
@@ -98,6 +101,16 @@ async fn admit_sources<'a>(
 
 /// Computes the view at these commits of its sources, and publishes the result.
 pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[LogFile]) -> Result<()> {
+    job.generation.limit_stand_in(Utc::now() + LONGEST_STAND_IN).await?;
+    let outcome = publish_result(job, content, commits).await;
+    // On a live table every computation has other inputs, so a request might never see this failure.
+    if outcome.as_ref().is_err_and(|error| error.kind != ErrorKind::Unavailable) {
+        job.generation.limit_stand_in(DateTime::UNIX_EPOCH).await?;
+    }
+    outcome
+}
+
+async fn publish_result(job: &CopyJob<'_>, content: &ViewContent, commits: &[LogFile]) -> Result<()> {
     let started = std::time::Instant::now();
     let index = job.table.copies();
     let folder = scratch_folder()?;
@@ -135,7 +148,12 @@ pub async fn prepare_view(job: &CopyJob<'_>, content: &ViewContent, commits: &[L
     let snapshot =
         Snapshot::of_files(&job.segment_store(), Arc::new(config), commit, time, job.table.roots(), sorter.finish()?)
             .await?;
-    let making =
-        Making { form: FileMode::Plain.into(), copied_bytes: 0, sources: commits.to_vec(), took: started.elapsed() };
+    let making = Making {
+        form: FileMode::Plain.into(),
+        copied_bytes: 0,
+        sources: commits.to_vec(),
+        took: started.elapsed(),
+        stands_in_until: None,
+    };
     job.generation.publish(&Published { snapshot, making }, true).await
 }

@@ -126,7 +126,9 @@ impl ConversionSteps<'_> {
                     let conversion = Conversion { verification: verification.clone(), ..conversion };
                     job.generation.write(NEWEST_CONVERSION, base.insert(conversion)).await?;
                 }
-                Err(error) if !error.kind.is_servers_fault() => tracing::info!(%error, version, "a version is no snapshot"),
+                Err(error) if !error.kind.is_servers_fault() => {
+                    tracing::info!(%error, version, "a version is no snapshot")
+                }
                 Err(error) => return Err(error),
             }
         }
