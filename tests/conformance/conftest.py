@@ -8,6 +8,9 @@ import pytest
 from conformance.corpus import Sample, unpack
 from support.clients.partner import SharedTable
 
+# Each table is in two shares, which are named like the fields of a `Sample`.
+CLAUSES = {"by_default": "WITH ICEBERG", "with_history": "WITH CHANGE DATA FEED WITH ICEBERG"}
+
 
 @pytest.fixture(scope="session")
 def tables(tmp_path_factory):
@@ -17,34 +20,35 @@ def tables(tmp_path_factory):
 @pytest.fixture(scope="session")
 def samples(server, lake, tables):
     """Uploads and shares a table the first time that it is asked for."""
-    server.sql("CREATE SHARE conformance")
-    partner = server.partner("conformance")
+    server.sql(";".join(f"CREATE SHARE {share}" for share in CLAUSES))
+    partner = server.partner(*CLAUSES)
 
     @cache
     def sample(name):
         location = lake.new_location(name)
-        table = name.lower().replace("-", "_")
+        table = f"t_{name.lower().replace('-', '_')}"
         lake.upload(tables / name / "table", location)
-        server.sql(
-            f"CREATE TABLE lake.samples.t_{table} USING DELTA LOCATION '{location}';"
-            f"ALTER SHARE conformance ADD TABLE lake.samples.t_{table} WITH CHANGE DATA FEED"
-        )
-        return Sample(name, tables / name, location, SharedTable(partner, "conformance", "samples", f"t_{table}"))
+        adding = (f"ALTER SHARE {share} ADD TABLE lake.samples.{table} {how}" for share, how in CLAUSES.items())
+        server.sql(f"CREATE TABLE lake.samples.{table} USING DELTA LOCATION '{location}'; {';'.join(adding)}")
+        shared = {share: SharedTable(partner, share, "samples", table) for share in CLAUSES}
+        return Sample(name, tables / name, location, **shared)
 
     return sample
 
 
 @pytest.fixture
 def count(record_property):
-    """Files the test under a line of the closing summary. It counts only if the test passes."""
-    return lambda line: record_property("conformance", line)
+    """Adds to a line of the closing summary. It counts only if the test passes."""
+    return lambda line, amount=1: record_property("conformance", (line, amount))
 
 
 def pytest_terminal_summary(terminalreporter):
     passed = terminalreporter.getreports("passed")
-    counts = Counter(line for report in passed for name, line in report.user_properties if name == "conformance")
+    counts = Counter()
+    for line, amount in (value for report in passed for name, value in report.user_properties if name == "conformance"):
+        counts[line] += amount
     terminalreporter.section("conformance")
     for line, number in sorted(counts.items()):
-        terminalreporter.line(f"{number:5}  {line}")
+        terminalreporter.line(f"{number:9}  {line}")
     failed = terminalreporter.getreports("failed") + terminalreporter.getreports("error")
-    terminalreporter.line(f"{len(failed):5}  failed")
+    terminalreporter.line(f"{len(failed):9}  failed")

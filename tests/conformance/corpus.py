@@ -33,12 +33,13 @@ def unpack(name, into):
 
 @dataclass
 class Sample:
-    """A sample is a test table: its local copy, its copy in MinIO and the recipient's view of that."""
+    """A sample is a test table: its local copy, its copy in MinIO and the recipient's two views of that."""
 
     name: str
     folder: Path
     location: str
-    shared: SharedTable
+    by_default: SharedTable
+    with_history: SharedTable
 
     @property
     def facts(self):
@@ -54,6 +55,15 @@ class Sample:
         """The actions of each JSON commit, by version."""
         files = sorted((self.folder / "table/_delta_log").glob("[0-9]" * 20 + ".json"))
         return {int(file.stem): [json.loads(line) for line in file.read_bytes().splitlines() if line] for file in files}
+
+    def files_ever_added(self):
+        logged = (action["add"] for commit in self.commits().values() for action in commit if "add" in action)
+        return [pq.ParquetFile(self.folder / "table" / file["path"]).read() for file in logged]
+
+    def widened_files(self):
+        """The rows of `type-widening`, whose older file has the narrower types."""
+        files = self.files_ever_added()
+        return pa.concat_tables(file.cast(files[-1].schema) for file in files)
 
     def features_beyond_parquet(self, over_history=False):
         """What the table uses that parquet format cannot say. A feature that is only declared is no obstacle."""

@@ -20,6 +20,7 @@ class ClientException:
     zone: str = "UTC"
 
 
+# This one holds in parquet format for every table with such a column.
 NO_NTZ = ClientException("The parquet reader has no timestamp_ntz.", raises="Could not parse datatype: timestamp_ntz")
 WRITERS_ZONE = ClientException(
     "A timestamp partition value has no zone. It is sent as UTC, and the expected rows take the writer's zone.",
@@ -30,22 +31,15 @@ WRITERS_ZONE = ClientException(
 CLIENT_EXCEPTIONS = {
     ("data-reader-partition-values", "delta"): WRITERS_ZONE,
     ("data-reader-partition-values", "parquet"): WRITERS_ZONE,
-    ("data-reader-timestamp_ntz", "parquet"): NO_NTZ,
-    ("parquet-all-types", "parquet"): NO_NTZ,
-    ("parquet-all-types-legacy-format", "parquet"): NO_NTZ,
-    ("parquet_row_group_skipping", "parquet"): ClientException(
-        "The parquet reader turns a timestamp inside a struct into an integer.", differs_in="chrono"
-    ),
-    ("type-widening", "delta"): ClientException(
-        "The client does not offer typeWidening, so it is refused.", raises="(?s)400 Client Error.*typeWidening"
-    ),
-    ("unshredded-variant", "delta"): ClientException(
-        "The client does not offer variantType, so it is refused.", raises="(?s)400 Client Error.*variantType"
-    ),
     ("void-column", "delta"): ClientException("The delta reader has no void type.", raises="table type: 'void'"),
     ("void-column", "parquet"): ClientException(
         "The parquet reader has no void type.", raises="Could not parse datatype: void"
     ),
+}
+
+# The tables that get copies although the format can represent them, with the cause.
+COPIED_FOR_A_CAUSE = {
+    ("parquet_row_group_skipping", "parquet"): "The parquet reader turns a timestamp in a struct into an integer.",
 }
 
 # Change feeds that `deltalake` cannot read, with its error. They are checked against its snapshots instead.

@@ -10,11 +10,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import requests
+from delta_sharing.rest_client import DataSharingRestClient
 
 from support.clients.partner import DELTA, PARQUET, lines
 from support.tables.lake import plain
 
 HEADERS = {"parquet": PARQUET, "delta": DELTA}
+# What the official client sends in each format.
+AGENT = {"User-Agent": DataSharingRestClient.USER_AGENT}
+OFFER = f"responseformat=delta;{DataSharingRestClient.DELTA_SNAPSHOT_READER_FEATURES}"
+AS_CLIENT = {"parquet": AGENT | PARQUET, "delta": AGENT | {"delta-sharing-capabilities": OFFER}}
+# Spark reads every file as it is.
+AS_SPARK = DELTA | {"User-Agent": "Delta-Sharing-Spark/3.3.0"}
 PARSERS = {"boolean": "true".__eq__, "string": str, "date": date.fromisoformat, "decimal": Decimal}
 PARSERS |= dict.fromkeys(["byte", "short", "integer", "long"], int) | dict.fromkeys(["float", "double"], float)
 PARSERS |= {"timestamp_ntz": pd.Timestamp}
@@ -39,6 +46,10 @@ def schema_of(response):
 
 def object_at(url):
     return f"s3:/{unquote(urlsplit(url).path)}"
+
+
+def copies_in(response, sample):
+    return [file for file in files_of(response) if not object_at(file["url"]).startswith(f"{sample.location}/")]
 
 
 def assert_files_are_the_tables_own(response, sample):

@@ -11,8 +11,7 @@ from deltalake.exceptions import DeltaError
 
 from conformance.corpus import INDEX
 from conformance.exceptions import BEYOND_LOAD_CDF
-from conformance.responses import HEADERS, assert_files_are_the_tables_own
-from support.clients.partner import error
+from conformance.responses import AS_CLIENT, AS_SPARK, assert_files_are_the_tables_own, copies_in
 from support.tables.lake import read_directly, rows
 
 FEEDS = [name for name, entry in INDEX.items() if entry.get("changeDataFeed")]
@@ -51,20 +50,19 @@ def assert_change_types_fit_the_operations(feed, sample):
         assert set(changes["_change_type"]) == types[operation]
 
 
-@pytest.mark.parametrize("form", HEADERS)
+@pytest.mark.parametrize("form", AS_CLIENT)
 @pytest.mark.parametrize("name", FEEDS)
-def test_a_change_feed_gives_its_changes_or_a_refusal_that_names_the_feature(samples, count, name, form):
+def test_a_change_feed_gives_its_changes(samples, count, name, form):
     sample = samples(name)
     start = first_version(sample)
-    response = sample.shared.get("/changes", HEADERS[form], startingVersion=start)
-    if form == "parquet" and (features := sample.features_beyond_parquet(over_history=True)):
-        assert all(feature in error(response, 400) for feature in features)
-        count("change feeds in parquet format: refused, naming the feature")
-        return
-
-    assert_files_are_the_tables_own(response, sample)
+    response = sample.with_history.get("/changes", AS_CLIENT[form], startingVersion=start)
+    if form == "parquet" and sample.features_beyond_parquet(over_history=True):
+        assert copies_in(response, sample)
+    else:
+        assert_files_are_the_tables_own(sample.with_history.get("/changes", AS_SPARK, startingVersion=start), sample)
+    count(f"change feeds in {form} format: with copies", bool(copies_in(response, sample)))
     assert response.headers["delta-table-version"] == str(start)
-    feed = delta_sharing.load_table_changes_as_pandas(sample.shared.url, start, use_delta_format=form == "delta")
+    feed = delta_sharing.load_table_changes_as_pandas(sample.with_history.url, start, use_delta_format=form == "delta")
     feed = feed.drop(columns=TIME)
     assert len(feed) > 0
 

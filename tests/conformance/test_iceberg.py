@@ -8,26 +8,22 @@ from pyiceberg.expressions import NotNull
 
 from conformance.corpus import named
 from conformance.exceptions import WRITERS_ZONE
-from conformance.test_copies import widened_files
 from support.clients.iceberg import pyiceberg_table, read_with_pyiceberg
-from support.clients.partner import SharedTable
 from support.oracles.iceberg_checks import (
-    OWN_FILES,
-    allow_copies,
+    WAIVER,
     assert_both_refused,
-    assert_duckdb_reads,
+    assert_duckdb_filters_on_what_it_does_not_select,
     assert_pyiceberg_filters_on_what_it_does_not_select,
-    assert_pyiceberg_reads,
-    data_files,
 )
 
-# With the reason that the refusal must give. Every other table must be served from its own files.
+SHARES = ("by_default", "with_history")
+# With the whole history, every other table must be served from its own files alone.
 NEED_COPIES = {
-    "parquet-all-types-legacy-format": "a form that Iceberg does not have",
-    "stats-writing-all-types": "has field ids, but none for it",
-    "table-with-columnmapping-mode-id": "has field ids, but none for it",
-    "table-with-columnmapping-mode-name": "has field ids, but none for it",
-    "type-widening": "do not take for double",
+    "parquet-all-types-legacy-format",
+    "stats-writing-all-types",
+    "table-with-columnmapping-mode-id",
+    "table-with-columnmapping-mode-name",
+    "type-widening",
 }
 NO_SUCH_TYPE = {"unshredded-variant": "variant", "void-column": "void"}
 
@@ -43,22 +39,9 @@ NULL_COLLECTIONS = {
 }
 
 
-@pytest.fixture(scope="module")
-def partner(server):
-    server.sql("CREATE SHARE iceberg")
-    return server.partner("iceberg")
-
-
-@pytest.fixture
-def table(server, samples, partner, name):
-    shared = samples(name).shared
-    server.sql(f"ALTER SHARE iceberg ADD TABLE {shared.registered_name} {OWN_FILES}")
-    return SharedTable(partner, "iceberg", shared.schema, shared.name)
-
-
 def expected_table(sample):
     if sample.name == "type-widening":
-        return widened_files(sample)
+        return sample.widened_files()
     expected = sample.expected
     if sample.name == "data-reader-partition-values":
         # Its partition values name no zone. Headgate takes UTC, and the expected rows the writer's zone.
@@ -69,44 +52,53 @@ def expected_table(sample):
     return expected
 
 
-@pytest.mark.parametrize("name", [name for name in named("rows") if name not in NO_SUCH_TYPE])
-def test_both_clients_give_a_tables_rows_with_and_without_filters(server, samples, table, count, name):
-    sample = samples(name)
-    is_copied = name in NEED_COPIES
-    if is_copied:
-        assert_both_refused(table, f"{NEED_COPIES[name]}.*WITH COMPATIBLE COPIES")
-        allow_copies(server, table)
-    assert all(path.startswith(f"{sample.location}/") != is_copied for path in data_files(table))
-    count(f"tables as Iceberg: served from {'copies' if is_copied else 'their own files'}")
+def own_and_copied_bytes(loaded, sample):
+    files = [task.file for task in loaded.scan().plan_files()]
+    own = sum(file.file_size_in_bytes for file in files if file.file_path.startswith(f"{sample.location}/"))
+    return own, sum(file.file_size_in_bytes for file in files) - own
 
+
+@pytest.mark.parametrize("share", SHARES)
+@pytest.mark.parametrize("name", [name for name in named("rows") if name not in NO_SUCH_TYPE])
+def test_both_clients_give_a_tables_rows_also_under_filters_on_unselected_columns(samples, count, name, share):
+    sample = samples(name)
+    table = getattr(sample, share)
     expected = expected_table(sample)
-    assert_duckdb_reads(table, expected, every_value=False)
-    count("tables as Iceberg: rows equal in DuckDB")
+
+    def tally(client, copied):
+        line = f"{share.replace('_', ' ')}, {client}"
+        count(f"{line}: rows equal")
+        count(f"{line}: tables with copies", bool(copied))
+        count(f"{line}: bytes of copies", copied)
+
+    for_all = pyiceberg_table(table, **WAIVER)
+    own, copied = own_and_copied_bytes(for_all, sample)
+    assert own == 0 if share == "by_default" else bool(copied) == (name in NEED_COPIES)
+    assert_duckdb_filters_on_what_it_does_not_select(table, expected)
+    tally("DuckDB", copied)
+    count("bytes of the own files that DuckDB reads with history", own)
 
     if name in NULL_COLLECTIONS:
         assert expected["array_of_structs"].null_count
         with pytest.raises(BadRequestError, match=r"PyIceberg would give wrong rows.*null list or map of structs"):
             pyiceberg_table(table)
-        count("tables as Iceberg: refused to PyIceberg, which would misread them")
+        count(f"{share.replace('_', ' ')}, PyIceberg: refused, since it would misread the table")
         return
     dotted = DOTTED_COLUMNS.get(name, [])
-    assert_pyiceberg_reads(table, expected, every_value=False, unfiltered=dotted)
+    assert_pyiceberg_filters_on_what_it_does_not_select(table, expected, unfiltered=dotted)
     for column in dotted:
         with pytest.raises(pa.ArrowInvalid, match="No match for FieldRef"):
             read_with_pyiceberg(table, NotNull(column))
-    count(f"tables as Iceberg: rows equal in PyIceberg{', but for a client exception' if dotted else ''}")
-
-    # PyIceberg takes a partition column as null if the scan does not select it and the files lack it.
-    if partitions := [field.name for field in pyiceberg_table(table).spec().fields]:
-        allow_copies(server, table)
-        assert_pyiceberg_filters_on_what_it_does_not_select(table, expected, partitions)
-        count("tables as Iceberg: partitioned, and with copies right in PyIceberg without selecting the partition")
+    loaded = pyiceberg_table(table)
+    tally("PyIceberg", own_and_copied_bytes(loaded, sample)[1])
+    has_own_folder = loaded.location() != for_all.location()
+    assert not (has_own_folder and share == "by_default")
+    count("with history, PyIceberg: tables in a folder of its own", has_own_folder)
 
 
 @pytest.mark.parametrize("name", NO_SUCH_TYPE)
-def test_a_type_that_iceberg_lacks_is_refused_by_name_with_copies_too(server, table, count, name):
-    reason = f"Iceberg v2 has no type for the column .*, which is {NO_SUCH_TYPE[name]}"
-    assert_both_refused(table, reason)
-    allow_copies(server, table)
-    assert_both_refused(table, reason)
-    count("tables as Iceberg: refused, naming a type that Iceberg v2 lacks")
+def test_a_type_that_iceberg_lacks_is_refused_by_name(samples, count, name):
+    for share in SHARES:
+        reason = f"Iceberg v2 has no type for the column .*, which is {NO_SUCH_TYPE[name]}"
+        assert_both_refused(getattr(samples(name), share), reason)
+    count("in both shares, DuckDB and PyIceberg: refused, naming a type that Iceberg v2 lacks")

@@ -62,7 +62,7 @@ def test_an_unreadable_table_is_refused_with_its_cause(server, lake, tables, cou
 
 @pytest.mark.parametrize("name", named("outside-root"))
 def test_no_url_is_signed_outside_the_root(samples, count, name):
-    shared = samples(name).shared
+    shared = samples(name).with_history
     for headers in HEADERS.values():
         for body in {}, {"version": 0}, {"limitHint": 1}, {"maxFiles": 1}, {"startingVersion": 0}:
             response = shared.query(headers, **body)
