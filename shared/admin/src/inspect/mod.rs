@@ -12,5 +12,5 @@ mod table_files;
 
 pub use decision::{Bound, Caveat, ClientDecision, ClientKind, Copies, Decision};
 pub use inspector::{Inspection, Inspector};
-pub use readability::Question;
-pub use table_files::Effort;
+
+pub use table_files::{Effort, Question};

@@ -2,23 +2,12 @@
 
 use headgate_model::Result;
 use headgate_model::records::Table;
-use headgate_table::choice::SharingTerms;
 
-use super::decision::{ClientDecision, ClientKind};
+use super::decision::ClientDecision;
 use super::iceberg_clients::decide_for_iceberg;
 use super::inspector::Inspector;
 use super::sharing_clients::SharingClients;
-use super::table_files::{Effort, TableFiles};
-
-/// The terms and the clients for which a table is judged.
-#[derive(Clone, Copy)]
-pub struct Question<'a> {
-    pub terms: SharingTerms<'a>,
-    /// Whether the policy still asks for a recipient's properties, so that the answer must hold for any recipient.
-    pub is_for_anyone: bool,
-    pub clients: &'a [ClientKind],
-    pub effort: Effort,
-}
+use super::table_files::{Question, TableFiles};
 
 impl Inspector {
     /// Gives the decision for each client at the table's latest version, with those of Delta Sharing first. It fails

@@ -15,12 +15,21 @@ use headgate_table::{
 };
 use headgate_worker::{FOOTERS_IN_FLIGHT, FileJudge, Judgement, SourceFile};
 
-use super::decision::{Bound, Copies};
-use super::readability::Question;
+use super::decision::{Bound, ClientKind, Copies};
 
 /// The most footers that a quick report reads, apart from its samples.
 const QUICK_FOOTERS: usize = 2000;
 const HIDDEN_BY_POLICY: &str = "a column list, a filter or a mask hides part of its files";
+
+/// The terms and the clients for which a table is judged.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub terms: SharingTerms<'a>,
+    /// Whether the policy still asks for a recipient's properties, so that the answer must hold for any recipient.
+    pub is_for_anyone: bool,
+    pub clients: &'a [ClientKind],
+    pub effort: Effort,
+}
 
 /// How much may be read to judge a table.
 #[derive(Clone, Copy, PartialEq, Eq)]
