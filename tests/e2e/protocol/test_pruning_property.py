@@ -24,6 +24,11 @@ def write(writer, random, lake, folder):
     return write_with_deltalake(lake, folder, list(random_files(random, 24)), struct_statistics="struct" in writer)
 
 
+def share(server, writer, location):
+    """Without history, a file with deleted rows would be copied, and these tables have no data files to copy."""
+    return server.share(location, "WITH HISTORY" if writer.startswith("spark") else "")
+
+
 def served(table, **hints):
     files = actions(table.query(DELTA, **hints))
     return [urlsplit(file["deltaSingleAction"]["add"]["path"]).path.rpartition("/")[2] for file in files]
@@ -38,7 +43,7 @@ def in_both_syntaxes(predicate):
 def test_no_file_with_a_matching_row_is_pruned(server, lake, new_functions, tmp_path, writer, segments):
     random = Random(f"{writer}, {segments}")
     location, files = write(writer, random, lake, tmp_path)
-    table = server.share(location)
+    table = share(server, writer, location)
     if segments == "small segments":
         table = table.via(new_functions(SMALL_SEGMENTS, without=UNUSED))
     assert sorted(served(table)) == sorted(files)
@@ -63,7 +68,7 @@ def test_no_file_with_a_matching_row_is_pruned(server, lake, new_functions, tmp_
 def test_every_column_prunes_and_none_loses_a_row(server, lake, tmp_path, writer):
     random = Random(f"{writer}, by column")
     location, files = write(writer, random, lake, tmp_path)
-    table = server.share(location)
+    table = share(server, writer, location)
 
     pruning_by_value = set()
     for (name, kind), (attempt, sign) in product(COLUMNS.items(), enumerate("=<>" * 4)):
@@ -83,7 +88,7 @@ def test_every_column_prunes_and_none_loses_a_row(server, lake, tmp_path, writer
 def test_a_limit_never_gives_too_few_matching_rows(server, lake, new_functions, tmp_path, writer):
     random = Random(f"{writer}, with a limit")
     location, files = write(writer, random, lake, tmp_path)
-    table = server.share(location).via(new_functions(SMALL_SEGMENTS, without=UNUSED))
+    table = share(server, writer, location).via(new_functions(SMALL_SEGMENTS, without=UNUSED))
     predicates = [random_predicate(random, list(random.choice([COLUMNS, PARTITIONS]))) for _ in range(PREDICATES)]
     requests = [random.choice(in_both_syntaxes(each)) | {"limitHint": random.randint(1, 12)} for each in predicates]
 
@@ -100,7 +105,7 @@ def test_a_limit_never_gives_too_few_matching_rows(server, lake, new_functions, 
 
 def test_segments_whose_ranges_rule_out_a_match_are_not_fetched(server, lake, new_functions, tmp_path):
     location, files = write("spark", Random("segment ranges"), lake, tmp_path)
-    table = server.share(location)
+    table = share(server, "spark", location)
     assert len(served(table.via(new_functions(SMALL_SEGMENTS, without=UNUSED)))) == len(files)
 
     cold = new_functions(SMALL_SEGMENTS, proxied=True, without=UNUSED)
