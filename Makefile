@@ -14,7 +14,8 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.rs)))
 VENV := "$(HEADGATE_CACHE)/venv/bin"
 PYTEST := $(VENV)/python -m pytest
 # Each process has a stack of its own.
-IN_PARALLEL := --numprocesses 2 --dist loadfile
+# Tests often wait for the stack, so three workers keep two cores busy.
+IN_PARALLEL := --numprocesses 3 --dist loadfile
 SPARK_VENV := "$(HEADGATE_CACHE)/spark-venv"
 SCRIPTS := .ci/run infra/local/install infra/local/install-browser tests/fuzz/run
 FUNCTIONS := $(shell sed -n 's/.*Binary: \([a-z-]*\).*/\1/p' template.yaml)
