@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from support.clients.answers import AS_SPARK
 from support.clients.partner import DELTA, actions
 from support.oracles.random_predicates import ORDERS, column, compare, literal, random_predicate
 from support.stack.internals import all_but, in_work_bucket
@@ -30,7 +31,8 @@ def share(server, writer, location):
 
 
 def served(table, **hints):
-    files = actions(table.query(DELTA, **hints))
+    """Spark reads inline deletion vectors, so it is sent the table's own files."""
+    files = actions(table.query(DELTA | AS_SPARK, **hints))
     return [urlsplit(file["deltaSingleAction"]["add"]["path"]).path.rpartition("/")[2] for file in files]
 
 
