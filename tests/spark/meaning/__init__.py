@@ -1,0 +1,1 @@
+"""Asks Spark what expressions and views mean, and writes its answers for the Rust tests to replay."""
