@@ -37,6 +37,8 @@ PROPERTIES = {
     "spark.ui.enabled": "false",
     "spark.sql.ansi.enabled": "false",
     "spark.sql.session.timeZone": "UTC",
+    # Spark would take the `${name}` of a named group in a replacement for a variable, and remove it.
+    "spark.sql.variable.substitute": "false",
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",

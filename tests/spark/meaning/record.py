@@ -6,6 +6,7 @@ from pathlib import Path
 from spark.meaning.case_list import read_cases
 from spark.meaning.expression_tables import EDGE, EVERYDAY, REPORT
 from spark.meaning.oracle import UnsettledError, as_json
+from spark.meaning.view_tables import CUSTOMERS, EXTREMES, ORDERS, PRICED, T, U
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
@@ -19,6 +20,11 @@ def record_expressions(oracle):
         lines.append(oracle.table(table))
         lines += answers(oracle.expression, HERE / "expressions" / table.name)
     write_lines(EXPRESSIONS, lines)
+
+
+def record_views(oracle):
+    tables = [oracle.table(table) for table in (ORDERS, CUSTOMERS, EXTREMES, PRICED, T, U)]
+    write_lines(VIEWS, [*tables, *answers(oracle.view, HERE / "views")])
 
 
 def answers(ask, folder):
