@@ -42,6 +42,8 @@ PROPERTIES = {
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
+    # This rule can drop the ORDER BY of a subquery with LIMIT 1, which then gives the wrong row.
+    "spark.sql.optimizer.excludedRules": "org.apache.spark.sql.catalyst.optimizer.EliminateSorts",
     # Parquet's own filters order NaN and -0.0 otherwise than Spark does.
     "spark.sql.parquet.filterPushdown": "false",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
