@@ -6,7 +6,7 @@ import re
 import pytest
 from rust_source import CRATES, Crate
 
-VALUES = ["model", "protocol", "sql", "table", "iceberg", "rewrite"]
+VALUES = ["model", "protocol", "sql", "table", "iceberg", "expression", "rewrite"]
 ADAPTERS = ["catalog", "storage", "snapshot", "audit"]
 SERVING = ["api", "core"]
 OPERATIONS = ["worker", "admin"]

@@ -48,8 +48,8 @@ pub fn cast(array: &dyn Array, to: &Arrow) -> Result<ArrayRef, ArrowError> {
     cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
 }
 
-/// The same values, without the bits that Arrow ignores in a value and DataFusion does not.
-pub fn canonical(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+/// The same values, without the bits that Arrow ignores in a value and another reader may not.
+fn canonical(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     // A NaN whose sign is set would be below every number, where Spark has all above.
     if let Some(numbers) = array.as_primitive_opt::<Float64Type>()
         && numbers.values().iter().any(|own| own.is_nan())
@@ -61,7 +61,7 @@ pub fn canonical(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     {
         return Ok(Arc::new(numbers.unary::<_, Float32Type>(|own| if own.is_nan() { f32::NAN } else { own })));
     }
-    // Anything can lie under a null struct or map, and a member is read by DataFusion without a look at its parent.
+    // Anything can lie under a null struct or map, and must not reach a copy.
     if !array.data_type().is_nested() || array.null_count() == 0 {
         return Ok(Arc::clone(array));
     }

@@ -2,43 +2,46 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{Field as ArrowField, Schema};
+use headgate_expression::Type;
 use headgate_model::records::Function;
 use headgate_model::{AppliedFunction, ColumnRef, Result};
 use headgate_table::policy::{PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, call, refusal};
 use headgate_table::{Field, FileMode, TableConfiguration, same_name};
 
-use crate::errors::failed_to_plan;
+use crate::compile::CompiledPolicy;
 use crate::input::StagedSource;
 use crate::plan::FileRewriter;
-use crate::spark::Session;
-use crate::types::arrow_type;
+use crate::row_scope::RowScope;
+use crate::types::{delta_type, spark_type};
+use crate::view::PlannedView;
 
 pub fn check_function(function: &Function) -> Result<()> {
-    let session = Session::new()?;
-    let mut fields = Vec::<ArrowField>::new();
+    let mut fields = Vec::<Field>::new();
     for parameter in &function.parameters {
-        if fields.iter().any(|field| same_name(field.name(), &parameter.name)) {
+        if fields.iter().any(|field| same_name(&field.name, &parameter.name)) {
             return Err(refusal(format!("the parameter {} is given twice", parameter.name)));
         }
-        fields.push(ArrowField::new(parameter.name.to_lowercase(), session.data_type(&parameter.data_type)?, true));
+        let data_type = Type::parse(&parameter.data_type).and_then(|own| delta_type(&own)).map_err(refusal)?;
+        fields.push(Field::new(&parameter.name, data_type));
     }
     let columns =
         function.parameters.iter().map(|parameter| ColumnRef { name: parameter.name.clone(), physical: String::new() });
     let applied = AppliedFunction { function: function.name.clone(), columns: columns.collect() };
     let mut body = call(&applied, std::slice::from_ref(function), false).map_err(refusal)?;
     PolicySubject::Anyone.bind(&mut body).map_err(refusal)?;
-    let returns = function.returns.as_deref().map(|returns| session.data_type(returns)).transpose()?;
-    session.compile(&body, &Arc::new(Schema::new(fields)), returns.as_ref()).map(drop)
+    let mut body = RowScope(&fields).analyze(&body)?;
+    if let Some(returns) = &function.returns {
+        body = Type::parse(returns).and_then(|returns| body.cast(&returns)).map_err(refusal)?;
+    }
+    body.check_constants().map_err(refusal)
 }
 
-/// Checks that a mask fits its column. A mask gets its own column as it is, so its parameter must be able to hold every
-/// value of it.
+/// Checks that a mask fits its column. Its parameter must be able to hold every value of the column.
 pub fn check_mask_type(function: &Function, column: &Field) -> Result<()> {
     let Some(parameter) = function.parameters.first() else { return Ok(()) };
-    let wanted = Session::new()?.data_type(&parameter.data_type)?;
-    let given = arrow_type(&column.data_type)?;
-    let is_wider = wanted.is_integer() && given.is_integer() && wanted.primitive_width() >= given.primitive_width();
+    let wanted = Type::parse(&parameter.data_type).map_err(refusal)?;
+    let given = spark_type(&column.data_type).map_err(refusal)?;
+    let is_wider = given.is_integral() && wanted.bits() >= given.bits();
     if wanted == given || is_wider || (wanted.is_nested() && given.is_nested()) {
         return Ok(());
     }
@@ -50,18 +53,21 @@ pub fn check_mask_type(function: &Function, column: &Field) -> Result<()> {
 }
 
 pub fn check_policy(policy: ResolvedPolicy, config: &Arc<TableConfiguration>) -> Result<()> {
-    FileRewriter::new(&Arc::new(PolicyPlan::new(&Arc::new(policy), config, FileMode::Selected)?)).map(drop)
+    let plan = Arc::new(PolicyPlan::new(&Arc::new(policy), config, FileMode::Selected)?);
+    FileRewriter::new(&plan)?;
+    CompiledPolicy::new(&plan)?.check_constants()
 }
 
 /// Plans a view without running it, and returns its columns. `configs` are those of its sources, in their order.
 pub async fn view_fields(view: &ResolvedView, configs: &[Arc<TableConfiguration>]) -> Result<Vec<Field>> {
-    let sources = view.sources.iter().zip(configs).map(|(source, config)| {
-        Ok(StagedSource {
-            policy_plan: Arc::new(PolicyPlan::new(&source.policy, config, FileMode::Flat)?),
-            inputs: Vec::new(),
-        })
-    });
-    let (frame, columns) = crate::view::plan(view, sources.collect::<Result<_>>()?).await?;
-    frame.create_physical_plan().await.map_err(failed_to_plan)?;
-    Ok(columns.into_iter().map(|(_, field)| field).collect())
+    let plans = view
+        .sources
+        .iter()
+        .zip(configs)
+        .map(|(source, config)| Ok(Arc::new(PolicyPlan::new(&source.policy, config, FileMode::Flat)?)));
+    let plans = plans.collect::<Result<Vec<_>>>()?;
+    let planned = PlannedView::new(view, &plans)?;
+    planned.failing_constant.clone().map_or(Ok(()), |cause| Err(refusal(cause)))?;
+    planned.execution_plan(plans.iter().map(StagedSource::without_files).collect()).await?;
+    Ok(planned.columns.into_iter().map(|(_, field)| field).collect())
 }

@@ -1,13 +1,18 @@
-//! What DataFusion's errors mean for a recipient, and how much of them may be logged.
+//! What the errors of expressions and of DataFusion mean for a recipient, and how much of them may be logged.
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
+use headgate_expression::Failure;
 use headgate_model::{ApiError, ErrorKind};
 use headgate_table::policy::refusal;
 
 /// Converts an error that arose over a table's rows. Its message can quote a value, so the cause has only its kind.
 pub fn failed(error: impl Into<DataFusionError>) -> ApiError {
     convert(&error.into(), |root| refusal(kind_of(root)).quoting(root.message()))
+}
+
+pub fn failed_on_row(failure: Failure) -> ApiError {
+    refusal(failure.kind()).quoting(failure.detail())
 }
 
 /// Converts an error that arose before any row was read. Its message is about SQL and types, and is the cause.
@@ -33,16 +38,10 @@ fn convert(error: &DataFusionError, refuse: impl FnOnce(&DataFusionError) -> Api
 
 fn kind_of(root: &DataFusionError) -> &'static str {
     match root {
-        DataFusionError::ArrowError(cause, _) => match **cause {
-            ArrowError::CastError(_) | ArrowError::ParseError(_) => "a value cannot be cast",
-            ArrowError::DivideByZero => "a value is divided by zero",
-            ArrowError::ArithmeticOverflow(_) => "a calculation overflows",
-            _ => "an expression fails on a value",
-        },
         DataFusionError::Plan(_) | DataFusionError::NotImplemented(_) | DataFusionError::SchemaError(..) => {
             "the engine cannot run the SQL"
         }
-        _ => "an expression fails on a value",
+        _ => "the engine fails on a value",
     }
 }
 

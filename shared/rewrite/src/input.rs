@@ -58,6 +58,13 @@ pub struct StagedSource {
     pub inputs: Vec<StagedFile>,
 }
 
+impl StagedSource {
+    /// The source as it is needed to plan a view.
+    pub(crate) fn without_files(policy_plan: &Arc<PolicyPlan>) -> Self {
+        Self { policy_plan: Arc::clone(policy_plan), inputs: Vec::new() }
+    }
+}
+
 /// A view's result, as Parquet files on the local disk.
 pub struct ViewRows {
     pub fields: Vec<Field>,

@@ -1,31 +1,30 @@
 //! A policy, compiled for one schema and applied to one file at a time.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::arrow::datatypes::{DataType as Arrow, Schema, SchemaRef};
+use headgate_expression::Expression;
 use headgate_model::{ApiError, Result};
-use headgate_sql::syntax::{columns_in, joined};
-use headgate_table::policy::{PolicyPlan, refusal};
-use headgate_table::{DataFile, Field, may_need_rebase};
+use headgate_table::policy::PolicyPlan;
+use headgate_table::{DataFile, Field, TableConfiguration, may_need_rebase};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
-use sqlparser::ast::{BinaryOperator, Expr};
+use parquet::file::metadata::ParquetMetaData;
 
+use crate::compile::CompiledPolicy;
 use crate::conform::{Naming, conform};
 use crate::errors::failed;
+use crate::evaluate::Evaluator;
 use crate::footer::shows_only_visible;
 use crate::input::{RewriteOutcome, RowSelection, StagedFile};
-use crate::read::{Columns, batch, open, with_change_type};
-use crate::spark::Session;
-use crate::types::stored_field;
+use crate::read::{Columns, batch, open, open_columns, with_change_type};
+use crate::types::{arrow_of, stored_field};
 use crate::write::Writer;
 
 const BATCHES_IN_FLIGHT: usize = 4;
-
-type Compiled = Arc<dyn PhysicalExpr>;
 
 /// A compiled policy plan, which filters and masks the rows of source files.
 pub struct FileRewriter {
@@ -34,63 +33,91 @@ pub struct FileRewriter {
     /// The conditions on rows, over their own columns alone.
     by_row: Option<Condition>,
     inputs: Columns,
-    filter: Option<Compiled>,
+    filter: Option<Evaluator>,
     outputs: Vec<(Field, Output)>,
     pub schema: SchemaRef,
 }
 
-/// The source of an output column: an input column by its index, or a mask.
+/// The source of an output column: an input column by its index, or a mask with the type of its result.
 enum Output {
     Unmasked(usize),
-    Masked(Compiled),
+    Masked(Evaluator, Arrow),
 }
 
 /// A compiled condition, with the columns that it reads.
 struct Condition {
     columns: Columns,
-    test: Compiled,
+    test: Evaluator,
+}
+
+impl Condition {
+    fn new(source: &Arc<TableConfiguration>, condition: &Expression) -> Result<Self> {
+        let mut test = Evaluator::new(condition);
+        let columns = Columns::new(source, test.inputs.iter().filter_map(|own| source.schema.fields.get(*own)))?;
+        test.inputs = (0..test.inputs.len()).collect();
+        Ok(Self { columns, test })
+    }
 }
 
 impl FileRewriter {
     pub fn new(policy_plan: &Arc<PolicyPlan>) -> Result<Self> {
-        let session = Session::new()?;
-        let all = |conditions: Vec<&Expr>| joined(conditions.into_iter().cloned().collect(), &BinaryOperator::And);
-        let (by_partition, by_row) = policy_plan.conditions();
-        let by_partition = all(by_partition);
-        let by_row = all(by_row);
-        let condition = |expression: &Expr| {
-            let columns = Columns::new(
-                &policy_plan.source,
-                columns_in(expression).iter().filter_map(|name| policy_plan.source.field(name)),
-            )?;
-            Result::Ok(Condition { test: session.condition(expression, &columns.schema)?, columns })
+        Self::for_columns(policy_plan, &|_| true)
+    }
+
+    /// Compiles a policy for a reader who wants only some of the columns that it shows.
+    pub(crate) fn for_columns(policy_plan: &Arc<PolicyPlan>, is_wanted: &dyn Fn(&str) -> bool) -> Result<Self> {
+        let source = &policy_plan.source;
+        let policy = CompiledPolicy::new(policy_plan)?;
+        let may_copy = policy_plan.form().may_have_copies();
+        let stored = policy_plan.stored().into_iter().zip(policy_plan.stored_as());
+        let (stored, stored_as): (Vec<_>, Vec<_>) =
+            stored.filter(|(field, _)| may_copy && is_wanted(&field.name)).unzip();
+
+        // Updates are matched by the values that the shown columns have before any mask, so those are read too.
+        let is_shown =
+            |field: &Field| may_copy && is_wanted(&field.name) && policy_plan.shown.field(&field.name).is_some();
+        let masks = stored.iter().filter_map(|field| policy.masks.get(&field.name.to_lowercase()));
+        let used = BTreeSet::from_iter(masks.chain(&policy.by_row).flat_map(Expression::inputs));
+        let read = source
+            .schema
+            .fields
+            .iter()
+            .enumerate()
+            .filter(|(position, field)| used.contains(position) || is_shown(field));
+        let (positions, read): (Vec<_>, Vec<_>) = read.unzip();
+        let inputs = Columns::new(source, read)?;
+        let over_inputs = |expression: &Expression| {
+            let mut evaluator = Evaluator::new(expression);
+            evaluator.inputs.iter_mut().for_each(|input| *input = positions.partition_point(|own| own < input));
+            evaluator
         };
-        let (read, stored) = if !policy_plan.form().may_have_copies() {
-            Default::default()
-        } else {
-            (policy_plan.inputs(), policy_plan.stored())
-        };
-        let inputs = Columns::new(&policy_plan.source, read)?;
-        let stored_as = if stored.is_empty() { Vec::new() } else { policy_plan.stored_as() };
         let output = |field: &&Field| {
             let name = field.name.to_lowercase();
-            let (index, column) = inputs
-                .schema
-                .column_with_name(&name)
-                .ok_or_else(|| ApiError::internal("a shown column is not read"))?;
-            let mask =
-                policy_plan.policy.masks.get(&name).map(|mask| session.value(mask, &inputs.schema, column.data_type()));
-            Ok((Field::clone(field), mask.transpose()?.map_or(Output::Unmasked(index), Output::Masked)))
+            let output = match policy.masks.get(&name) {
+                Some(mask) => Output::Masked(over_inputs(mask), arrow_of(&mask.data_type)),
+                None => Output::Unmasked(inputs.schema.index_of(&name).map_err(ApiError::internal)?),
+            };
+            Ok((Field::clone(field), output))
         };
         Ok(Self {
             policy_plan: Arc::clone(policy_plan),
-            by_partition: by_partition.as_ref().map(condition).transpose()?,
-            filter: by_row.as_ref().map(|expression| session.condition(expression, &inputs.schema)).transpose()?,
-            by_row: by_row.as_ref().map(condition).transpose()?,
+            by_partition: policy.by_partition.as_ref().map(|own| Condition::new(source, own)).transpose()?,
+            by_row: policy.by_row.as_ref().map(|own| Condition::new(source, own)).transpose()?,
+            filter: policy.by_row.as_ref().map(over_inputs),
             outputs: stored.iter().map(output).collect::<Result<_>>()?,
             schema: Arc::new(Schema::new(stored_as.iter().map(stored_field).collect::<Result<Vec<_>>>()?)),
             inputs,
         })
+    }
+
+    /// The positions of the file's top-level columns that [`Self::rows`] reads.
+    pub(crate) fn stored_columns(&self, footer: &ParquetMetaData) -> Vec<usize> {
+        self.inputs.stored_in(footer)
+    }
+
+    /// Opens a file for [`Self::rows`], and looks at no other columns.
+    pub(crate) fn open_own_columns(&self, input: &StagedFile) -> Result<ArrowReaderMetadata> {
+        open_columns(input, |footer| Some(self.stored_columns(footer)))
     }
 
     /// Reads the rows and values that the recipient may see of a file.
@@ -115,9 +142,9 @@ impl FileRewriter {
                     Output::Unmasked(index) => Arc::clone(
                         rows.columns().get(*index).ok_or_else(|| ApiError::internal("a column was not read"))?,
                     ),
-                    Output::Masked(mask) => {
-                        evaluate(mask, &rows).map_err(|error| error.within(format!("the mask of {}", field.name)))?
-                    }
+                    Output::Masked(mask, data_type) => mask
+                        .on_columns(rows.columns(), rows.num_rows(), data_type)
+                        .map_err(|error| error.within(format!("the mask of {}", field.name)))?,
                 };
                 conform(&values, &field.data_type, target.data_type(), Naming::Logical).map_err(failed)
             });
@@ -212,12 +239,8 @@ fn write_all(batches: mpsc::Receiver<RecordBatch>, output: &Path) -> Result<Rewr
     Ok(RewriteOutcome::Written { rows: writer.finish()? })
 }
 
-fn evaluate(expression: &Compiled, rows: &RecordBatch) -> Result<ArrayRef> {
-    expression.evaluate(rows).and_then(|values| values.into_array(rows.num_rows())).map_err(failed)
-}
-
 /// Evaluates a condition for each row. A row for which it is null does not match.
-fn matching_rows(test: &Compiled, rows: &RecordBatch) -> Result<BooleanArray> {
-    let matches = evaluate(test, rows).map_err(|error| error.within("the row filter or partition clause"))?;
-    matches.as_boolean_opt().cloned().ok_or_else(|| refusal("a condition does not give a boolean"))
+fn matching_rows(test: &Evaluator, rows: &RecordBatch) -> Result<BooleanArray> {
+    let matches = test.on_columns(rows.columns(), rows.num_rows(), &Arrow::Boolean);
+    Ok(matches.map_err(|error| error.within("the row filter or partition clause"))?.as_boolean().clone())
 }

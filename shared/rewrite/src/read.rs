@@ -1,5 +1,6 @@
 //! Reading a source file as rows of the table: without deleted rows, with partition values.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,18 +10,20 @@ use datafusion::arrow::array::{
     new_null_array,
 };
 use datafusion::arrow::compute::{filter_record_batch, take};
-use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField, FieldRef, Schema, SchemaRef, TimeUnit};
+use datafusion::arrow::datatypes::{
+    DataType as Arrow, Field as ArrowField, FieldRef, Fields, Schema, SchemaRef, TimeUnit,
+};
 use headgate_model::{ApiError, Result};
 use headgate_table::{
     DataFile, DataType, Field, Kind, TableConfiguration, binary_partition_value, canonical_partition_value,
     check_vector, file_name, parquet_validation, unreadable,
 };
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::basic::Type;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use roaring::RoaringTreemap;
 
 use crate::conform::{Naming, cast, conform};
@@ -87,6 +90,22 @@ impl Columns {
         batch(&self.schema, self.fields.iter().zip(self.schema.fields()).map(value).collect::<Result<_>>()?, 1)
     }
 
+    /// The position of each column among a file's own, if the file has it.
+    fn positions_among(&self, stored: &Fields) -> Vec<Option<usize>> {
+        let naming = Naming::of(&self.config);
+        let in_file =
+            |field: &Field| naming.find(field, stored).filter(|_| !self.config.is_partition_column(&field.name));
+        self.fields.iter().map(in_file).collect()
+    }
+
+    /// The positions of the file's top-level columns that [`Self::read`] reads, in order.
+    pub fn stored_in(&self, footer: &ParquetMetaData) -> Vec<usize> {
+        // A schema that cannot be converted is reported when the file is read.
+        let schema =
+            parquet_to_arrow_schema(footer.file_metadata().schema_descr(), None).unwrap_or_else(|_| Schema::empty());
+        BTreeSet::from_iter(self.positions_among(schema.fields()).into_iter().flatten()).into_iter().collect()
+    }
+
     /// Reads the selected rows of a file. Changed rows have their `_change_type` as a further column.
     pub fn read<'a>(
         &'a self,
@@ -95,9 +114,7 @@ impl Columns {
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
         let naming = Naming::of(&self.config);
         let stored = footer.schema().fields();
-        let in_file =
-            |field: &Field| naming.find(field, stored).filter(|_| !self.config.is_partition_column(&field.name));
-        let mut roots = Vec::from_iter(self.fields.iter().map(in_file));
+        let mut roots = self.positions_among(stored);
         let mut schema = Arc::clone(&self.schema);
         if !matches!(input.rows, RowSelection::Live(_)) {
             schema = with_change_type(&schema);
@@ -219,10 +236,18 @@ pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<
     .map_err(ApiError::internal)
 }
 
-pub fn open(StagedFile { path, rows, file: logged, .. }: &StagedFile) -> Result<ArrowReaderMetadata> {
+pub fn open(input: &StagedFile) -> Result<ArrowReaderMetadata> {
+    open_columns(input, |_| None)
+}
+
+/// Opens a file of which only some top-level columns will be read. The bytes of the others need not be there.
+pub fn open_columns(
+    StagedFile { path, rows, file: logged, .. }: &StagedFile,
+    columns: impl FnOnce(&ParquetMetaData) -> Option<Vec<usize>>,
+) -> Result<ArrowReaderMetadata> {
     let file = File::open(path).map_err(ApiError::internal)?;
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let checked = parquet_validation::check_file(&file).map_err(|defect| defect.into_error(malformed));
+    let checked = parquet_validation::check_file(&file, columns).map_err(|defect| defect.into_error(malformed));
     let footer = Arc::new(checked.map_err(naming_file(logged))?);
     let vectors = match rows {
         RowSelection::Live(rows) | RowSelection::Retyped(rows) => vec![rows],

@@ -1,31 +1,27 @@
 //! A view's query, over its sources as their policies leave them.
 
-use std::collections::HashMap;
-use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType as Arrow, Schema, SchemaRef};
-use datafusion::catalog::streaming::StreamingTable;
-use datafusion::error::DataFusionError;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
-use datafusion::physical_plan::streaming::PartitionStream;
-use datafusion::prelude::DataFrame;
+use datafusion::arrow::datatypes::Schema;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{FutureExt, TryStreamExt};
+use headgate_expression::{Analyzed, Type};
 use headgate_model::{ApiError, Result};
-use headgate_sql::excerpt;
-use headgate_table::policy::{ResolvedView, refusal};
-use headgate_table::{DataType, Field};
+use headgate_table::Field;
+use headgate_table::policy::{PolicyPlan, ResolvedView, refusal};
 
 use crate::conform::{Naming, conform};
+use crate::engine::{Lowering, column_name, session};
 use crate::errors::{failed, failed_to_plan, too_large};
-use crate::input::{StagedFile, StagedSource, ViewRows};
-use crate::plan::FileRewriter;
-use crate::read::{batch, open};
-use crate::spark::{Session, aliases_in};
-use crate::types::{arrow_field, arrow_type, delta_type};
+use crate::input::{StagedSource, ViewRows};
+use crate::query::{Id, Plan, Planner, Scan, SourceColumns, push_conditions_down};
+use crate::read::batch;
+use crate::text_rules::text_rules;
+use crate::types::{arrow_field, delta_type, spark_type, without_void};
 use crate::write::Writer;
 
 /// A result of the largest size is cut into this many files, which by default have 256 MiB each.
@@ -48,17 +44,12 @@ async fn write_rows(
     folder: &Path,
     most_bytes: u64,
 ) -> Result<ViewRows> {
-    let (frame, columns) = plan(view, sources).await?;
+    let planned = PlannedView::new(view, &Vec::from_iter(sources.iter().map(|own| Arc::clone(&own.policy_plan))))?;
+    let (plan, session) = planned.execution_plan(sources).await?;
+    let columns = planned.columns;
     let schema =
         Arc::new(Schema::new(columns.iter().map(|(_, field)| arrow_field(field)).collect::<Result<Vec<_>>>()?));
-    let mut results = frame.execute_stream().await.map_err(failed)?;
-    for (index, field) in &columns {
-        if let Some(own) = results.schema().fields().get(*index).map(|result| result.data_type())
-            && may_lose_digits(own, &field.data_type)?
-        {
-            return Err(refusal(format!("the column {} turns out as {own}; CAST it to that type", field.name)));
-        }
-    }
+    let mut results = execute_stream(plan, session.task_ctx()).map_err(failed)?;
     let mut files = Vec::new();
     let mut writer = None::<Writer>;
     let mut finished_bytes = 0;
@@ -66,9 +57,9 @@ async fn write_rows(
         if rows.num_rows() == 0 {
             continue;
         }
-        let stored = columns.iter().zip(schema.fields()).filter_map(|((index, field), target)| {
+        let stored = columns.iter().zip(schema.fields()).filter_map(|((id, field), target)| {
             Some(
-                conform(rows.columns().get(*index)?, &field.data_type, target.data_type(), Naming::Logical)
+                conform(rows.column_by_name(&column_name(*id))?, &field.data_type, target.data_type(), Naming::Logical)
                     .map_err(failed),
             )
         });
@@ -96,101 +87,74 @@ async fn write_rows(
     Ok(ViewRows { fields: columns.into_iter().map(|(_, field)| field).collect(), files })
 }
 
-/// Whether a cast from `own` to `declared` may lose digits. The optimiser can change a decimal's precision, which is
-/// allowed because a value that does not fit is then an error.
-fn may_lose_digits(own: &Arrow, declared: &DataType) -> Result<bool> {
-    if !own.is_numeric() && !own.is_temporal() {
-        return Ok(false);
-    }
-    let own = delta_type(own)?;
-    Ok(own.decimal().zip(declared.decimal()).map_or(own != *declared, |((_, one), (_, other))| one != other))
+/// A view's plan, and the columns of its result.
+pub struct PlannedView {
+    plan: Plan,
+    pub columns: Vec<(Id, Field)>,
+    /// Why a constant in the query always fails, if one does.
+    pub failing_constant: Option<String>,
 }
 
-/// Plans the view's query. Also returns the view's columns, each with its position in the result.
-pub async fn plan(view: &ResolvedView, sources: Vec<StagedSource>) -> Result<(DataFrame, Vec<(usize, Field)>)> {
-    view.check_for_slips(&Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.policy_plan.source))))?;
-    let session = Session::new()?;
-    let mut known: HashMap<String, Field> = HashMap::new();
-    for (source, StagedSource { policy_plan, inputs }) in view.sources.iter().zip(sources) {
-        known.extend(policy_plan.shown.schema.fields.iter().map(|field| (field.name.to_lowercase(), field.clone())));
-        let rewriter = Arc::new(FileRewriter::new(&policy_plan)?);
-        let lowered =
-            rewriter.schema.fields().iter().map(|field| field.as_ref().clone().with_name(field.name().to_lowercase()));
-        let schema = Arc::new(Schema::new(Vec::from_iter(lowered)));
-        let rows = Arc::new(SourceRows { rewriter, inputs: inputs.into(), schema: Arc::clone(&schema) });
-        session.register(
-            &source.table.name,
-            Arc::new(StreamingTable::try_new(schema, vec![rows]).map_err(failed_to_plan)?),
-        )?;
-    }
-    let (frame, schema) = session.query(&view.query).await?;
-
-    let aliases = aliases_in(&view.query);
-    let results = schema.fields();
-    let column = |name: &str| {
-        let mut found = results.iter().enumerate().filter(|(_, result)| *result.name() == name.to_lowercase());
-        let (index, result) =
-            found.next().ok_or_else(|| refusal(format!("the query no longer gives the column {name}")))?;
-        if found.next().is_some() {
-            return Err(refusal(format!("the query gives two columns named {name}; rename one with AS")));
-        }
-        // Arrow has no variant of its own.
-        let variant = DataType::Primitive("variant".into());
-        let data_type =
-            if *result.data_type() == arrow_type(&variant)? { variant } else { delta_type(result.data_type())? };
-        Ok((index, Field::new(name, data_type)))
-    };
-    let spelled = |result: &str| {
-        let spelling =
-            aliases.iter().find(|alias| alias.to_lowercase() == result).or(known.get(result).map(|field| &field.name));
-        spelling
-            .cloned()
-            .ok_or_else(|| refusal(format!("the column {} needs a name; give it one with AS", excerpt(result))))
-    };
-    let names = match view.view.columns.is_empty() {
-        true => results.iter().map(|result| spelled(result.name())).collect::<Result<_>>()?,
-        false => view.view.columns.clone(),
-    };
-    let columns = names.iter().map(|name| column(name)).collect::<Result<_>>()?;
-    Ok((frame, columns))
-}
-
-/// The rows of one source after its policy, as a stream that DataFusion can scan.
-struct SourceRows {
-    rewriter: Arc<FileRewriter>,
-    inputs: Arc<[StagedFile]>,
-    schema: SchemaRef,
-}
-
-impl PartitionStream for SourceRows {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
+impl PlannedView {
+    /// `plans` are the policies of the view's sources, in their order.
+    pub fn new(view: &ResolvedView, plans: &[Arc<PolicyPlan>]) -> Result<Self> {
+        view.check_for_slips(&Vec::from_iter(plans.iter().map(|plan| Arc::clone(&plan.source))))?;
+        Self::plan(view, plans).map_err(refusal)
     }
 
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let mut stream = RecordBatchReceiverStreamBuilder::new(Arc::clone(&self.schema), 2);
-        let sender = stream.tx();
-        let rewriter = Arc::clone(&self.rewriter);
-        let inputs = Arc::clone(&self.inputs);
-        let schema = Arc::clone(&self.schema);
-        let send_all = move || {
-            for input in inputs.iter() {
-                for rows in rewriter.rows(input, &open(input)?)? {
-                    let rows = rows?;
-                    if sender.blocking_send(Ok(batch(&schema, rows.columns().to_vec(), rows.num_rows())?)).is_err() {
-                        return Ok(());
-                    }
-                }
-            }
-            Result::Ok(())
+    fn plan(view: &ResolvedView, plans: &[Arc<PolicyPlan>]) -> Analyzed<Self> {
+        let sources = view.sources.iter().zip(plans).map(|(source, plan)| {
+            let fields = plan.source.schema.fields.iter();
+            let columns =
+                fields.map(|field| Ok((field.name.clone(), spark_type(&field.data_type)?, text_rules(field))));
+            Ok(SourceColumns { name: source.table.name.clone(), columns: columns.collect::<Analyzed<_>>()? })
+        });
+        let sources = sources.collect::<Analyzed<Vec<_>>>()?;
+        let mut planner = Planner::new(&sources);
+        let result = planner.query(&view.query)?;
+        let names: Vec<String> = match view.view.columns.is_empty() {
+            true => (result.columns.iter().zip(1..))
+                .map(|(own, number)| {
+                    own.name.clone().ok_or(format!("column {number} needs a name; give it one with AS"))
+                })
+                .collect::<Analyzed<_>>()?,
+            false => view.view.columns.clone(),
         };
-        stream.spawn_blocking(move || send_all().map_err(|error| DataFusionError::External(Box::new(error))));
-        stream.build()
+        let (mut columns, mut values) = (Vec::new(), Vec::new());
+        for name in names {
+            let mut found = result.columns.iter().filter(|own| own.is_named(&name));
+            let value = &found.next().ok_or_else(|| format!("the query no longer gives the column {name}"))?.value;
+            if found.next().is_some() {
+                return Err(format!("the query gives two columns named {name}; rename one with AS"));
+            }
+            // Parquet has no type for a bare null.
+            let stored = without_void(&value.data_type, &Type::String);
+            let id = planner.new_id();
+            columns.push((id, Field::new(name, delta_type(&stored)?)));
+            values.push((id, value.clone().cast(&stored)?));
+        }
+        Ok(Self {
+            plan: push_conditions_down(result.plan.extend(values))?,
+            columns,
+            failing_constant: planner.failing_constant,
+        })
     }
-}
 
-impl fmt::Debug for SourceRows {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} files", self.inputs.len())
+    fn lowered(&self, sources: Vec<StagedSource>) -> Result<(LogicalPlan, Vec<Scan>)> {
+        let sources = Vec::from_iter(sources.into_iter().map(Arc::new));
+        let mut lowering = Lowering::new(&sources);
+        let rows = lowering.lower(&self.plan, &self.columns.iter().map(|(id, _)| *id).collect());
+        Ok((rows.and_then(LogicalPlanBuilder::build).map_err(failed_to_plan)?, lowering.scans))
+    }
+
+    /// Each place where the view reads a source, with the columns that it needs there.
+    pub fn scans(&self, plans: &[Arc<PolicyPlan>]) -> Result<Vec<Scan>> {
+        Ok(self.lowered(plans.iter().map(StagedSource::without_files).collect())?.1)
+    }
+
+    pub async fn execution_plan(&self, sources: Vec<StagedSource>) -> Result<(Arc<dyn ExecutionPlan>, SessionState)> {
+        let (plan, _) = self.lowered(sources)?;
+        let session = session().map_err(failed_to_plan)?;
+        Ok((session.query_planner().create_physical_plan(&plan, &session).await.map_err(failed_to_plan)?, session))
     }
 }

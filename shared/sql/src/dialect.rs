@@ -1,12 +1,11 @@
-//! Parses text in Spark's dialect of SQL, within limits on time and depth.
+//! Spark's dialect of SQL, as far as `sqlparser` must be told about it.
 
-use sqlparser::ast::{BinaryOperator, DataType, Expr, Visit};
-use sqlparser::dialect::Dialect;
+use sqlparser::ast::{BinaryOperator, Expr, Interval, ObjectName, TrimWhereField, UnaryOperator, Value};
+use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::Token;
 
-use super::nesting::{TOO_DEEP, check_brackets, check_nesting};
 use crate::parse_budget;
 
 /// Spark's dialect of SQL. `sqlparser`'s own dialects for Spark lack backslash escapes, so they would end a string
@@ -36,8 +35,36 @@ impl Dialect for SparkSql {
         c == '`'
     }
 
-    fn parse_prefix(&self, _: &mut Parser<'_>) -> Option<Result<Expr, ParserError>> {
-        parse_budget::step()
+    fn get_next_precedence(&self, parser: &Parser<'_>) -> Option<Result<u8, ParserError>> {
+        (parser.peek_token_ref().token == Token::StringConcat).then(|| Ok(self.prec_value(Precedence::PlusMinus)))
+    }
+
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        match precedence {
+            // In Spark, a comparison binds more tightly than BETWEEN does.
+            Precedence::Between => GenericDialect.prec_value(Precedence::Like),
+            other => GenericDialect.prec_value(other),
+        }
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser<'_>) -> Option<Result<Expr, ParserError>> {
+        if let Some(out_of_steps) = parse_budget::step() {
+            return Some(out_of_steps);
+        }
+        let opens = parser.peek_nth_token_ref(1).token == Token::LParen;
+        let (op, precedence) = match parser.peek_token_ref().token {
+            Token::Tilde => (UnaryOperator::BitwiseNot, Precedence::MulDivModOp),
+            // The parser would take the function `exists` after NOT for the test of a subquery.
+            _ if keyword_at(parser, 0) == Keyword::NOT && is_call_of_exists(parser, 1) => {
+                (UnaryOperator::Not, Precedence::UnaryNot)
+            }
+            _ if keyword_at(parser, 0) == Keyword::INTERVAL => return parser.maybe_parse(interval).transpose(),
+            _ if opens && keyword_at(parser, 0) == Keyword::TRIM => return trim(parser),
+            _ if is_call_of_exists(parser, 0) => return Some(plain_call(parser)),
+            _ => return None,
+        };
+        parser.advance_token();
+        Some(parser.parse_subexpr(self.prec_value(precedence)).map(|expr| Expr::UnaryOp { op, expr: Box::new(expr) }))
     }
 
     fn parse_infix(&self, parser: &mut Parser<'_>, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
@@ -63,99 +90,98 @@ impl Dialect for SparkSql {
     }
 
     supported!(
-        ignores_wildcard_escapes,
+        allow_extract_custom,
+        allow_extract_single_quotes,
         supports_bang_not_operator,
+        supports_comma_separated_trim,
         supports_filter_during_aggregation,
         supports_group_by_expr,
+        supports_group_by_with_modifier,
+        supports_lambda_functions,
         supports_long_type_as_bigint,
         supports_map_literal_with_angle_brackets,
         supports_nested_comments,
         supports_numeric_prefix,
         supports_select_wildcard_except,
         supports_struct_literal,
-        supports_string_literal_backslash_escape
+        supports_string_literal_backslash_escape,
+        supports_values_as_table_factor
     );
 }
 
-/// Parses all of `text` by one rule of the grammar.
-pub fn parse<T: Visit>(
-    text: &str,
-    rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>,
-) -> Result<T, String> {
-    check_escapes(text).map_err(|(_, message)| message)?;
-    let tokens = Tokenizer::new(&SparkSql, text).tokenize_with_location().map_err(|error| explain(&error.into()))?;
-    let parsed = parse_bounded(tokens, |parser| {
-        let parsed = rule(parser)?;
-        parser.expect_token(&Token::EOF).map(|_| parsed)
-    });
-    let parsed = parsed?.map_err(|error| explain(&error))?;
-    check_nesting(&parsed).map(|()| parsed)
-}
-
-/// Refuses tokens that would take the parser too long or too deep.
-pub fn parse_bounded<T>(tokens: Vec<TokenWithSpan>, rule: impl FnOnce(&mut Parser<'static>) -> T) -> Result<T, String> {
-    check_brackets(&tokens).map_err(|_| TOO_DEEP)?;
-    let steps = 16 * tokens.len() + 4096;
-    let parsed = parse_budget::within(steps, || rule(&mut Parser::new(&SparkSql).with_tokens_with_locations(tokens)));
-    parsed.ok_or_else(|| "it is nested too deep, or has an error inside many levels".to_owned())
-}
-
-/// Refuses the escapes that Spark reads in another way than the tokenizer does.
-pub fn check_escapes(text: &str) -> Result<(), (Span, String)> {
-    if !text.contains('\\') {
-        return Ok(());
-    }
-    for token in Tokenizer::new(&SparkSql, text).with_unescape(false).tokenize_with_location().unwrap_or_default() {
-        let (Token::SingleQuotedString(written) | Token::DoubleQuotedString(written)) = &token.token else { continue };
-        let mut rest = written.as_bytes();
-        while let Some((byte, after)) = rest.split_first() {
-            rest = if *byte == b'\\' { after.get(1..).unwrap_or_default() } else { after };
-            let is_hex =
-                |digits| rest.get(..digits).is_some_and(|digits: &[u8]| digits.iter().all(u8::is_ascii_hexdigit));
-            let differs = match after {
-                [b'a' | b'f', ..] | [b'0' | b'1', b'0'..=b'7', b'0'..=b'7', ..] => true,
-                [b'u', ..] => is_hex(4),
-                [b'U', ..] => is_hex(8),
-                _ => false,
-            };
-            if *byte == b'\\' && differs {
-                let message = "the escapes \\a, \\f, \\u, \\U and octal ones are not supported; write the character \
-                               itself, or \\\\ for a backslash";
-                return Err((token.span, message.to_owned()));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Returns a type as Spark spells it. The parser itself prints a map in ClickHouse's way.
-pub fn type_text(data_type: &DataType) -> String {
-    match data_type {
-        DataType::Map(key, value) => format!("MAP<{}, {}>", type_text(key), type_text(value)),
-        other => other.to_string(),
+fn keyword_at(parser: &Parser<'_>, ahead: usize) -> Keyword {
+    match &parser.peek_nth_token_ref(ahead).token {
+        Token::Word(word) => word.keyword,
+        _ => Keyword::NoKeyword,
     }
 }
 
-/// The start of some input, for an error to quote.
-pub fn excerpt(input: impl ToString) -> String {
-    const LONGEST: usize = 60;
-    let text = input.to_string().replace('\n', " ");
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
-    }
+/// Tells whether the higher-order function `exists` lies ahead, and not the test of a subquery.
+fn is_call_of_exists(parser: &Parser<'_>, ahead: usize) -> bool {
+    let is_bracket = |position| parser.peek_nth_token_ref(position).token == Token::LParen;
+    keyword_at(parser, ahead) == Keyword::EXISTS
+        && is_bracket(ahead + 1)
+        && (ahead + 2..).find(|position| !is_bracket(*position)).is_some_and(|first| {
+            !matches!(keyword_at(parser, first), Keyword::SELECT | Keyword::WITH | Keyword::VALUES)
+        })
 }
 
-pub fn explain(error: &ParserError) -> String {
-    match error {
-        ParserError::RecursionLimitExceeded => TOO_DEEP.to_owned(),
-        _ => error.to_string().replace("sql parser error: Expected:", "expected").replace("sql parser error: ", ""),
-    }
+/// Parses a call whose name the parser would take for a keyword.
+fn plain_call(parser: &mut Parser<'_>) -> Result<Expr, ParserError> {
+    let name = parser.parse_identifier()?;
+    parser.parse_function(ObjectName::from(vec![name]))
 }
 
-/// The tokens before the first one that is malformed, which the parser will report.
-pub fn tokens_of(text: &str) -> Vec<TokenWithSpan> {
-    let mut tokens = Vec::new();
-    drop(Tokenizer::new(&SparkSql, text).tokenize_with_location_into_buf(&mut tokens));
-    tokens
+/// Parses `TRIM(LEADING FROM s)` and the like, which name no characters. Returns `None` for another form.
+fn trim(parser: &mut Parser<'_>) -> Option<Result<Expr, ParserError>> {
+    let (side, tokens) = match (keyword_at(parser, 2), keyword_at(parser, 3)) {
+        (Keyword::FROM, _) => (TrimWhereField::Both, 3),
+        (Keyword::BOTH, Keyword::FROM) => (TrimWhereField::Both, 4),
+        (Keyword::LEADING, Keyword::FROM) => (TrimWhereField::Leading, 4),
+        (Keyword::TRAILING, Keyword::FROM) => (TrimWhereField::Trailing, 4),
+        _ => return None,
+    };
+    (0..tokens).for_each(|_| parser.advance_token());
+    let text = parser.parse_expr().and_then(|text| parser.expect_token(&Token::RParen).map(|_| Box::new(text)));
+    let trim_what = Some(Box::new(Expr::value(Value::SingleQuotedString(" ".to_owned()))));
+    Some(text.map(|expr| Expr::Trim { trim_where: Some(side), trim_what, expr, trim_characters: None }))
+}
+
+/// Parses an interval. One of several units, such as `INTERVAL 1 DAY 2 HOURS`, becomes `INTERVAL '1 DAY 2 HOURS'`.
+fn interval(parser: &mut Parser<'_>) -> Result<Expr, ParserError> {
+    parser.expect_keyword(Keyword::INTERVAL)?;
+    let first = parser.parse_interval()?;
+    let mut units = Vec::from_iter(amount_and_unit(&first));
+    let starts_amount =
+        |token: &Token| matches!(token, Token::Number(..) | Token::SingleQuotedString(_) | Token::Minus | Token::Plus);
+    while !units.is_empty() && starts_amount(&parser.peek_token_ref().token) {
+        let next = parser.maybe_parse(|parser| {
+            amount_and_unit(&parser.parse_interval()?).ok_or_else(|| ParserError::ParserError("no unit".to_owned()))
+        })?;
+        let Some(next) = next else { break };
+        units.push(next);
+    }
+    if units.len() < 2 {
+        return Ok(first);
+    }
+    Ok(Expr::Interval(Interval {
+        value: Box::new(Expr::value(Value::SingleQuotedString(units.join(" ")))),
+        leading_field: None,
+        leading_precision: None,
+        last_field: None,
+        fractional_seconds_precision: None,
+    }))
+}
+
+fn amount_and_unit(interval: &Expr) -> Option<String> {
+    let Expr::Interval(Interval { value, leading_field: Some(unit), last_field: None, .. }) = interval else {
+        return None;
+    };
+    let (sign, amount) = match &**value {
+        Expr::UnaryOp { op, expr } => (op.to_string(), &**expr),
+        other => (String::new(), other),
+    };
+    let Expr::Value(amount) = amount else { return None };
+    let (Value::Number(amount, _) | Value::SingleQuotedString(amount)) = &amount.value else { return None };
+    Some(format!("{sign}{amount} {unit}"))
 }

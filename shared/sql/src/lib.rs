@@ -4,14 +4,17 @@
 mod dialect;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod lexer;
+mod names;
 mod nesting;
 pub mod parse_budget;
+mod parsing;
 mod policy_text;
 mod slips;
 mod statements;
 pub mod syntax;
 
-pub use dialect::{excerpt, parse, type_text};
+pub use parsing::{excerpt, parse, type_text};
 pub use policy_text::{parse_policy, partition_condition};
 pub use slips::{ends_in_folded_comment, folds_into_comment};
 pub use statements::{

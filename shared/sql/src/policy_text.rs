@@ -1,15 +1,16 @@
 //! Parsing the SQL that a policy or a view is stored as.
 
-use sqlparser::ast::{BinaryOperator, Expr, Visit};
+use sqlparser::ast::{BinaryOperator, Expr, Visit, VisitMut};
 use sqlparser::parser::{Parser, ParserError};
 
-use crate::dialect::{parse, tokens_of};
+use crate::lexer::tokens_of;
+use crate::parsing::parse;
 use crate::slips::{check_dates, ends_in_folded_comment};
 use crate::syntax::{joined, truth};
 
 /// Parses a function's body, a view's query or a partition's conditions, and refuses the slips that the text shows. A
 /// slip is valid SQL that shows more than its author meant.
-pub fn parse_policy<T: Visit>(
+pub fn parse_policy<T: Visit + VisitMut>(
     text: &str,
     rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>,
 ) -> Result<T, String> {

@@ -6,9 +6,38 @@ use std::fmt::Display;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Value, ValueWithSpan, Visit,
-    VisitMut, VisitorMut, visit_expressions, visit_expressions_mut,
+    AccessExpr, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Subscript, Value,
+    ValueWithSpan, Visit, VisitMut, VisitorMut, visit_expressions, visit_expressions_mut,
 };
+
+/// The parser gives each variable of a lambda a name that starts with this.
+pub const LAMBDA_VARIABLE: &str = "__lambda_";
+
+/// With three arguments, these functions take a bare unit first, as in `timestampadd(HOUR, 1, t)`.
+pub const TAKE_A_UNIT: [&str; 6] = ["timestampadd", "timestampdiff", "dateadd", "datediff", "date_add", "date_diff"];
+
+pub fn is_lambda_variable(name: &Ident) -> bool {
+    name.quote_style.is_none() && name.value.starts_with(LAMBDA_VARIABLE)
+}
+
+/// The name as it was written, also if it is that of a lambda's variable.
+pub fn written_name(name: &Ident) -> &str {
+    let variable = name.value.strip_prefix(LAMBDA_VARIABLE).and_then(|numbered| numbered.split_once('_'));
+    variable.map_or(&name.value, |(_, written)| written)
+}
+
+/// The name that Spark gives a column, a field or a map's value where it has no alias.
+pub fn implied_name(expression: &Expr) -> Option<&str> {
+    match bare(expression) {
+        Expr::Identifier(name) => Some(written_name(name)),
+        Expr::CompoundIdentifier(path) => path.last().map(written_name),
+        Expr::CompoundFieldAccess { access_chain, .. } => match access_chain.last()? {
+            AccessExpr::Subscript(Subscript::Index { index }) => as_text(index),
+            _ => None,
+        },
+        _ => None,
+    }
+}
 
 pub fn text(value: impl Into<String>) -> Expr {
     Expr::value(Value::SingleQuotedString(value.into()))
@@ -107,7 +136,7 @@ pub fn find<T>(tree: &impl Visit, mut look: impl FnMut(&Expr) -> Option<T>) -> O
         .break_value()
 }
 
-/// Returns the names of the columns in an expression, in lower case. The names of struct fields can be among them.
+/// Returns the names of the columns in an expression, in lower case.
 pub fn columns_in(expression: &Expr) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     find(expression, |expression| {
@@ -116,7 +145,7 @@ pub fn columns_in(expression: &Expr) -> BTreeSet<String> {
             Expr::CompoundIdentifier(path) => path.first(),
             _ => None,
         };
-        names.extend(name.map(|name| name.value.to_lowercase()));
+        names.extend(name.filter(|name| !is_lambda_variable(name)).map(|name| name.value.to_lowercase()));
         None::<()>
     });
     names

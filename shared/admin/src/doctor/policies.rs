@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use headgate_model::records::{Function, Share, Table, View};
 use headgate_model::{Restriction, TablePolicy};
+use headgate_rewrite::{check_function, check_policy, view_fields};
 use headgate_sql::{Rule, parse_policy, partition_condition};
 use headgate_table::policy::{PolicySubject, ResolvedView, body_of};
 use sqlparser::parser::Parser;
@@ -54,7 +55,8 @@ pub async fn check(
         for (rule, applied) in Rule::all_of(&table.policy).zip(table.policy.applied()) {
             called.insert(rule.function.folded());
             let policy = single_rule_policy(rule.masks.as_deref(), applied);
-            let mistake = find_mistake(deployment, table, &policy, &Restriction::default(), &functions).await;
+            let mistake =
+                find_mistake(deployment, table, &policy, &Restriction::default(), &functions, check_policy).await;
             let label = rule.masks.as_ref().map_or("row filter".to_owned(), |column| format!("mask on {column}"));
             report_mistake(
                 format!("{} {label}", table.name),
@@ -65,9 +67,13 @@ pub async fn check(
     }
     let is_wanted = |function: &&Function| is_everything || called.contains(&function.name.folded());
     for function in functions.iter().filter(is_wanted) {
-        report_mistake(format!("function {}", function.name), body_of(function).err(), "replace the function")?;
+        report_mistake(format!("function {}", function.name), mistake_in_function(function), "replace the function")?;
     }
     Ok(())
+}
+
+fn mistake_in_function(function: &Function) -> Option<String> {
+    body_of(function).err().or_else(|| Some(for_operator(check_function(function).err()?).to_string()))
 }
 
 async fn mistake_in_partitions(deployment: &Deployment, table: &Table, restriction: &Restriction) -> Option<String> {
@@ -75,7 +81,7 @@ async fn mistake_in_partitions(deployment: &Deployment, table: &Table, restricti
         return None;
     }
     match partition_condition(&restriction.partitions) {
-        Ok(_) => find_mistake(deployment, table, &TablePolicy::default(), restriction, &[]).await,
+        Ok(_) => find_mistake(deployment, table, &TablePolicy::default(), restriction, &[], check_policy).await,
         Err(mistake) => Some(mistake),
     }
 }
@@ -95,5 +101,5 @@ async fn mistake_in_view(deployment: &Deployment, view: &View, tables: &[Table])
         sources.push(Table { policy: TablePolicy::default(), ..table.clone() });
     }
     let resolved = ResolvedView::resolve(view, &sources, &[], PolicySubject::Anyone).ok()?;
-    resolved.check_for_slips(&configs).err().map(|error| for_operator(error).to_string())
+    view_fields(&resolved, &configs).await.err().map(|error| for_operator(error).to_string())
 }

@@ -111,7 +111,7 @@ impl<'a> TableFiles<'a> {
         let all = Vec::from_iter(&self.files);
         let reason = if plan.only_selects { plan.form().reason() } else { HIDDEN_BY_POLICY.to_owned() };
         // A file with no hidden row, or with no visible one, turns out to need no copy once it has been read.
-        let bound = (is_for_anyone || !plan.conditions().1.is_empty()).then_some(Bound::Policy);
+        let bound = (is_for_anyone || plan.has_conditions_on_rows()).then_some(Bound::Policy);
         let mut copies = Copies::of([], &reason, bound);
         if terms.policy.is_whole() && !form.may_have_copies() {
             return Ok(JudgedFiles { plan, admitted: all, copies, kept_vectors: self.totals.files_with_vectors });

@@ -1,6 +1,7 @@
 //! This module checks functions, row filters, masks, restrictions and views against the tables' schemas.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use chrono::Utc;
@@ -135,8 +136,9 @@ impl<'a> Declarations<'a> {
             {
                 let policy = single_rule_policy(rule.masks.as_deref(), applied);
                 let functions = std::slice::from_ref(function);
+                let has_slip = |own: ResolvedPolicy, config: &Arc<TableConfiguration>| own.check_for_slips(config);
                 if let Some(mistake) =
-                    find_mistake(self.deployment, &table, &policy, &Restriction::default(), functions).await
+                    find_mistake(self.deployment, &table, &policy, &Restriction::default(), functions, has_slip).await
                 {
                     return Err(anyhow!(mistake).context(format!("{} does not fit {}", function.name, table.name)));
                 }

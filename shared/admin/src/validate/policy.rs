@@ -1,7 +1,11 @@
 //! This module edits a table's row filter and masks, and looks for mistakes in them.
 
+use std::sync::Arc;
+
 use headgate_model::records::{Function, Table};
-use headgate_model::{AppliedFunction, Restriction, TablePolicy};
+use headgate_model::{AppliedFunction, Restriction, Result, TablePolicy};
+use headgate_table::TableConfiguration;
+
 use headgate_table::policy::{PolicySubject, ResolvedPolicy};
 
 use crate::deployment::Deployment;
@@ -21,7 +25,7 @@ pub fn single_rule_policy(masked_column: Option<&str>, rule: &AppliedFunction) -
     policy
 }
 
-/// Returns the mistake, if any, that the table's columns reveal in a policy. A policy that does not resolve, or whose
+/// Returns the mistake, if any, that `check` finds in a policy, given the table's columns. A policy that does not resolve, or whose
 /// table does not open, gives `None`, because other checks refuse it for that reason.
 pub async fn find_mistake(
     deployment: &Deployment,
@@ -29,8 +33,9 @@ pub async fn find_mistake(
     policy: &TablePolicy,
     restriction: &Restriction,
     functions: &[Function],
+    check: fn(ResolvedPolicy, &Arc<TableConfiguration>) -> Result<()>,
 ) -> Option<String> {
     let resolved = ResolvedPolicy::resolve(policy, restriction, functions, PolicySubject::Anyone).ok()?;
     let config = deployment.inspector.configuration(table).await.ok()?;
-    resolved.check_for_slips(&config).err().map(|error| for_operator(error).to_string())
+    check(resolved, &config).err().map(|error| for_operator(error).to_string())
 }

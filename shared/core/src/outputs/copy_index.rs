@@ -25,7 +25,7 @@ pub const RECORD_PREFIX: &str = "record-";
 ///
 /// Raise it when a correction changes what any of them holds, or when a stored type changes. What an earlier revision made
 /// is then made again and collected, and each Iceberg table begins its history anew. The file ids of copies stay.
-pub const REVISION: &str = "r3";
+pub const REVISION: &str = "r4";
 /// The furthest that a pointer's times may lie ahead. A pointer beyond that is damaged, and would hold up its workers
 /// or its sweeps.
 const FURTHEST_AHEAD: TimeDelta = TimeDelta::minutes(5);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, ListBuilder, MapArray, StringArray, StringBuilder, StructArray};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, Field};
 
 /// Parses each text as a value of the type. The text `NULL` stands for a null.
 pub fn parsed(data_type: DataType, values: &[&str]) -> ArrayRef {
@@ -14,10 +14,6 @@ pub fn parsed(data_type: DataType, values: &[&str]) -> ArrayRef {
 
 pub fn strings(values: &[&str]) -> ArrayRef {
     parsed(DataType::Utf8, values)
-}
-
-pub fn timestamps(values: &[&str]) -> ArrayRef {
-    parsed(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())), values)
 }
 
 pub fn longs(values: impl IntoIterator<Item = i64>) -> ArrayRef {

@@ -17,18 +17,21 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("(r STRING) RETURN lake.security.other(r)", "cannot be called here"),
     ("(r STRING) RETURN r IN (SELECT 'eu')", "subquery"),
     ("(r STRING) RETURN r = current_recipient(r)", "name of a property"),
-    ("(r STRING) RETURN max(r) = 'a'", "Max"),
-    ("(d DATE) RETURN d AND true", "Date32"),
-    ("(r STRING) RETURNS INT RETURN split(r, ',')", "Int32"),
+    ("(r STRING) RETURN max(r) = 'a'", "is an aggregate"),
+    ("(d DATE) RETURN d AND true", "is date"),
+    ("(r STRING) RETURNS INT RETURN split(r, ',')", "cannot be cast to int"),
     ("(r STRING) RETURN r =", "expected"),
-    // DataFusion would count microseconds where Spark counts seconds.
     ("(t TIMESTAMP, n INT) RETURN CAST(t AS BIGINT) > n", "between a time and a number"),
     ("(t TIMESTAMP, n INT) RETURN t > CAST(n AS TIMESTAMP)", "between a time and a number"),
-    // Spark reads these escapes as `Zürich`, an emoji, `A` and `af`, and the tokenizer does not.
-    (r"(city STRING) RETURN city <> 'Z\u00fcrich'", "escape"),
-    (r"(city STRING) RETURN city <> '\U0001F600'", "escape"),
-    (r"(city STRING) RETURN city <> '\101'", "escape"),
-    (r"(city STRING) RETURN city <> '\a\f'", "escape"),
+    // Spark 3.5 reads this as `OBrien`, so the filter would show the rows that it was meant to hide.
+    ("(name STRING) RETURN name <> 'O''Brien'", r"write \' for a quote"),
+    // These would fail on every read.
+    ("(r STRING) RETURN r RLIKE '('", "lacks a )"),
+    ("(r STRING) RETURN regexp_extract(r, 'a')", "no group 1"),
+    ("(t TIMESTAMP) RETURN date_format(t, 'YYYY')", "write y for the year"),
+    ("(t TIMESTAMP) RETURN from_utc_timestamp(t, 'Mars')", "no time zone"),
+    ("(n INT) RETURN n > 0 AND n < 'many'", "always fails"),
+    ("(d DATE) RETURN monthname(d)", "date_format(d, 'MMM')"),
 ];
 
 /// Each query stands beside some words of its refusal.
@@ -40,9 +43,6 @@ const VIEWS: &[(&str, &str)] = &[
     ("SELECT now() AS id FROM {t}", "not deterministic"),
     ("SELECT id FROM {t} TABLESAMPLE (50 PERCENT)", "not deterministic"),
     ("SELECT lake.security.own(id) AS id FROM {t}", "cannot be called here"),
-    // DataFusion would not count the duplicates.
-    ("SELECT customer FROM {orders} EXCEPT ALL SELECT customer FROM {customers}", "EXCEPT ALL"),
-    ("SELECT customer FROM {orders} INTERSECT ALL SELECT customer FROM {customers}", "INTERSECT ALL"),
 ];
 
 fn table() -> TestTable {
@@ -70,10 +70,7 @@ fn a_rule_is_checked_against_the_schema() {
 
 #[test]
 fn a_view_is_checked_when_it_is_declared() {
-    let orders = TestTable::new("orders", &[("customer", longs([2, 2, 3]))]);
-    let customers = TestTable::new("customers", &[("Customer", longs(2..12))]);
-    let tables = [table(), orders, customers];
     for (query, words) in VIEWS {
-        assert_refused(declare_view(query, &tables.each_ref()), words, query);
+        assert_refused(declare_view(query, &[&table()]), words, query);
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::Float64Array;
+use datafusion::arrow::datatypes::DataType::Int32;
 
-use super::columns::{longs, strings};
+use super::columns::{longs, parsed, string_lists, strings};
 use super::support::TestTable;
 
 #[test]
@@ -54,5 +55,33 @@ fn a_property_is_a_value_and_never_sql() {
             let ids = table.with_property("region", value).read().ids();
             assert_eq!(ids, [id], "{value}, partitioned by {partition_columns:?}");
         }
+    }
+}
+
+#[test]
+fn a_branch_that_a_recipient_never_takes_still_gives_its_type() {
+    let table = TestTable::new("t", &[("id", longs([1])), ("note", strings(&["x"]))]).with_property("groups", "all");
+    let mask = "(v STRING) RETURN CASE WHEN is_member('all') THEN 1 ELSE 2.5 END || v";
+    assert_eq!(table.with_mask(mask, &["note"]).unwrap().read().texts("note"), ["1.0x"]);
+}
+
+#[test]
+fn a_mask_computes_in_the_type_of_its_parameter() {
+    let table = TestTable::new("t", &[("id", parsed(Int32, &["2000000000"]))]);
+    assert_eq!(table.with_mask("(v BIGINT) RETURN v * 4 DIV 8", &["id"]).unwrap().read().ids(), [1_000_000_000]);
+}
+
+#[test]
+fn a_lambdas_variable_hides_no_column_and_a_field_is_no_parameter() {
+    let columns = [("id", longs([1, 2])), ("x", strings(&["a", "z"])), ("tags", string_lists(&[&["a"], &["b"]]))];
+    let filter = "(v STRING, choices ARRAY<STRING>) RETURN exists(transform(choices, x -> struct(x, v)), x -> array(x)[0].x = x.v)";
+    assert_eq!(TestTable::new("t", &columns).with_filter(filter, &["x", "tags"]).unwrap().read().ids(), [1]);
+}
+
+#[test]
+fn escapes_are_read_as_in_spark() {
+    let table = TestTable::new("t", &[("id", longs(1..=5)), ("v", strings(&["Zürich", "😀", "A", "af", "O'Brien"]))]);
+    for (id, literal) in (1..).zip([r"'Z\u00fcrich'", r"'\U0001F600'", r"'\101'", r"'\a\f'", r"'O\'Brien'"]) {
+        assert_eq!(table.with_filter(&format!("(v STRING) RETURN v = {literal}"), &["v"]).unwrap().read().ids(), [id]);
     }
 }

@@ -2,10 +2,16 @@
 
 mod columns;
 mod declarations;
-mod expressions;
+
 mod filters_and_masks;
+mod manual;
 mod nested_nulls;
 mod partitions;
+#[path = "../../../expression/src/tests/recording.rs"]
+mod recording;
+mod replay;
+mod scans;
 mod subqueries;
 mod support;
+mod text_rules;
 mod views;

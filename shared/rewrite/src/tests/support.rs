@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{DataType as Arrow, Field as ArrowField};
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+use headgate_expression::Value;
 use headgate_model::records::{Function, Table, View};
 use headgate_model::{
     ApiError, AppliedFunction, ColumnRef, Location, Name, Prefix, Restriction, TableName, TablePolicy,
@@ -16,8 +17,9 @@ use headgate_model::{
 use headgate_protocol::delta::{FileFormat, Metadata};
 use headgate_sql::syntax::columns_in;
 use headgate_sql::{Change, Statement, parse, parse_script, partition_condition};
+use headgate_table::parquet_validation::Chunk;
 use headgate_table::policy::{PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, tables_in};
-use headgate_table::{DataFile, DataType, Field, FileMode, TableConfiguration};
+use headgate_table::{DataFile, DataType, Field, FileMode, TableConfiguration, copy_statistics};
 use parquet::arrow::ArrowWriter;
 use roaring::RoaringTreemap;
 use sqlparser::parser::Parser;
@@ -27,8 +29,10 @@ use tokio::runtime::Runtime;
 use crate::declare::{check_function, check_mask_type, check_policy, view_fields};
 use crate::input::{RewriteOutcome, RowSelection, StagedFile, StagedSource};
 use crate::plan::FileRewriter;
-use crate::read::read_written;
-use crate::types::delta_type;
+use crate::read::{open, read_written};
+use crate::scan::{SourceScan, source_scans};
+use crate::types::{PRIMITIVES, arrow_of};
+use crate::values::values_of;
 use crate::view;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
@@ -49,6 +53,7 @@ pub struct TestTable {
 pub struct TestView {
     record: View,
     sources: Vec<TestTable>,
+    pub fields: Vec<Field>,
 }
 
 /// An `Output` holds the rows that a recipient reads.
@@ -103,6 +108,13 @@ impl TestTable {
         let mut table = self.clone();
         table.properties.insert(key.to_owned(), value.to_owned());
         table
+    }
+
+    pub fn with_metadata(&self, column: &str, key: &str, value: serde_json::Value) -> Self {
+        let mut fields = self.config.schema.fields.clone();
+        fields.iter_mut().find(|field| field.name == column).unwrap().metadata.insert(key.to_owned(), value);
+        let metadata = Metadata { schema_string: Field::schema_text(fields).unwrap(), ..self.config.metadata.clone() };
+        Self { config: Arc::new(TableConfiguration::plain(metadata).unwrap()), ..self.clone() }
     }
 
     /// Declares a function, and sets it as the row filter on these columns.
@@ -225,13 +237,57 @@ pub fn declare_view(query: &str, tables: &[&TestTable]) -> Result<TestView, Stri
     let configs = Vec::from_iter(sources.iter().map(|source| Arc::clone(&source.config)));
     let bound = ResolvedView::resolve(&record, &records, &[], PolicySubject::Anyone).map_err(cause)?;
     let fields = RUNTIME.block_on(view_fields(&bound, &configs)).map_err(cause)?;
-    record.columns = fields.into_iter().map(|field| field.name).collect();
-    Ok(TestView { record, sources })
+    record.columns = fields.iter().map(|field| field.name.clone()).collect();
+    Ok(TestView { record, sources, fields })
 }
 
 impl TestView {
     /// Runs the view for a recipient without properties.
     pub fn read(&self) -> Output {
+        self.try_read().unwrap_or_else(|cause| panic!("{}: {cause}", self.record.query))
+    }
+
+    pub fn try_read(&self) -> Result<Output, String> {
+        let (bound, sources) = self.staged();
+        run(&bound, sources)
+    }
+
+    /// Runs the view on only the files that may match, in which all bytes that it does not ask for are zeros.
+    pub fn read_pruned(&self) -> Output {
+        let (bound, mut sources) = self.staged();
+        let folder = tempdir().unwrap();
+        let (scan, inputs) = (self.first_scan(), &mut sources[0].inputs);
+        inputs.retain(|input| scan.may_match(&input.file).unwrap());
+        for input in inputs {
+            let footer = open(input).unwrap();
+            let wanted = scan.byte_ranges(footer.metadata());
+            let mut bytes = std::fs::read(&input.path).unwrap();
+            for chunk in Chunk::all_in(footer.metadata()).unwrap().iter().filter(|own| !wanted.contains(&own.bytes)) {
+                bytes[chunk.bytes.start as usize..chunk.bytes.end as usize].fill(0);
+            }
+            input.path = folder.path().join(&*input.file.path);
+            std::fs::write(&input.path, bytes).unwrap();
+        }
+        run(&bound, sources).unwrap()
+    }
+
+    /// The positions of those files of the first source that may match.
+    pub fn needed_files(&self) -> Vec<usize> {
+        let (scan, files) = (self.first_scan(), &self.sources[0].files);
+        (0..files.len()).filter(|position| scan.may_match(&files[*position]).unwrap()).collect()
+    }
+
+    /// The number of column chunks that the view needs of its first file.
+    pub fn needed_chunks(&self) -> usize {
+        self.first_scan().byte_ranges(open(&self.staged().1[0].inputs[0]).unwrap().metadata()).len()
+    }
+
+    fn first_scan(&self) -> SourceScan {
+        let (bound, sources) = self.staged();
+        source_scans(&bound, &Vec::from_iter(sources.into_iter().map(|own| own.policy_plan))).unwrap().remove(0)
+    }
+
+    fn staged(&self) -> (ResolvedView, Vec<StagedSource>) {
         let records = Vec::from_iter(self.sources.iter().map(|source| source.record.clone()));
         let functions = Vec::from_iter(self.sources.iter().flat_map(|source| source.functions.clone()));
         let bound =
@@ -241,10 +297,15 @@ impl TestView {
             let policy_plan = Arc::new(PolicyPlan::new(&source.policy, &table.config, FileMode::Flat).unwrap());
             StagedSource { inputs: table.inputs(&FileRewriter::new(&policy_plan).unwrap()), policy_plan }
         });
-        let folder = tempdir().unwrap();
-        let result = RUNTIME.block_on(view::run_view(&bound, staged.collect(), folder.path(), u64::MAX));
-        Output::read(&result.unwrap_or_else(|error| panic!("{}: {}", self.record.query, cause(error))).files, false)
+        let staged = staged.collect();
+        (bound, staged)
     }
+}
+
+fn run(bound: &ResolvedView, sources: Vec<StagedSource>) -> Result<Output, String> {
+    let folder = tempdir().unwrap();
+    let result = RUNTIME.block_on(view::run_view(bound, sources, folder.path(), u64::MAX)).map_err(cause)?;
+    Ok(Output::read(&result.files, false))
 }
 
 impl Output {
@@ -255,6 +316,14 @@ impl Output {
     /// Gives a column's values as text, in the order of the rows. A null is the text `NULL`.
     pub fn texts(&self, column: &str) -> Vec<String> {
         self.batches.iter().flat_map(|rows| texts(rows.column_by_name(column).unwrap())).collect()
+    }
+
+    pub fn rows(&self) -> Vec<Vec<Value>> {
+        let rows = |batch: &RecordBatch| {
+            let columns = Vec::from_iter(batch.columns().iter().map(|column| values_of(column).unwrap()));
+            Vec::from_iter((0..batch.num_rows()).map(|row| columns.iter().map(|column| column[row].clone()).collect()))
+        };
+        self.batches.iter().flat_map(rows).collect()
     }
 
     /// Gives the values of the column `id`, sorted.
@@ -285,9 +354,15 @@ fn parse_change(statement: &str) -> Result<Change, String> {
 }
 
 fn delta_field(stored: &ArrowField) -> Field {
+    let inner = |field: &ArrowField| Box::new(delta_field(field).data_type);
     let data_type = match stored.data_type() {
         Arrow::Struct(members) => DataType::Struct { fields: members.iter().map(|field| delta_field(field)).collect() },
-        other => delta_type(other).unwrap(),
+        Arrow::List(element) => DataType::Array { element_type: inner(element), contains_null: true },
+        Arrow::Map(entry, _) if let Arrow::Struct(parts) = entry.data_type() => {
+            DataType::Map { key_type: inner(&parts[0]), value_type: inner(&parts[1]), value_contains_null: true }
+        }
+        Arrow::Decimal128(precision, scale) => DataType::Primitive(format!("decimal({precision},{scale})")),
+        other => DataType::Primitive(PRIMITIVES.iter().find(|(_, own)| arrow_of(own) == *other).unwrap().0.to_owned()),
     };
     let mut field = Field::new(stored.name(), data_type);
     field.nullable = stored.is_nullable();
@@ -307,8 +382,10 @@ fn write_file(folder: &Path, number: usize, mut rows: RecordBatch, partition_col
     let file = File::create(folder.join(&name)).unwrap();
     let mut writer = ArrowWriter::try_new(&file, rows.schema(), None).unwrap();
     writer.write(&rows).unwrap();
-    writer.close().unwrap();
-    DataFile::new(name, file.metadata().unwrap().len(), 0).with_partition_values(partition_values)
+    let footer = writer.close().unwrap();
+    let fields = Vec::from_iter(rows.schema().fields().iter().map(|field| delta_field(field)));
+    let file = DataFile::new(name, file.metadata().unwrap().len(), 0).with_partition_values(partition_values);
+    file.with_stats(Some(copy_statistics(&footer, &Vec::from_iter(&fields))))
 }
 
 fn texts(values: &ArrayRef) -> Vec<String> {

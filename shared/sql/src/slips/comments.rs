@@ -4,7 +4,8 @@
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Whitespace};
 
-use crate::dialect::{parse, tokens_of};
+use crate::lexer::tokens_of;
+use crate::parsing::parse;
 
 /// The words with which a line can narrow what the lines before it show.
 const CONTINUING: &str = "AND OR WHERE HAVING QUALIFY JOIN INNER LEFT ON GROUP LIMIT EXCEPT INTERSECT";

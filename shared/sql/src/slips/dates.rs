@@ -136,7 +136,7 @@ fn advice(run: &[Part<'_>]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dialect::tokens_of;
+    use crate::lexer::tokens_of;
 
     fn refusal(text: &str) -> Option<String> {
         check_dates(&tokens_of(text)).err().map(|(_, message)| message)

@@ -7,7 +7,7 @@ use sqlparser::tokenizer::Token;
 
 use super::statement::{Change, RestrictionClauses, Rule};
 use super::tokens::{Parsed, SyntaxError, Tokens};
-use crate::dialect::excerpt;
+use crate::parsing::excerpt;
 use crate::policy_text::{parse_policy, partition_condition};
 
 /// The most bytes of an expression or a query. Every request for the table reads and parses it.

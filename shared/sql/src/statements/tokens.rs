@@ -4,11 +4,13 @@ use headgate_model::{Name, SharedName, TableName};
 use sqlparser::ast::{BinaryOperator, Expr, Query};
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
 use super::words::nearest;
-use crate::dialect::{SparkSql, check_escapes, excerpt, explain, parse_bounded, type_text};
+use crate::dialect::SparkSql;
+use crate::lexer::{DoubledQuotes, tokenize};
 use crate::nesting::{TOO_DEEP, check_brackets, check_nesting};
+use crate::parsing::{excerpt, explain, parse_bounded, type_text};
 use crate::slips::check_dates;
 use crate::syntax::find;
 
@@ -36,8 +38,7 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(text: &str) -> Parsed<Self> {
-        check_escapes(text).map_err(|(span, message)| SyntaxError { message, span })?;
-        let tokens = Tokenizer::new(&SparkSql, text).tokenize_with_location().map_err(|error| SyntaxError {
+        let tokens = tokenize(text, DoubledQuotes::Quote).map_err(|error| SyntaxError {
             message: error.message.to_lowercase(),
             span: Span::new(error.location, error.location),
         })?;

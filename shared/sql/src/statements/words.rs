@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use headgate_model::{Name, Parameter};
 
-use crate::dialect::excerpt;
+use crate::parsing::excerpt;
 
 pub fn parse_duration(text: &str) -> Result<TimeDelta, String> {
     let duration = humantime::parse_duration(&text.to_lowercase()).ok();

@@ -63,8 +63,12 @@ fn decode_without_groups(encoded: &[u8]) -> Option<ParquetMetaData> {
     ParquetMetaDataReader::decode_metadata(&repaired).ok()
 }
 
-/// Checks the footer and every page header of a file on disk, and returns the footer.
-pub fn check_file(file: &File) -> Result<ParquetMetaData, Defect> {
+/// Checks the footer and the page headers of a file on disk, and returns the footer. `columns` picks the top-level
+/// columns whose pages are checked, or gives `None` for all.
+pub fn check_file(
+    file: &File,
+    columns: impl FnOnce(&ParquetMetaData) -> Option<Vec<usize>>,
+) -> Result<ParquetMetaData, Defect> {
     let size = file.metadata().map_err(Defect::Disk)?.len();
     let read = |Range { start, end }: Range<u64>| {
         let mut bytes = vec![0; (end - start) as usize];
@@ -73,7 +77,8 @@ pub fn check_file(file: &File) -> Result<ParquetMetaData, Defect> {
     let length = footer_length(&read(size.saturating_sub(FOOTER_SIZE as u64)..size)?, size)?;
     let footer = decode_footer(&read(size - length as u64..size)?, size)?;
     let mut source = BufReader::with_capacity(1024, file);
-    Chunk::all_in(&footer)?.iter().try_for_each(|chunk| chunk.check_pages(&mut source, 0))?;
+    let chunks = columns(&footer).map_or_else(|| Chunk::all_in(&footer), |own| Chunk::of_columns(&footer, &own))?;
+    chunks.iter().try_for_each(|chunk| chunk.check_pages(&mut source, 0))?;
     Ok(footer)
 }
 

@@ -50,9 +50,21 @@ struct PageHeader {
 impl Chunk {
     /// Returns the chunks of all row groups that have rows.
     pub fn all_in(footer: &ParquetMetaData) -> Checked<Vec<Self>> {
+        Self::of_columns(
+            footer,
+            &Vec::from_iter(0..footer.file_metadata().schema_descr().root_schema().get_fields().len()),
+        )
+    }
+
+    /// Does the same for the top-level columns at these positions, which are in order.
+    pub fn of_columns(footer: &ParquetMetaData, columns: &[usize]) -> Checked<Vec<Self>> {
+        let schema = footer.file_metadata().schema_descr();
         let mut chunks = Vec::new();
         for group in footer.row_groups() {
-            for column in group.columns() {
+            let leaves = group.columns().iter().zip(0..schema.num_columns());
+            for (column, _) in
+                leaves.filter(|(_, leaf)| columns.binary_search(&schema.get_column_root_idx(*leaf)).is_ok())
+            {
                 let chunk = Self::of(column).filter(|chunk| group.num_rows() == 0 || !chunk.bytes.is_empty());
                 chunks.extend(
                     Some(chunk.ok_or("one of its columns has no possible place")?).filter(|_| group.num_rows() > 0),

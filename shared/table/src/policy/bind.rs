@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use headgate_model::AppliedFunction;
 use headgate_model::records::Function;
-use headgate_sql::syntax::{as_call, as_text, binary, column, enclosed, find, rewrite, text};
+use headgate_sql::syntax::{as_call, as_text, binary, column, enclosed, find, is_lambda_variable, rewrite, text};
 use headgate_sql::{excerpt, parse, parse_policy};
 use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, Ident, Value, Visit, VisitMut};
 use sqlparser::parser::Parser;
@@ -41,7 +41,7 @@ impl PolicySubject<'_> {
         }
     }
 
-    /// Binds without folding. A view's columns take their types from all branches of a `CASE`, so none may fall away.
+    /// Binds without folding. A `CASE` takes its type from all its branches, so none may fall away.
     pub fn bind_keeping_branches(self, tree: &mut (impl Visit + VisitMut + Clone)) -> Result<(), String> {
         self.bind(&mut tree.clone())?;
         rewrite(tree, |expression| match self.value_of(expression)? {
@@ -100,6 +100,20 @@ pub fn body_of(function: &Function) -> Result<Expr, String> {
     slips::check(&body, Scope::of_parameters(&function.parameters)).map(|()| body)
 }
 
+/// Writes `struct(v)` as `struct(v AS v)`, so that the field keeps the parameter's name when a column takes its place.
+fn name_fields(body: &mut Expr) -> Result<(), String> {
+    rewrite(body, |expression| {
+        let Expr::Struct { values, fields } = expression else { return Ok(None) };
+        let named = values.iter().map(|value| match value {
+            Expr::Identifier(name) if !is_lambda_variable(name) => {
+                Expr::Named { expr: Box::new(value.clone()), name: name.clone() }
+            }
+            _ => value.clone(),
+        });
+        Ok(Some(Expr::Struct { values: named.collect(), fields: fields.clone() }))
+    })
+}
+
 /// Returns the function's body in terms of the columns that it is applied to. A mask's own column is not cast, so that
 /// a mask which comes down to that column is seen to be none.
 pub fn call(applied: &AppliedFunction, functions: &[Function], is_mask: bool) -> Result<Expr, String> {
@@ -117,7 +131,10 @@ pub fn call(applied: &AppliedFunction, functions: &[Function], is_mask: bool) ->
         found.ok_or_else(|| format!("{} is not a parameter of {}", excerpt(&name.value), function.name))
     };
     let mut body = body_of(function).map_err(|cause| format!("the function {name}: {cause}"))?;
+    name_fields(&mut body)?;
     rewrite(&mut body, |expression| match expression {
+        Expr::Identifier(name) if is_lambda_variable(name) => Ok(None),
+        Expr::CompoundIdentifier(path) if path.first().is_some_and(is_lambda_variable) => Ok(None),
         Expr::Identifier(name) => {
             let (position, (parameter, given)) = argument(name)?;
             Ok(Some(match parse(&parameter.data_type, Parser::parse_data_type) {

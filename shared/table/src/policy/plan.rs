@@ -18,9 +18,9 @@ use crate::schema::{Field, same_name};
 
 /// The keys of field metadata that a recipient sees. Others, such as a generation expression or an identity's last
 /// value, reveal what is hidden.
-const SHOWN_FIELD_METADATA: [&str; 2] = ["comment", "__CHAR_VARCHAR_TYPE_STRING"];
+const SHOWN_FIELD_METADATA: [&str; 2] = ["comment", Field::DECLARED_TEXT_TYPE];
 /// The further keys of field metadata that a client also needs to read the table's own files.
-const READER_FIELD_METADATA: [&str; 3] = ["delta.columnMapping.", "delta.typeChanges", "__COLLATIONS"];
+const READER_FIELD_METADATA: [&str; 3] = ["delta.columnMapping.", "delta.typeChanges", Field::COLLATIONS];
 const READER_PROPERTIES: [&str; 3] =
     ["delta.columnMapping.", "delta.enableDeletionVectors", "delta.enableTypeWidening"];
 
@@ -95,9 +95,9 @@ impl PolicyPlan {
         self.shown.metadata.partition_columns.iter().filter_map(value).collect()
     }
 
-    /// Returns the conditions that partition values decide, and then the others.
-    pub fn conditions(&self) -> (Vec<&Expr>, Vec<&Expr>) {
-        self.policy.conditions.iter().partition(|condition| is_decided_by_partition(condition, &self.source))
+    /// Whether some condition needs more than partition values.
+    pub fn has_conditions_on_rows(&self) -> bool {
+        !self.policy.conditions.iter().all(|condition| is_decided_by_partition(condition, &self.source))
     }
 
     /// The source's columns that a copy depends on.
@@ -145,7 +145,12 @@ impl PolicyPlan {
     /// added again has another physical name, and so other copies.
     pub fn digest(&self) -> Result<Digest> {
         let mapped = self.source.metadata.maps_columns();
-        let identify = |key: &str| mapped && key == Field::PHYSICAL_NAME;
+        let has_expressions = !(self.policy.conditions.is_empty() && self.policy.masks.is_empty());
+        // A column's padding and collation decide which rows an expression finds equal.
+        let identify = |key: &str| match key {
+            Field::DECLARED_TEXT_TYPE | Field::COLLATIONS => has_expressions,
+            _ => mapped && key == Field::PHYSICAL_NAME,
+        };
         let stored =
             Vec::from_iter(self.stored_as().into_iter().map(|field| field.keeping(&|key| key == Field::ICEBERG_IDS)));
         // Enabling column mapping gives each column its own name as the physical one.

@@ -21,6 +21,11 @@ pub struct ResolvedPolicy {
     pub conditions: Vec<Expr>,
     /// The expression of each mask, by the name of its column in lower case.
     pub masks: BTreeMap<String, Expr>,
+    /// The conditions as they are evaluated. The folded ones above tell which recipients see the same, but folding drops
+    /// branches from which a `CASE` takes its type.
+    pub unfolded_conditions: Vec<Expr>,
+    /// The same for each of the masks above.
+    pub unfolded_masks: BTreeMap<String, Expr>,
     /// The visible columns, or `None` if all are visible.
     pub(super) columns: Option<Vec<ColumnRef>>,
     pub(super) named_columns: Vec<ColumnRef>,
@@ -55,9 +60,16 @@ impl ResolvedPolicy {
             partition_columns: restriction.partition_columns.clone(),
             ..Self::default()
         };
-        policy.require(&bound(partition_condition(&restriction.partitions))?);
-        if let Some(filter) = &table_policy.row_filter {
-            policy.require(&bound(bind::call(filter, functions, false))?);
+        let unfolded = |expression: std::result::Result<Expr, String>| {
+            expression.and_then(|mut own| subject.bind_keeping_branches(&mut own).map(|()| own)).map_err(refusal)
+        };
+        let filter = table_policy.row_filter.as_ref().map(|filter| bind::call(filter, functions, false));
+        for condition in [partition_condition(&restriction.partitions)].into_iter().chain(filter) {
+            let folded = bound(condition.clone())?;
+            policy.require(&folded);
+            if as_truth(&folded) != Some(true) {
+                policy.unfolded_conditions.push(unfolded(condition)?);
+            }
         }
         for mask in &table_policy.masks {
             let is_shown =
@@ -66,6 +78,7 @@ impl ResolvedPolicy {
             let value = bound(bind::call(mask, functions, true))?;
             if *bare(&value) != column(&masked.name) {
                 policy.masks.insert(masked.name.to_lowercase(), bare(&value).clone());
+                policy.unfolded_masks.insert(masked.name.to_lowercase(), unfolded(bind::call(mask, functions, false))?);
             }
         }
         Ok(Self { declared, ..policy })

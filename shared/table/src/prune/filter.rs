@@ -25,6 +25,10 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn new(config: &Arc<TableConfiguration>, predicate: Predicate) -> Self {
+        Self { config: Arc::clone(config), predicate }
+    }
+
     /// Builds the filter, or returns `None` if the hints have no predicates.
     pub fn of(hints: &Hints, config: &Arc<TableConfiguration>) -> Option<Self> {
         let schema = &config.schema;
@@ -46,7 +50,7 @@ impl Filter {
         if let Some(reason) = predicate.first_skipped() {
             tracing::info!(reason, "a hint was skipped");
         }
-        Some(Self { config: Arc::clone(config), predicate })
+        Some(Self::new(config, predicate))
     }
 
     pub fn judge(&self, file: &DataFile) -> Matches {

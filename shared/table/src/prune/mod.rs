@@ -16,5 +16,5 @@ mod text;
 pub use bounds::{Bounds, Scalar};
 pub use facts::FileFacts;
 pub use filter::{Filter, Ranges};
-pub use predicate::Matches;
+pub use predicate::{Comparison, Matches, Operand, Predicate};
 pub use text::parse as parse_value;

@@ -3,7 +3,6 @@
 use headgate_model::Result;
 use headgate_protocol::delta::Metadata;
 
-use super::standard_form::DECLARED_TEXT_TYPE;
 use super::{DataType, Field, same_name};
 use crate::errors::unreadable;
 
@@ -131,10 +130,10 @@ fn flatten(data_type: &DataType, at: Column, mapped: bool, columns: &mut Vec<Col
         }
         DataType::Struct { fields } => {
             for field in fields {
-                let padded = field.text(DECLARED_TEXT_TYPE).is_some_and(|name| name.starts_with("char"));
+                let padded = field.text(Field::DECLARED_TEXT_TYPE).is_some_and(|name| name.starts_with("char"));
                 let column = Column {
                     widened: field.metadata.contains_key("delta.typeChanges"),
-                    collated: padded || field.metadata.contains_key("__COLLATIONS"),
+                    collated: padded || field.metadata.contains_key(Field::COLLATIONS),
                     ..child(&field.name, field.physical_name(mapped))
                 };
                 flatten(&field.data_type, column, mapped, columns);

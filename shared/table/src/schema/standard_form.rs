@@ -4,8 +4,6 @@ use serde_json::{Map, Value, json};
 
 use super::Field;
 
-/// Spark keeps a `CHAR` or `VARCHAR` column as a string, with the declared type under this key of its metadata.
-pub const DECLARED_TEXT_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
 /// Column mapping ids for fields that the writer did not map begin here, far above a table's own.
 const FIRST_SPARE_ID: i32 = 1 << 30;
 
@@ -54,7 +52,7 @@ impl Rewrite {
     fn field(&mut self, field: &mut Map<String, Value>, is_user_defined: bool) {
         let mut added = Map::new();
         if let Some(declared) = field.get("type").and_then(Value::as_str).filter(|name| is_bounded_text(name)) {
-            added.insert(DECLARED_TEXT_TYPE.to_owned(), declared.into());
+            added.insert(Field::DECLARED_TEXT_TYPE.to_owned(), declared.into());
         }
         // Column mapping does not extend into a user-defined type, whose fields are stored under their own names.
         if is_user_defined && self.maps_columns {
@@ -113,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_padded_column_stays_marked_as_one() {
-        let expected = schema("string".into(), json!({DECLARED_TEXT_TYPE: "char(4)"}));
+        let expected = schema("string".into(), json!({Field::DECLARED_TEXT_TYPE: "char(4)"}));
         assert_eq!(standard(&schema("char(4)".into(), json!({})), false), expected);
     }
 

@@ -47,6 +47,9 @@ fn yes() -> bool {
 impl Field {
     pub const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
     pub const ID: &str = "delta.columnMapping.id";
+    /// Spark keeps a `CHAR` or `VARCHAR` column as a string, with the declared type under this key of its metadata.
+    pub const DECLARED_TEXT_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
+    pub const COLLATIONS: &str = "__COLLATIONS";
     /// The key of a field's Iceberg ids: its own, then those of the lists' and maps' members in it, depth first.
     pub const ICEBERG_IDS: &str = "headgate.ids";
 

@@ -28,8 +28,8 @@ pub async fn retype_crossing_updates(
     let Some(first) = files.first() else { return Ok(()) };
     let compiled = judge.compiled(first)?;
     let admitted = files.iter().map(|source| compiled.rewriter.admits(&source.file)).collect::<Result<Vec<_>>>()?;
-    let (_, conditions_on_rows) = compiled.plan.conditions();
-    let shows_every_row = conditions_on_rows.is_empty() && !admitted.contains(&false);
+
+    let shows_every_row = !compiled.plan.has_conditions_on_rows() && !admitted.contains(&false);
     if shows_every_row || !admitted.contains(&true) {
         return Ok(());
     }

@@ -125,8 +125,8 @@ fn check_comparisons(scope: &Rc<Scope>, expression: &Expr) -> Outcome {
         // A parameter of another type than its column is such a cast too.
         Expr::Cast { expr, data_type, .. } => match (scope.family_of(expr), TypeFamily::Other.cast(data_type)) {
             (TypeFamily::Time, TypeFamily::Number) | (TypeFamily::Number, TypeFamily::Time) => Err(format!(
-                "{} is a cast between a time and a number, which is not supported; give a parameter the type of its \
-                 column, and {RIGHT_SPELLING}",
+                "{} is a cast between a time and a number, which is not supported; write unix_seconds(t) or \
+                 timestamp_seconds(n), give a parameter the type of its column, or {RIGHT_SPELLING}",
                 excerpt(expression)
             )),
             _ => Ok(()),

@@ -1,0 +1,10 @@
+//! Casts: which ones exist, and what they make of a value.
+
+mod convert;
+mod from_text;
+mod rules;
+mod to_text;
+
+pub use convert::{CastMode, convert};
+pub use rules::check_cast;
+pub use to_text::to_text;

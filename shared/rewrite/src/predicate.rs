@@ -1,0 +1,81 @@
+//! Restates a view's conditions as a predicate on a file's statistics. What cannot be restated rules out no file.
+
+use headgate_expression::{Expression, MICROS_PER_DAY, Type, Value};
+use headgate_table::prune::{Bounds, Comparison, Operand, Predicate, Scalar};
+
+/// Finds the position, among the schema's primitive columns, of the column with an id.
+type ColumnOf<'a> = &'a dyn Fn(usize) -> Option<usize>;
+
+pub fn predicate_of(conditions: &[Expression], column_of: ColumnOf<'_>) -> Predicate {
+    Predicate::And(conditions.iter().map(|condition| restate(condition, column_of)).collect())
+}
+
+fn restate(condition: &Expression, column_of: ColumnOf<'_>) -> Predicate {
+    let column = |own: &Expression| Some(Operand::Column(column_of(own.as_input()?)?));
+    let restated = match condition.as_operation() {
+        Some(("AND", operands)) => Some(predicate_of(operands, column_of)),
+        Some(("OR", operands)) => Some(Predicate::Or(operands.iter().map(|own| restate(own, column_of)).collect())),
+        Some(("NOT", [operand])) => Some(restate(operand, column_of).negated()),
+        Some(("IS NULL", [operand])) => column(operand).map(Predicate::IsNull),
+        Some(("IN", [value, choices @ ..])) => choices
+            .iter()
+            .map(|choice| compared(value, Comparison::Equal, choice, column_of))
+            .collect::<Option<_>>()
+            .map(Predicate::Or),
+        Some((operator, [left, right])) => comparison_named(operator).and_then(|[forwards, backwards]| {
+            compared(left, forwards, right, column_of).or_else(|| compared(right, backwards, left, column_of))
+        }),
+        _ => compared(condition, Comparison::Equal, &Expression::literal(true, Type::Boolean), column_of),
+    };
+    restated.unwrap_or_else(|| Predicate::skipped("statistics do not decide it"))
+}
+
+/// The comparison of an operator, and the one with its sides exchanged.
+fn comparison_named(operator: &str) -> Option<[Comparison; 2]> {
+    Some(match operator {
+        "=" => [Comparison::Equal; 2],
+        "<" => [Comparison::Less, Comparison::Greater],
+        "<=" => [Comparison::LessOrEqual, Comparison::GreaterOrEqual],
+        ">" => [Comparison::Greater, Comparison::Less],
+        ">=" => [Comparison::GreaterOrEqual, Comparison::LessOrEqual],
+        _ => return None,
+    })
+}
+
+/// Compares a column, or a cast of one that keeps its values, with a constant.
+fn compared(
+    value: &Expression,
+    comparison: Comparison,
+    constant: &Expression,
+    column_of: ColumnOf<'_>,
+) -> Option<Predicate> {
+    let column = if let Some(("cast", [column])) = value.as_operation() { column } else { value };
+    let bounds = in_terms_of(&column.data_type, constant.constant()?, &constant.data_type)?;
+    Some(Predicate::Compare(Operand::Column(column_of(column.as_input()?)?), comparison, Operand::Literal(bounds)))
+}
+
+/// Places a constant among the values of a column's type. One that falls between two of them is bounded by both.
+fn in_terms_of(column: &Type, constant: &Value, compared_as: &Type) -> Option<Bounds> {
+    let is_exact = |own: &Type| own.is_integral() || own.is_decimal();
+    let whole = |step: i128| {
+        let below = constant.unscaled().div_euclid(step);
+        let bounds =
+            Bounds::between(Scalar::Whole(below), Scalar::Whole(below + i128::from(constant.unscaled() % step != 0)));
+        Bounds { wall_clock: *column == Type::TimestampNtz, ..bounds }
+    };
+    Some(match (column, compared_as) {
+        _ if constant.is_null() => Bounds::NULL,
+        _ if is_exact(column) && is_exact(compared_as) => {
+            whole(10_i128.pow(compared_as.scale().checked_sub(column.scale())?.into()))
+        }
+        (Type::Date, _) if compared_as.is_timestamp() => whole(MICROS_PER_DAY.into()),
+        (Type::Date, Type::Date) => whole(1),
+        _ if column.is_timestamp() && compared_as.is_timestamp() => whole(1),
+        (Type::Float | Type::Double, Type::Double) | (Type::Float, Type::Float) if !constant.real().is_nan() => {
+            Bounds::exactly(Scalar::Float(constant.real()))
+        }
+        (Type::String, Type::String) => Bounds::exactly(Scalar::Text(constant.bytes().to_vec())),
+        (Type::Boolean, Type::Boolean) => Bounds::exactly(Scalar::Whole(constant.is_true().into())),
+        _ => return None,
+    })
+}
