@@ -49,14 +49,27 @@ fn compared(
     constant: &Expression,
     column_of: ColumnOf<'_>,
 ) -> Option<Predicate> {
-    let column = if let Some(("cast", [column])) = value.as_operation() { column } else { value };
+    let column = without_widening(value);
     let bounds = in_terms_of(&column.data_type, constant.constant()?, &constant.data_type)?;
     Some(Predicate::Compare(Operand::Column(column_of(column.as_input()?)?), comparison, Operand::Literal(bounds)))
 }
 
+fn is_exact(data_type: &Type) -> bool {
+    data_type.is_integral() || data_type.is_decimal()
+}
+
+/// Looks through the casts that round nothing.
+fn without_widening(value: &Expression) -> &Expression {
+    let Some(("cast", [inner])) = value.as_operation() else { return value };
+    let (from, to) = (&inner.data_type, &value.data_type);
+    let widens = (is_exact(from) && is_exact(to) && from.scale() <= to.scale())
+        || (from.is_datetime() && to.is_timestamp())
+        || (from.is_floating() && *to == Type::Double);
+    if widens { without_widening(inner) } else { value }
+}
+
 /// Places a constant among the values of a column's type. One that falls between two of them is bounded by both.
 fn in_terms_of(column: &Type, constant: &Value, compared_as: &Type) -> Option<Bounds> {
-    let is_exact = |own: &Type| own.is_integral() || own.is_decimal();
     let whole = |step: i128| {
         let below = constant.unscaled().div_euclid(step);
         let bounds =

@@ -61,9 +61,23 @@ pub fn analyze_aggregate(name: &str, arguments: Vec<Expression>, is_distinct: bo
     if !matches!(name, "count" | "collect_list" | "array_agg") {
         arguments.iter().try_for_each(|argument| argument.text_rules.require_bytewise(name))?;
     }
+    let plain = analyze(Call::new(name, arguments.clone()))?;
     if !is_distinct {
-        return analyze(Call::new(name, arguments));
+        return Ok(plain);
     }
+    // Text is cast first, so that `'1'` and `'01'` count as one number.
+    let parts = plain.state.parts();
+    let cast = |argument: Expression| {
+        let is_its_cast = |part: &&Expression| part.as_operation() == Some(("cast", std::slice::from_ref(&argument)));
+        parts
+            .iter()
+            .copied()
+            .find(is_its_cast)
+            .filter(|_| argument.data_type == Type::String)
+            .cloned()
+            .unwrap_or(argument)
+    };
+    let arguments = Vec::from_iter(arguments.into_iter().map(cast));
     let stand_ins = arguments.iter().enumerate().map(|(position, argument)| match argument.constant() {
         Some(_) => argument.clone(),
         None => Expression::input(position, argument.data_type.clone()),

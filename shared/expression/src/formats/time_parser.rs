@@ -125,8 +125,9 @@ impl Reading<'_> {
                 0
             }
             ('Z', _) if self.rules == Rules::Spark2 && self.cursor.0.starts_with(char::is_alphabetic) => {
-                Zone::parse(self.cursor.take_while(char::is_alphabetic))
-                    .filter(|zone| matches!(zone, Zone::Region(_)))?;
+                let name = self.cursor.take_while(char::is_alphabetic);
+                Zone::parse(name)
+                    .filter(|zone| matches!(zone, Zone::Region(_)) && !self.cursor.0.starts_with(['+', '-']))?;
                 0
             }
             ('X' | 'x' | 'Z', _) => {

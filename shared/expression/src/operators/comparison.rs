@@ -137,7 +137,7 @@ fn by_text_rules(mut call: Call) -> Analyzed<Call> {
     match call.arguments.iter().map(length).collect::<Option<Vec<_>>>() {
         Some(lengths) if has_padding => {
             let longest = lengths.into_iter().max().unwrap_or(0);
-            Ok(with_each(call, |own| pad(own, longest)))
+            Ok(with_each(call, |own| if own.text_rules.padding == Some(longest) { own } else { pad(own, longest) }))
         }
         _ => Ok(call),
     }

@@ -17,8 +17,11 @@ use super::window::window_call;
 use crate::evaluate::Evaluator;
 use crate::input::StagedSource;
 use crate::query::WindowFunction::{DenseRank, Rank, RowNumber, Tile};
-use crate::query::{Id, Join, JoinKind, Plan, Scan, SortKey, Window};
+use crate::query::{Bound, Frame, Id, Join, JoinKind, Plan, Scan, SortKey, Window};
 use crate::values::array_of;
+
+/// A sort that keeps only its first rows holds them in memory. Past this many, all rows are sorted, on disk if need be.
+const MOST_ROWS_HELD: usize = 100_000;
 
 type Ids = BTreeSet<Id>;
 
@@ -97,7 +100,7 @@ impl<'a> Lowering<'a> {
                 let (rows, columns) = self.with_values(input, &wanted, &values)?;
                 rows.sort(sorting(keys, columns))?
             }
-            Plan::Limit { input, skip, take } => self.lower(input, &wanted)?.limit(*skip, *take)?,
+            Plan::Limit { input, skip, take } => self.limit(Plan::clone(input), *skip, *take, &wanted)?,
         };
         // Not all of DataFusion's operators take rows without columns.
         match wanted.is_empty() {
@@ -122,6 +125,24 @@ impl<'a> Lowering<'a> {
         let names = Vec::from_iter(values.iter().map(|_| self.temporary()));
         let computed = values.iter().zip(&names).map(|(value, name)| Ok(lowered(value)?.alias(name)));
         Ok((extended(rows, computed.collect::<Result<_>>()?)?, names.into_iter().map(ident).collect()))
+    }
+
+    /// DataFusion drops a sort below a limit if nothing above the limit needs the order, so the sort itself counts rows.
+    fn limit(&mut self, mut input: Plan, skip: usize, take: Option<usize>, wanted: &Ids) -> Result<LogicalPlanBuilder> {
+        let keys = input.take_sort();
+        if keys.is_empty() || take == Some(0) {
+            return self.lower(&input, wanted)?.limit(skip, take);
+        }
+        let (rows, columns) = self.with_values(&input, wanted, &Vec::from_iter(keys.iter().map(|key| &key.value)))?;
+        let order = sorting(&keys, columns);
+        if let Some(take) = take.filter(|take| skip + take <= MOST_ROWS_HELD) {
+            return rows.sort_with_limit(order, Some(skip + take))?.limit(skip, Some(take));
+        }
+        let name = self.temporary();
+        let frame = Frame { is_range: false, start: Bound::Unbounded, end: Bound::Current };
+        let numbered = rows.window([window_call(RowNumber, None, Vec::new(), order, &frame)?.alias(&name)])?;
+        let last = take.map_or(u64::MAX, |take| (skip + take) as u64);
+        numbered.filter(ident(&name).gt(lit(skip as u64)).and(ident(&name).lt_eq(lit(last))))
     }
 
     fn aggregate(

@@ -7,7 +7,7 @@ use headgate_sql::excerpt;
 use sqlparser::ast::{DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments};
 
 use super::plan::{inline, reference};
-use super::scope::{Preference, SelectScope};
+use super::scope::SelectScope;
 use super::windows::WINDOW_FUNCTIONS;
 
 impl SelectScope<'_, '_, '_> {
@@ -24,8 +24,8 @@ impl SelectScope<'_, '_, '_> {
             return Err(unsupported(format!("a clause among the arguments of {name}"), instead));
         }
         let is_distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
-        // Inside an aggregate, a name means a column of the rows, even in HAVING and ORDER BY.
-        let preference = std::mem::replace(&mut self.preference, Preference::Column);
+        // Inside such a call, a name means a column of the rows, and never an alias.
+        let aliases = std::mem::take(&mut self.aliases);
         let arguments = list.args.iter().map(|argument| match argument {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(own)) => self.analyze(own),
             FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if name == "count" && !is_distinct => {
@@ -35,7 +35,6 @@ impl SelectScope<'_, '_, '_> {
         });
         let arguments = arguments.collect::<Analyzed<Vec<_>>>()?;
         let filter = function.filter.as_deref().map(|own| self.analyze(own).and_then(condition)).transpose()?;
-        self.preference = preference;
 
         if is_aggregate && function.null_treatment.is_some() {
             return Err(format!("{name} takes no IGNORE NULLS"));
@@ -45,8 +44,11 @@ impl SelectScope<'_, '_, '_> {
                 let instead = "write CASE WHEN in the argument, or size(collect_set(x) OVER ...)";
                 return Err(unsupported("DISTINCT or FILTER in a window function", instead));
             }
-            return self.window(&name, arguments, function.null_treatment, over).map(Some);
+            let window = self.window(&name, arguments, function.null_treatment, over);
+            self.aliases = aliases;
+            return window.map(Some);
         }
+        self.aliases = aliases;
         arguments
             .iter()
             .chain(&filter)

@@ -188,6 +188,21 @@ impl Plan {
         }
     }
 
+    /// Takes out the sort that gives the rows their order, if one does, and returns its keys.
+    pub fn take_sort(&mut self) -> Vec<SortKey> {
+        match self {
+            Self::Extend(input, _) | Self::Filter(input, _) => input.take_sort(),
+            Self::Sort(input, keys) => {
+                let keys = std::mem::take(keys);
+                *self = std::mem::replace(input, Self::OneRow);
+                keys
+            }
+            // The rows of an inner limit keep the order by which they were chosen.
+            Self::Limit { input, .. } => Self::clone(input).take_sort(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn replace_outer_values(&mut self, values: &Self) {
         match self {
             Self::OuterValues => *self = values.clone(),

@@ -35,13 +35,21 @@ pub struct Planner<'a> {
     pub(super) common_tables: Vec<Rc<Cte>>,
     /// Why a constant in the query always fails, if one does.
     pub failing_constant: Option<String>,
+    pub(super) subqueries_around: usize,
     last_id: Id,
     operators: usize,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(sources: &'a [SourceColumns]) -> Self {
-        Self { sources, common_tables: Vec::new(), failing_constant: None, last_id: 0, operators: 0 }
+        Self {
+            sources,
+            common_tables: Vec::new(),
+            failing_constant: None,
+            subqueries_around: 0,
+            last_id: 0,
+            operators: 0,
+        }
     }
 
     pub fn new_id(&mut self) -> Id {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use headgate_expression::aggregates::Reducer;
 use headgate_expression::operators::without_dead_branches;
-use headgate_expression::{Analyzed, Expression, Scope, analyze};
+use headgate_expression::{Analyzed, Expression, Scope, analyze, unsupported};
 use headgate_sql::{excerpt, nearest};
 use sqlparser::ast::{Expr, Ident, NamedWindowDefinition, ObjectName};
 
@@ -128,10 +128,15 @@ impl Scope for SelectScope<'_, '_, '_> {
             return Ok((found.value.clone(), taken));
         }
         self.outer_column(path)?.ok_or_else(|| {
+            let written = excerpt(ObjectName::from(path.to_vec()));
+            if self.planner.subqueries_around > usize::from(self.outer.is_some()) {
+                let form = format!("there is no column {written} here, and an outer column in this place");
+                return unsupported(form, "move the condition to the subquery's own WHERE, or write it as a join");
+            }
             let names = Vec::from_iter(self.columns.iter().filter_map(|column| column.name.clone()));
             let similar = path.last().and_then(|name| nearest(&name.value, &names));
             let hint = similar.map(|name| format!(". Did you mean {name}?")).unwrap_or_default();
-            format!("there is no column {} in its place{hint}", excerpt(ObjectName::from(path.to_vec())))
+            format!("there is no column {written}{hint}")
         })
     }
 

@@ -35,7 +35,12 @@ impl SelectScope<'_, '_, '_> {
                 _ => {}
             }
         }
-        condition(self.analyze(written)?)
+        let own = self.analyze(written)?;
+        if own.data_type == Type::Null {
+            Err("a bare NULL is no condition; write false".to_owned())
+        } else {
+            condition(own)
+        }
     }
 
     pub fn scalar_subquery(&mut self, query: &Query) -> Analyzed<Expression> {
@@ -96,7 +101,9 @@ impl SelectScope<'_, '_, '_> {
 
     fn plan_subquery(&mut self, query: &Query, is_for_exists: bool) -> Analyzed<(Relation, Subquery)> {
         let mut outer = Outer { columns: self.columns, used: Vec::new(), is_for_exists };
+        self.planner.subqueries_around += 1;
         let relation = self.planner.query_within(query, Some(&mut outer))?;
+        self.planner.subqueries_around -= 1;
         Ok((relation, Subquery { outer_values: outer.used, joins: Vec::new() }))
     }
 

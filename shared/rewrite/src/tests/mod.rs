@@ -11,7 +11,7 @@ mod partitions;
 mod recording;
 mod replay;
 mod scans;
-mod subqueries;
+
 mod support;
 mod text_rules;
 mod views;

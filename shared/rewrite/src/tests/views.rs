@@ -11,12 +11,23 @@ fn table() -> TestTable {
 const SERVED: &[(&str, &[i64])] = &[
     ("SELECT id FROM {t} QUALIFY row_number() OVER (PARTITION BY g ORDER BY id DESC) = 1", &[3, 4]),
     ("SELECT * EXCEPT (g) FROM {t}", &[1, 2, 3, 4]),
+    ("SELECT id FROM {t} t WHERE EXISTS (SELECT 1 FROM {t} u WHERE u.g = t.g AND u.id > t.id LIMIT 1)", &[1, 2]),
+    (
+        "SELECT count(*) OVER (ORDER BY DATE '2024-01-01' + int(id * id) RANGE INTERVAL '5' DAY PRECEDING) AS id FROM {t}",
+        &[1, 1, 2, 2],
+    ),
+    ("SELECT sum(id) AS id FROM (SELECT * FROM (SELECT id FROM {t} ORDER BY id DESC) LIMIT 2)", &[7]),
     ("SELECT * FROM (SELECT id FROM {t} ORDER BY id DESC) q LIMIT 2", &[3, 4]),
     ("WITH q AS (SELECT id FROM {t} ORDER BY id DESC) SELECT * FROM q LIMIT 2", &[3, 4]),
 ];
 
 /// Each query stands beside some words of its refusal.
 const REFUSED: &[(&str, &str)] = &[
+    ("SELECT id FROM {t} WHERE id >= ALL (SELECT id FROM {t})", "write it with IN, EXISTS, min or max"),
+    ("SELECT id FROM {t} WHERE (id IN (SELECT id FROM {t})) IS NULL", "write it with EXISTS"),
+    ("SELECT r AS id FROM {t} a, LATERAL (SELECT a.id AS r) w", "write it as a join"),
+    ("SELECT id FROM {t} t WHERE EXISTS (SELECT 1 FROM {t} u WHERE u.g = t.g LIMIT 1 OFFSET 2)", "or a join"),
+    ("SELECT id FROM {t} t WHERE EXISTS (SELECT 1 FROM (SELECT 1 FROM {t} u WHERE u.g = t.g))", "write it as a join"),
     ("SELECT first_value(id) AS v FROM {t}", "min_by"),
     ("SELECT collect_list(g ORDER BY id) AS v FROM {t}", "sort_array"),
     ("SELECT DISTINCT ON (g) id FROM {t}", "row_number"),

@@ -70,6 +70,8 @@ final class Strictness {
             return new Divide(e.left(), nullIfZero(e.right()), ANSI);
         } else if (node instanceof IntegralDivide e && e.evalMode() == LEGACY) {
             return integralDivide(e.left(), nullIfZero(e.right()));
+        } else if (node instanceof Pmod e && e.evalMode() == LEGACY && e.dataType() instanceof DecimalType) {
+            return new Pmod(e.left(), nullIfZero(e.right()), ANSI);
         } else if (node instanceof UnaryMinus e) {
             return new UnaryMinus(e.child(), true);
         } else if (node instanceof Abs e) {
