@@ -1,4 +1,6 @@
 //! This module reports which files each kind of client gets of a shared table.
+//!
+//! A report spends at most 20 seconds and 2,000 footers, and says "up to" where it has only a bound.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

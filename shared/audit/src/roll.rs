@@ -1,4 +1,9 @@
 //! Moving fresh records into the Delta table, each exactly once.
+//!
+//! A record starts in DynamoDB, under one of 16 partition keys for its day. Every hour, the records that are over ten
+//! minutes old are moved, into one new file for each day. A run commits before it deletes, and leaves out the ids that
+//! the table already has, so the next run finishes one that failed. Of two runs that commit at once, one fails and
+//! deletes nothing.
 
 use std::collections::HashSet;
 

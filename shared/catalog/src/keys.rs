@@ -1,4 +1,36 @@
-//! Where each record of the catalog is stored. docs/storage.md lists these keys, and they never change.
+//! Where each record of the catalog is stored. These keys never change.
+//!
+//! Each item has a partition key and a sort key, which are written here as `pk` / `sk`. The catalog table has these
+//! items:
+//!
+//! - `table`, `function` and `view` / `catalog.schema.name` hold what is registered under that name.
+//! - `share` and `recipient` / name hold a share, and a recipient with its settings.
+//! - `shared#<share name>` / `schema.table` holds a table or view in a share, with its options and restrictions.
+//! - `schema#<share id>` / schema marks a schema that has tables in the share.
+//! - `grant#<recipient id>` / share name holds a grant, and `grantee#<share id>` / recipient id holds it under its
+//!   share.
+//! - `use#<table id>` / `<share id>.schema.table` says where a table or view is shared.
+//! - `claim#<bucket>` / `/<path>/` says which tables registered a location. Each registration also rewrites `bucket` /
+//!   bucket, so that two that would nest collide.
+//! - `version#<view id>` / recipient id holds the view's version for that recipient, and a hash of what its rows depend
+//!   on.
+//! - `read#<recipient id>` / `share.schema.table` holds the hash of the resolved policy under which the recipient last
+//!   read a table whose change feed is shared.
+//! - `fields#<hash of table and resolved policy>` / `fields` lists the fields that were given Iceberg ids, and only
+//!   grows.
+//! - `export` / `<recipient id>.share.schema.table` holds an Iceberg export.
+//!
+//! The other tables have these:
+//!
+//! - `token#<SHA-256>` / `token` holds a bearer token or client secret, and `import#<SHA-256>` / `import` marks one as
+//!   imported, so that it cannot be imported again once it has ended.
+//! - `credentials#<recipient id>` / `credentials` holds a recipient's token hashes and pending activation.
+//! - `<day>#<00 to 15>` / `<time>#<id>` holds an audit record.
+//! - `job#<id>` / `job` holds an async query. With `prepare-`, `part-`, `convert-` or `warm-` before the id, it holds a
+//!   rewrite, a part of one, an Iceberg conversion or a run of `headgate warm`.
+//! - `rate#<recipient id>` / minutes since 1970 counts the requests in that minute, and expires after ten minutes.
+//! - `snapshot#v3#<table id>` / `latest` or `version#<20 digits>` holds a snapshot, and `turn#<table id>#<version or
+//!   latest>` / `turn` holds the lease of its build.
 
 use headgate_model::records::{Export, Function, Grant, Import, Recipient, Share, SharedTable, Table, Token, View};
 use headgate_model::{Name, SharedName, TableName, TokenHash};

@@ -1,5 +1,8 @@
 //! The lease, by which one process at a time does a piece of work: a job, a build of a snapshot, or a batch of changes
 //! to a share. Each of those stores its lease in its own item, so that the two change together.
+//!
+//! The holder renews a lease every 3 seconds, and anyone may take the work over once it has lapsed. All leased work can
+//! safely be done twice, so a holder that was replaced runs to its end, but records no outcome.
 
 use std::pin::pin;
 use std::time::Duration;

@@ -1,4 +1,9 @@
 //! Page and refresh tokens, by which a later request goes on with a query. The grant is checked again at each use.
+//!
+//! Tokens and query ids are signed and bound to the recipient, the shared table, its options and its resolved policy,
+//! and the grant is checked at each use. They last 24 hours from the query's first request, which is also how long a
+//! recipient without history can keep reading a version that it was served. A view's older result lasts only until the
+//! next sweep of its copies.
 
 use headgate_api::{ApiState, TokenBinding, TokenKind};
 use headgate_model::Result;

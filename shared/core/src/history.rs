@@ -1,4 +1,17 @@
 //! From the versions and times that a request names to versions that its recipient may have.
+//!
+//! A commit's time is its in-commit timestamp where the table has them, and otherwise its log file's time in S3.
+//! Commits that share a time there count as a millisecond apart, except that the latest commit's time in S3 names the
+//! latest version.
+//!
+//! `timestamp` and `endingTimestamp` mean the last commit at or before that time, and are refused before the first
+//! commit. After the last commit they mean the latest version, but a `timestamp` in the future is refused.
+//! `startingTimestamp` means the first commit at or after that time, and is refused after the last commit. Before the
+//! first commit it means version 0, unless that is cleaned up or not shared.
+//!
+//! A version that was cleaned up from the log is refused, and the error names the earliest one left. A starting time is
+//! refused in the same way if a cleaned-up version may have been committed at it, since S3 keeps whole seconds and
+//! several commits can share one.
 
 use std::sync::Arc;
 

@@ -1,4 +1,19 @@
 //! The file actions of a range of a table's commits.
+//!
+//! Actions with `dataChange: false` are skipped. The change feed takes a commit's change files if it has any, and
+//! otherwise its adds and removes, which a streaming window always takes. Later metadata lines are always in a window,
+//! and in the feed with `includeHistoricalMetadata`. Later protocol lines need `includeHistoricalProtocol` and delta
+//! format.
+//!
+//! - A range with a version that recorded no feed gets a 400 that names the first usable version after it.
+//! - Without historical metadata, the feed has the schema of the range's end. If earlier files do not fit it, that is a
+//!   400.
+//! - A range that starts exactly at `FROM VERSION n` is refused if commit `n` has removes or change files, which can
+//!   show rows of version `n - 1`. Read `n` as a snapshot, and changes from `n + 1`.
+//! - A commit that replaces the schema and removes files has no change feed, since its deleted rows do not fit the new
+//!   schema: that is a 400 too.
+//! - The feed passes over a `MERGE` that reports no row inserted, updated or deleted, as Spark's does.
+//! - A remove always has its size and partition values, also where the log leaves them out.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;

@@ -1,4 +1,4 @@
-//! The records of the catalog. docs/storage.md describes this format.
+//! The records of the catalog. docs/internals/formats.md describes this format.
 //!
 //! Items are keyed by name, so that a request's path finds them at once, and refer to each other
 //! by id, so that a dropped and recreated object inherits nothing.

@@ -1,4 +1,17 @@
 //! Tells from a Parquet footer which columns Spark wrote in its legacy calendar, which is Julian before 1582-10-15.
+//!
+//! Spark 2, and later releases in the rebase mode `LEGACY`, write dates before 1582-10-15 in the Julian calendar, and
+//! times before 1900 with other offsets of their time zone. Copies, views and previews have the values that Spark 3.5
+//! reads from such a file, in the proleptic Gregorian calendar. That holds at any depth, and filters and masks see
+//! those values.
+//!
+//! Dates, and timestamps stored as INT64, are rebased if the footer has `org.apache.spark.legacyDateTime` or an
+//! `org.apache.spark.version` below 3.0. INT96 timestamps are rebased if it has `org.apache.spark.legacyINT96` or a
+//! version below 3.1. `TIMESTAMP_NTZ` and partition values never are.
+//!
+//! A timestamp is rebased in the writer's zone, from `org.apache.spark.timeZone`. One before 1900 is refused where its
+//! exact value cannot be told: the footer names no zone, the zone is unknown or is one of 34 whose early offsets
+//! Headgate does not have as Spark does, or the zone's clocks skipped or repeated that time.
 
 use parquet::basic::{ConvertedType, LogicalType, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData};

@@ -1,4 +1,13 @@
 //! Choosing a format in which the client will read the right rows, or saying why there is none.
+//!
+//! Parquet format can represent a table while no file has a deletion vector, no column is mapped or widened, and none
+//! is a variant. In delta format, the client must list `deletionvectors`, `columnmapping`, `timestampntz`,
+//! `typewidening`, `varianttype` or `variantshredding` for the feature of that name. Row tracking, clustering,
+//! in-commit timestamps, V2 checkpoints and `vacuumProtocolCheck` need nothing. A feature counts when the schema or the
+//! files use it, so vectors that are left after `delta.enableDeletionVectors` is switched off still count.
+//!
+//! A client that offers both formats usually gets delta format if the table uses one of those six features, or if its
+//! protocol declares some of them and the client lists them all. Otherwise it usually gets parquet format.
 
 use std::collections::BTreeSet;
 

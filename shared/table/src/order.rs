@@ -1,5 +1,10 @@
 //! The order of a snapshot's files: by partition, then by the time of writing. Files that one
 //! predicate selects then lie together, whatever their names.
+//!
+//! Files are ordered by partition values, then `modificationTime`, then path. Among partition values, nulls come first,
+//! then values of digits alone, by their length, and then other values, each compared as text. The order does not
+//! depend on the cache's layout, so a selection is a set of positions, and a page token is a position with a
+//! fingerprint of the list.
 
 use headgate_model::Digest;
 use serde::{Deserialize, Serialize};

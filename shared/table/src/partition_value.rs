@@ -1,5 +1,15 @@
 //! One spelling for each partition value. Writers spell a value in several ways, and a client would take
 //! those for different values, or fail on them.
+//!
+//! A boolean is `true` or `false`, an integer has no sign or zeros to spare, and a decimal has all digits of its scale.
+//! A float or double is the shortest text that gives the same number, `NaN` or `Infinity`. A date is `2025-02-03`, a
+//! `timestamp` is `2025-02-03T04:00:00.000000Z`, and a `timestamp_ntz` is `2025-02-03 04:00:00.000000`. A binary value
+//! is its bytes as UTF-8 text. Text that is no value of its column's type is sent as it is, and paths and file ids stay
+//! the log's.
+//!
+//! A `timestamp` without a zone counts as UTC, since the log does not record its writer's zone. A `binary` value that
+//! is not UTF-8 has no spelling that clients read, so a query that includes it gets a 400. A view and Iceberg give its
+//! bytes.
 
 use std::borrow::Cow;
 

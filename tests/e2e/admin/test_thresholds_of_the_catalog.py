@@ -1,6 +1,14 @@
 """These tests try both sides of each count at which the catalog or the audit trail takes several calls.
 
-docs/thresholds.md lists them. Nothing here is cached.
+Nothing here is cached.
+
+The thresholds follow, each with the path that the code takes on either side. Sizes are those of a function of 3,008 MB,
+and one marked * shrinks with less memory.
+
+- 25 tables, or 50 grants. Up to it: one transaction adds or sweeps them. Past it: several.
+- 100 items to read, or 25 to delete. Up to it: one call. Past it: several.
+- 100,000* audit records. Up to it: one commit rolls them up. Past it: several.
+- Fresh audit records of 32 days. Up to it: a query for each day. Past it: a scan.
 """
 
 from datetime import UTC, datetime, timedelta

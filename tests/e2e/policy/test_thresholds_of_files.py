@@ -1,6 +1,27 @@
 """These tests try both sides of each threshold in making copies, views and Iceberg metadata.
 
-docs/thresholds.md lists them. The first read of each table is cold, and the second finds what the worker prepared.
+The first read of each table is cold, and the second finds what the worker prepared.
+
+The thresholds follow, each with the path that the code takes on either side. Sizes are those of a function of 3,008 MB,
+and one marked * shrinks with less memory.
+
+- A data file of 16 MiB. Up to it: one download. Past it: ranges, four at a time.
+- A copy of 16 MiB. Up to it: an upload with the usual timeout. Past it: one with ten minutes.
+- A data file's footer of 32 KiB. Up to it: one read. Past it: two reads.
+- A job of 256 files or 512 MiB. Up to it: one worker does it. Past it: it is cut into parts for several.
+- 8,192 rows. Up to it: one batch. Past it: several.
+- A copy of 96 MiB*. Up to it: one row group. Past it: several.
+- 32 columns. Up to it: a copy has statistics for each. Past it: it has those of the first 32.
+- A view's result of 256 MiB. Up to it: one file. Past it: several.
+- A view's sorts and aggregates of 1,536 MiB*. Up to it: in memory. Past it: on disk.
+- 4,096 files. Up to it: one manifest. Past it: several.
+- 17 small manifests. Up to it: they stay. Past it: they are merged.
+- 100 Iceberg snapshots. Up to it: all stay. Past it: the oldest goes.
+- 262,144 deleted rows of a file. Up to it: a delete file of one row group. Past it: several row groups.
+- 99 versions that nobody loaded. Up to it: each becomes an Iceberg snapshot. Past it: the history begins anew. See
+  `iceberg/test_time_travel.py`.
+- 2,000 footers in the report of `ADD TABLE`, `preview` or `doctor`. Up to it: they are read. Past it: the log gives an
+  upper bound. See `admin/test_file_decisions.py`.
 """
 
 import io

@@ -1,6 +1,41 @@
 """These tests try both sides of each threshold in reading or caching a log, on a cold and a warm cache.
 
-docs/thresholds.md lists them. The data files need not exist, since only the listing is looked at.
+The data files need not exist, since only the listing is looked at.
+
+The thresholds follow, each with the path that the code takes on either side. Sizes are those of a function of 3,008 MB,
+and one marked * shrinks with less memory.
+
+- A commit of 16 MiB*. Up to it: the kernel gets it whole. Past it: the kernel gets it as a stream.
+- Commits of 32 MiB* together, or 64 files. Up to it: the kernel opens them at once. Past it: it opens them group by
+  group.
+- 1,000 actions in a commit. Up to it: the kernel reads one batch. Past it: it reads several.
+- 1,000 files in the log's folder. Up to it: one listing. Past it: several pages.
+- A checkpoint's footer of 32 KiB. Up to it: one read. Past it: two reads.
+- 256 new commits, or 48 MiB* of them. Up to it: they are applied to the cached snapshot. Past it: the log is replayed.
+- 1 MiB of a commit's text. Up to it: Headgate parses it at its end. Past it: Headgate parses it as it arrives. See
+  `log/commit.rs`.
+- A file list of 24 MiB*. Up to it: it is sorted in memory. Past it: it is sorted in runs on disk. See also
+  `table/sorter.rs`.
+- 1,024 files. Up to it: one patch. Past it: segments.
+- Patches of more files than a segment. Up to it: they stay patches. Past it: the largest become segments. See also
+  `protocol/test_cache_property.py`.
+- A file list of 128 KiB, or an index of 16 KiB, compressed. Up to it: it lies in the item. Past it: it lies in the work
+  bucket.
+- A head of 390 KB. Up to it: it is stored in DynamoDB. Past it: each process replays the log.
+- A listing of 8 segments. Up to it: its statistics stay unpacked. Past it: they are unpacked for each request.
+- 80 MiB* of compressed segments. Up to it: they stay in memory. Past it: they are fetched again.
+- A value of 32 MiB that packs 256 to 1. Up to it: it is packed as it is. Past it: it is padded, to tell it from a bomb.
+  See `packing.rs`.
+- 1 MiB of lines. Up to it: one piece. Past it: several, on all cores. See `protocol/test_response_size.py`,
+  `protocol/test_thresholds_of_logs.py`.
+- The response's size. Up to it: all statistics. Past it: row counts alone, and then a refusal. See
+  `protocol/test_response_size.py`.
+- A window's statistics of 128 MiB*. Up to it: all statistics. Past it: row counts alone. See
+  `protocol/test_thresholds_of_logs.py`.
+- A snapshot of 32 files, and of 8,192. Up to it: all footers are read; all files are candidates. Past it: a sample;
+  stretches of the list. See `protocol/test_python_readers.py`, `clients/sample.rs`.
+- A listing of 500 items, and of 6 MiB. Up to it: one read of the catalog; one response. Past it: several reads; a page
+  token. See `protocol/test_power_bi_requests.py`, `pager.rs`.
 """
 
 import io

@@ -1,4 +1,9 @@
 //! This module writes the S3 bucket policy statements with which an engine reads an Iceberg export.
+//!
+//! One statement allows `s3:GetObject` under the export's folder. Where the table's own files are shared, a second
+//! allows it under the table's root, and a third denies it under the root's `_delta_log`. Each takes about 250 bytes,
+//! and none is added to a policy that would pass S3's 20 KB. They are known by their `Sid`, so those that were added by
+//! hand are removed as well.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,9 @@
 //! This module writes an edit to a bucket's policy, and reads it back.
+//!
+//! S3 has no conditional write for a policy, so the edit is written up to five times. It can overwrite another write of
+//! the same moment. A policy that has no statement left is deleted. With `S3Endpoint`, the store's key writes the
+//! policies and the principal is in the store's own form. MinIO keeps the statements, but grants its users nothing by
+//! them.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! This module represents the catalog as a YAML file, which docs/configuration.md describes.
+//! This module represents the catalog as a YAML file, which docs/reference/statements.md describes.
 
 mod current;
 mod document;

@@ -1,4 +1,7 @@
 //! This module makes up names for tables that are known only by their location.
+//!
+//! A table is named `bucket.parent_folder.folder`, with `_` for anything but letters and digits, and a number if the
+//! last two parts are taken. A registered table keeps its name.
 
 use std::collections::{HashMap, HashSet};
 

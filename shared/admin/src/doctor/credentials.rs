@@ -1,4 +1,8 @@
 //! This module checks that temporary credentials reach their table and nothing else.
+//!
+//! The read outside a table is of the first other object in its bucket, which `doctor` finds with your own credentials.
+//! For a table that fills its bucket, the work bucket is tried. The writes have a wrong digest, so S3 stores nothing
+//! even if it allows them.
 
 use anyhow::Result;
 use aws_credential_types::Credentials;

@@ -1,4 +1,12 @@
 //! This module checks a live deployment from outside, as a short-lived recipient that it creates for the purpose.
+//!
+//! The run creates a recipient, `headgate-doctor-<id>`, whose token lasts an hour and is never printed. It is granted
+//! one share at a time, with the properties of one of that share's recipients, and dropped at the end. A later run
+//! drops the recipient of an interrupted one. Its requests are audited, and its changes too, as `runDoctor`.
+//!
+//! The account should have 50 of Lambda's concurrent executions unreserved, and must have `JobWorkers` and two more. A
+//! session token should have at most 2,200 characters. An async query must end within a minute, and the clocks of the
+//! gateway and the store must be within two minutes of the operator's.
 
 mod account;
 mod client;

@@ -2,6 +2,8 @@
 //!
 //! The share names a batch, whose tables nobody sees. The last transaction clears that name, which
 //! shows them all at once. Whoever finds the batch's lease lapsed sweeps its tables away.
+//!
+//! The lease lasts 15 seconds, so after a killed command the next change to that share waits up to that long.
 
 use chrono::{TimeDelta, Utc};
 use headgate_model::records::{Relation, Share, SharedTable, Staging, Table};

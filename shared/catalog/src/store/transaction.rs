@@ -1,4 +1,11 @@
 //! Optimistic transactions: the writes commit only if nothing that was read has changed.
+//!
+//! A statement reads items, and commits its writes and its audit record in one transaction on the condition that no
+//! revision has changed; otherwise it runs again.
+//!
+//! A `DROP` takes effect in its first transaction. What it sweeps up afterwards points at an id that no longer exists.
+//! If the drop of a table that is in more than 25 shares is interrupted, some may go on listing its name until `REMOVE
+//! TABLE`; it cannot be read.
 
 use std::collections::HashMap;
 

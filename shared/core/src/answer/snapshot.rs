@@ -1,4 +1,8 @@
 //! The files of a snapshot that a page of a query gets.
+//!
+//! The latest snapshot leaves out the files that have no rows by all their statistics and vectors, since some clients
+//! fail on them. A snapshot that is asked for by version or time keeps them: a stream's checkpoint is a position among
+//! its files.
 
 use std::sync::Arc;
 

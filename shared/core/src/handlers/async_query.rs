@@ -1,5 +1,14 @@
 //! Async queries. The worker does the slow part, reading the log and making copies, and records
 //! whether the query can be answered; a poll then pages through the cached version.
+//!
+//! An async query keeps the version that it was submitted at, except for a view, where a poll gets the latest. The same
+//! request with the same `idempotencyKey` (or `idempotency_key`) gets the same `queryId`. A streaming window is
+//! answered at once unless it has such a key. A failed query is an HTTP error on the poll, because the Scala client
+//! reads a `failed` status as pending. A poll that finds the worker's 45-second lease lapsed starts the job again, up
+//! to five starts in all.
+//!
+//! For an async query the worker checks the grant, reads the version into the cache, makes any copies and records
+//! whether the query can be answered. Polls then page through the cache.
 
 use std::sync::Arc;
 

@@ -1,5 +1,10 @@
 //! The objects in one table's folder of Iceberg files. Their names are random and nobody can list them, so a client can
 //! read only what its metadata names.
+//!
+//! A `.metadata.json` is one conversion's metadata or an export's fixed pointer. An `.avro` is a manifest list or a
+//! manifest, a `.deletes.avro` is a manifest of delete files, and a `.deletes.parquet` is one deletion vector as
+//! position deletes. The endings `.files`, `.shards` and `.entries`, each with the revision, hold what the next
+//! conversion needs to know of the object with that name.
 
 use bytes::Bytes;
 use headgate_model::{ApiError, Digest, Result};

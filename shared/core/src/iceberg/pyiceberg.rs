@@ -1,4 +1,21 @@
 //! The guards for PyIceberg. Where it alone would misread a table, it gets copies, or else a refusal.
+//!
+//! PyIceberg is known by its `User-Agent`, in any version. It gets a folder of its own, with a copy of each of these
+//! files:
+//!
+//! - The file lacks a partition column, which PyIceberg would take as null in a filter unless it is selected.
+//! - The file asks for Arrow's view types, as after a `MERGE`, `DELETE` or `OPTIMIZE` by `deltalake`, on which it
+//!   raises an error.
+//! - The file has other names for the fields of a struct in a map's key or in a collection of collections, which it
+//!   would read as null.
+//! - The file holds a `long` column as `int`, with nulls or `int`'s least or greatest value, so that a filter with a
+//!   value past `int` would keep other rows.
+//!
+//! It is refused while a snapshot has a file with a null list or map of structs, which it would read as empty, or a
+//! footer that cannot tell such a null from an empty one, as DuckDB writes them. Copies have footers that can tell.
+//!
+//! PyIceberg filters an older snapshot by today's columns. So once a name has passed to another column, by a swap or a
+//! drop and an add, it is not shown the snapshots from before.
 
 use std::collections::BTreeMap;
 

@@ -3,6 +3,16 @@
 //! The index is kept in generations. A listing is served only from the current one, and the worker records a listing's
 //! copies there before it publishes it. So a sweep, which begins a new generation, knows every copy that a live URL can
 //! name; and a bucket that was emptied has no generation at all.
+//!
+//! Under `ledgers/<folder>/`, `epoch` holds the id of the current generation, and each generation is a folder. In it,
+//! `snapshot-*` and `window-*` are the listings of versions and of ranges, and `part-*` and `done-*` are the parts of a
+//! large rewrite and their results. `verified-*` is a verification, `updates-*` holds a commit's unmatched update
+//! images, and `iceberg` is the newest conversion. Each of those names starts with the revision. `record-*` lists the
+//! copies that the generation's listings name.
+//!
+//! `lineage/owner` names the tables from which the folder derives, and without it the folder counts as unused.
+//! `lineage/derived-*` has the source files of each object, and `lineage/live` marks that none of them needs checking.
+//! `ledgers/due/<time>-<id>` lists the Iceberg files that are to be retired at that time.
 
 use std::time::Duration;
 

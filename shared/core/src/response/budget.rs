@@ -1,4 +1,11 @@
 //! The size budget: whether a response will fit is settled before its first byte.
+//!
+//! The exact totals of the selected files clear most answers at once. For the rest, about 1,000 files from eight places
+//! in the selection are encoded with and without statistics, and their bytes are scaled by those totals.
+//!
+//! An answer that fits with 5% to spare has all its statistics. One that fits only without them has `{"numRecords":n}`,
+//! with `"tightBounds":false` for a file with a deletion vector, and no `stats` where the log has no count. Hints are
+//! judged on the full statistics in every case. Each page is judged apart.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,12 @@
 //! Protocol, metadata and end lines, in either format.
+//!
+//! Delta format passes the table's protocol and properties on, but for those of in-commit timestamps: clients rebuild a
+//! log without `commitInfo` and would fail on them. Each line's `timestamp` carries the commit's time.
+//!
+//! A restricted table keeps only `delta.enableChangeDataFeed` and the properties that a client needs to read its files.
+//! Its masked columns are nullable, and are not partition columns. Where its files are rewritten, its reader version is
+//! 1, or 3 with a `timestamp_ntz` or variant column. Its `size` and `numFiles` are those of the visible files or, in a
+//! range of versions, of the range's own files.
 
 use std::collections::BTreeMap;
 

@@ -2,6 +2,11 @@
 //!
 //! To Python, a body that stops at the end of a line is a smaller table. So every piece but the last
 //! stops inside a line, in case the function dies, and the next one begins with that line's end.
+//!
+//! The body is made of pieces of about 1 MiB of text. Each is signed, encoded and compressed on a thread of its own,
+//! with one more in the making than there are cores, so a slow client holds the work back. Compressed pieces end on a
+//! byte and refer to nothing before them; together they are one gzip member. Before each piece, a guard checks the
+//! bytes sent and the time left.
 
 use flate2::Crc;
 use headgate_model::Result;

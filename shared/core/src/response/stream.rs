@@ -1,4 +1,9 @@
 //! The body of a reply with URLs. It is whole, or it ends in a line that no client can take for an end.
+//!
+//! After a failure, a client that expects no end action gets the line `ERROR: This response is incomplete.`, which is
+//! not JSON. One that expects an end action first gets an `endStreamAction` with `errorMessage` and
+//! `httpStatusErrorCode`. Spark's connector with `includeendstreamaction=true` gets that action alone, on which it
+//! raises.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;

@@ -1,4 +1,10 @@
 //! Making a snapshot: from the log alone, or from an earlier snapshot and the commits since.
+//!
+//! The Delta kernel replays the log when there is no usable snapshot, when the protocol or metadata changed, or when
+//! more than 256 commits or 48 MiB are new. Headgate chooses the version and the kernel finds the checkpoint, so
+//! `_last_checkpoint` only says where to start listing, and `.crc` files are not read: either may be left from an
+//! earlier table. A replay sorts the files in runs of 24 MiB on the function's temporary disk, and writes segments as
+//! it merges them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,5 +1,17 @@
 //! The storage of packed values, either inside the value that refers to them or in the work bucket. Those in use stay
 //! in memory.
+//!
+//! A function of 1,024 MB or more keeps 32 MiB of items, 80 MiB of compressed objects and 48 MiB of unpacked ones in
+//! memory. What the bucket refuses to store stays in memory instead, which then grows with the table. If it stores
+//! segments and does not give them back, a table that is too large for that memory gets a 503.
+//!
+//! Each object is postcard in a zstd frame, and is checked against its name when it is read. Only `headgate purge` and
+//! the lifecycle rule delete them. The rule counts from the writing, so it also takes segments that are still in use,
+//! and the next request that needs one replays the log.
+//!
+//! A listing's time grows in step with its files while the packed list fits that memory. A longer list is fetched from
+//! the work bucket again for each request, which costs about a third more CPU for each file. On AWS, streaming the
+//! response at 2 MiB/s takes far longer than that.
 
 use std::any::Any;
 use std::hash::Hash;

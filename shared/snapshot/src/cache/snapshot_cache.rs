@@ -1,4 +1,7 @@
 //! Finding the nearest cached snapshot, and moving it forward or building a new one.
+//!
+//! A replay takes the build lock, which is a 10-second lease in the cache table. Other requests for that snapshot poll
+//! for its item, and one of them takes over if the lease lapses.
 
 use std::sync::{Arc, OnceLock};
 

@@ -1,4 +1,7 @@
 //! Applying commits to a file list. It reads only the segments that hold a changed file.
+//!
+//! New commits are read as JSON and become patches. Once the patches hold more files than a segment, those of at least
+//! an eighth of a segment are cut into segments; all of them are once they pass a 64th of the list.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;

@@ -1,6 +1,9 @@
 //! The kernel's view of S3: one log folder, read-only, through the process's own client.
 //!
 //! A log names further files, such as sidecars. Whatever it names, only its own folder is read.
+//!
+//! Sharing the client gives one connection pool. It also tells a failure of S3, which a client should retry, from a
+//! broken log, which it should not.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};

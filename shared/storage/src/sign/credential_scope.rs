@@ -2,6 +2,18 @@
 //!
 //! On AWS, a bucket policy with `Principal: "*"` grants a session what its own policy merely leaves out. So a session
 //! that is handed out also denies everything that it does not allow.
+//!
+//! A session for directory access denies every action but `s3:GetObject`, `s3:ListBucket` and `kms:Decrypt`, all of S3
+//! outside the table's location, and a listing of any other prefix. One for Iceberg denies every action but reading and
+//! decrypting, any `_delta_log`, and all of S3 outside the Iceberg folder and, for a table that is shared whole, its
+//! location. The session that signs URLs stays in the function.
+//!
+//! MinIO refuses `NotAction` in a session policy, so with `S3Endpoint` the other actions are denied by name. That list
+//! is left out where a location of over 300 characters and a long IP filter leave it no room. Such a session still
+//! denies everything outside the table, and allows no write inside it. MinIO applies no bucket policy to a session.
+//!
+//! `*`, `?` and `$` in a location are escaped in the session policy. MinIO does not expand those escapes, so on the
+//! local stack credentials for a location with `*` or `?` read nothing; its URLs work.
 
 use std::fmt::Write;
 

@@ -1,4 +1,8 @@
 //! Sessions of the signing role. Only `AssumeRole` gives credentials whose expiry is known.
+//!
+//! A function assumes the read-only signing role for one hour, with a session policy for one table, its copies under
+//! one resolved policy, and the recipient's IP filter. It reuses the session while 50 minutes are left. A URL states
+//! the session's true expiry.
 
 use std::sync::Arc;
 

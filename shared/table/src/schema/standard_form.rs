@@ -1,4 +1,8 @@
 //! The forms that Spark accepts in a `schemaString`, rewritten to the ones that the Delta protocol defines.
+//!
+//! A user-defined type, such as Spark ML's vector, is served as the type that it is stored as, and `CHAR` and `VARCHAR`
+//! are served as strings. A version whose `metaData` has no schema, as Delta Live Tables first writes it, is a table
+//! without columns. If a checkpoint was written of such a version, the table is refused until it has a newer one.
 
 use serde_json::{Map, Value, json};
 

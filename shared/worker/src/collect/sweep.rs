@@ -1,4 +1,9 @@
 //! Sweeping one folder: beginning a new generation, and deleting what neither it nor the ending one names.
+//!
+//! Every 30 minutes the worker sweeps each policy's copies whose last sweep is over 75 minutes old, which is longer
+//! than a URL lives. The copies of the newest prepared version stay while a recipient has that policy. Any other copy
+//! goes in the second sweep after it was last offered, about three hours later at most, and is made again if it is
+//! asked for.
 
 use std::collections::HashSet;
 

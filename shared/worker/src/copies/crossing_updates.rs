@@ -2,6 +2,10 @@
 //!
 //! The two images of an update may lie in different change files, one of them in a partition that the recipient does not
 //! get. So all change files of the commit are read, and [`UpdateTally`] matches their images.
+//!
+//! Headgate does not know the table's key. In a commit that also updates hidden rows, it matches images by the visible
+//! columns that the commit's updates left unchanged. An image without a match becomes a `delete` or an `insert`, so
+//! apply a commit's deletes first.
 
 use std::sync::Arc;
 

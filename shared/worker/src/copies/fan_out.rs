@@ -1,5 +1,8 @@
 //! Judging and copying many files. A large job is cut into parts, which further workers take up under leases of their own.
 //! The first worker takes parts too, so it never waits for one that is not running.
+//!
+//! A job of more than 256 files or 512 MiB is cut, for up to `JobWorkers` invocations of the worker. A job that is
+//! started again skips the parts and copies that are there.
 
 use std::sync::Arc;
 use std::time::Duration;

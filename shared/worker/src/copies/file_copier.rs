@@ -1,4 +1,12 @@
 //! Making the copy of one source file, or finding the one that was made before.
+//!
+//! A copy has no deleted rows, no dropped columns and nothing that the policy hides. Statistics, sizes and counts
+//! describe the copy. It is named by a hash of the table, the resolved policy, the schema, the source file with its
+//! deletion vector, and the revision of the code that wrote it. So recipients whose policy resolves alike share copies,
+//! a commit rewrites only its own files, and a corrected release makes its copies anew.
+//!
+//! The copy is stored with `If-None-Match`, and its statistics come from the stored object's footer. A note of a few
+//! bytes stands in for a source file that has no visible row or is served as it is.
 
 use std::sync::Arc;
 

@@ -1,4 +1,20 @@
 //! The manifest entries of a version's new files. An own file that the audience would misread is replaced by a copy.
+//!
+//! The conversion reads each new file's footer. It copies a file that has any of these:
+//!
+//! - A field id that is not the table's, or ids on some columns only. Column mapping without UniForm's nested ids does
+//!   this to lists and maps.
+//! - A type that Iceberg does not promote to the column's, such as an integer widened to a double.
+//! - A float in a column that was widened to a double, for which DuckDB and PyIceberg would round a filter's value.
+//! - A form that Iceberg lacks, such as a two-level list, or a map as `deltalake` writes it.
+//! - A partition column that differs from the log's value, such as an empty text or a time in the writer's zone. A time
+//!   without bounds in the footer counts as differing.
+//! - A list or map of structs with none of the fields that they have now.
+//! - INT96 times outside the years 1678 to 2261, or early dates in Spark's legacy calendar.
+//! - A `?` or `#` in its name.
+//! - A `double` partition value that a float cannot hold, such as 0.1, which PyIceberg would round.
+//!
+//! If the table is partitioned by a `double`, one such file has all of them copied.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;

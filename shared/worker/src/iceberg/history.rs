@@ -2,6 +2,17 @@
 //!
 //! An engine that travels by time takes the last snapshot before that time. So the snapshots are consecutive versions up
 //! to the latest, and where a version cannot be had, those before it are dropped too.
+//!
+//! The history begins at the first conversion. It keeps the last 100 versions, within the history that is shared, and
+//! loses those up to the last one whose files were vacuumed. A view, or a table without history, has one snapshot. The
+//! history begins anew in these cases:
+//!
+//! - More than 99 versions are still to be converted, or their number times the table's files passes 2,000,000.
+//!   `WarmOnCommit` prevents that.
+//! - Those versions need copies, and they added more bytes than the table has and over 1 GiB.
+//! - A version cannot be converted, its partitioning or a column's type changes, or one name mapping cannot serve both
+//!   the old and the new files.
+//! - The table is purged, or a release has a new revision.
 
 use std::ops::{Range, RangeInclusive};
 

@@ -1,4 +1,6 @@
 //! A snapshot's files, cut into manifests. A manifest is written again only when one of its files goes.
+//!
+//! A manifest holds up to 4,096 files, and more than 16 small ones are merged.
 
 use std::collections::HashSet;
 
