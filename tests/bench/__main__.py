@@ -79,7 +79,7 @@ def measure(name, rig, arguments):
             if isinstance(result, Target):
                 progress(f"  {result.measure}: {result.measured} ({report.VERDICTS[result.met]})")
     results += [Note(f"**The section `{name}` failed**, and some of its rows are missing. {error}") for error in errors]
-    report.save(arguments.out, name, results, rig)
+    report.save(arguments.out, name, results, rig, failed=bool(errors))
     report.write(arguments.out, rig)
     return not errors
 

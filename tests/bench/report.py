@@ -9,17 +9,18 @@ from pathlib import Path
 
 from bench import chart
 from bench.events import properties
-from bench.results import Chart, Figures, Note, Target, size
+from bench.results import Chart, Figures, Headline, Note, Target, size
 from bench.sections import SECTIONS
 from local import template
 
 VERDICTS = {True: "met", False: "**missed**", None: "not compared"}
-KINDS = {"targets": Target, "figures": Figures, "charts": Chart, "notes": Note}
+KINDS = {"targets": Target, "figures": Figures, "charts": Chart, "notes": Note, "headlines": Headline}
 
 
-def save(folder, section, results, rig):
+def save(folder, section, results, rig, failed):
     found = {name: [result for result in results if isinstance(result, kind)] for name, kind in KINDS.items()}
     document = {"setup": _setup(rig), "build": rig.build, **found, "timings": rig.timings, "memory": rig.peak_memory}
+    document["failed"] = failed
     (folder / f"{section}.json").write_text(json.dumps(document, indent=1, default=asdict) + "\n")
 
 
@@ -28,7 +29,9 @@ def write(folder, rig):
     paths = [folder / f"{section}.json" for section in SECTIONS]
     saved = {path.stem: json.loads(path.read_text()) for path in paths if path.exists()}
     saved = {section: document for section, document in saved.items() if document["setup"] == _setup(rig)}
-    found = {name: [kind(**each) for one in saved.values() for each in one[name]] for name, kind in KINDS.items()}
+    found = {
+        name: [kind(**each) for one in saved.values() for each in one.get(name, [])] for name, kind in KINDS.items()
+    }
 
     blocks = [f"Measured on {hardware()}, which the functions share with MinIO, dynoxide and the benchmark."]
     if rig.is_trial:
@@ -43,7 +46,7 @@ def write(folder, rig):
     for each in found["charts"]:
         (folder / f"{each.name}.svg").write_text(chart.svg(each))
         blocks.append(f"![{each.title}]({each.name}.svg)")
-    blocks += [block for figures in [*found["figures"], _memory(saved)] for block in blocks_of(figures)]
+    blocks += [block for figures in [*found["figures"], memory(saved)] for block in blocks_of(figures)]
     markdown = "\n\n".join(blocks) + "\n"
     (folder / "report.md").write_text(markdown)
     return markdown
@@ -62,7 +65,7 @@ def _setup(rig):
     return {"hardware": hardware(), "functions": str(rig.functions), "files": rig.largest, "file_mib": rig.file_mib}
 
 
-def _memory(saved):
+def memory(saved):
     """Functions that only started share a row for each memory size."""
     rows, idle = [], {}
     for name in template.functions():
@@ -82,6 +85,10 @@ def _memory(saved):
 def blocks_of(figures):
     if not figures.rows:
         return []
+    return [f"## {figures.title}", *table_of(figures)]
+
+
+def table_of(figures):
+    """The table, and the note under it if there is one."""
     header, *rows = (f"| {' | '.join(map(str, row))} |" for row in [figures.columns, *figures.rows])
-    table = "\n".join([header, "|---" * len(figures.columns) + "|", *rows])
-    return [f"## {figures.title}", table, *filter(None, [figures.note])]
+    return ["\n".join([header, "|---" * len(figures.columns) + "|", *rows]), *filter(None, [figures.note])]

@@ -40,6 +40,13 @@ class Note:
     text: str
 
 
+@dataclass
+class Headline:
+    """A headline is the README's statement of speed."""
+
+    text: str
+
+
 def duration(seconds):
     for unit, length in (("s", 1), ("ms", 1e-3)):
         if seconds >= length:

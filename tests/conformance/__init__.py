@@ -1,1 +1,1 @@
-"""These tests read Delta tables that other programs wrote through Headgate. docs/conformance.md has the results."""
+"""These tests read other programs' Delta tables through Headgate. docs/reports/conformance.md has the results."""

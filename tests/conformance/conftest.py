@@ -1,10 +1,13 @@
-"""This module uploads and shares the test tables, and prints the closing summary."""
+"""This module uploads and shares the test tables, prints the closing summary and writes the report."""
 
+import os
 from collections import Counter
 from functools import cache
+from pathlib import Path
 
 import pytest
 
+from conformance import report
 from conformance.corpus import Sample, unpack
 from support.clients.partner import SharedTable
 
@@ -42,13 +45,18 @@ def count(record_property):
     return lambda line, amount=1: record_property("conformance", (line, amount))
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
     passed = terminalreporter.getreports("passed")
     counts = Counter()
-    for line, amount in (value for report in passed for name, value in report.user_properties if name == "conformance"):
+    for line, amount in (value for test in passed for name, value in test.user_properties if name == "conformance"):
         counts[line] += amount
     terminalreporter.section("conformance")
     for line, number in sorted(counts.items()):
         terminalreporter.line(f"{number:9}  {line}")
     failed = terminalreporter.getreports("failed") + terminalreporter.getreports("error")
     terminalreporter.line(f"{len(failed):9}  failed")
+    if page := os.environ.get("REPORT"):
+        if failed or exitstatus or config.option.keyword or any(".py" in argument for argument in config.args):
+            terminalreporter.line(f"{page} was not written, since that takes a whole run that passes.")
+        else:
+            Path(page).write_text(report.page(counts))

@@ -17,7 +17,7 @@ from support.clients.partner import SharedTable
 
 FOLDER = Path(os.environ.get("TABLES", ""))
 if not os.environ.get("TABLES") or not (FOLDER / "index.json").is_file():
-    raise pytest.UsageError("Set TABLES to a folder with an index.json; docs/conformance.md has its layout.")
+    raise pytest.UsageError("Set TABLES to a folder with an index.json; docs/reports/conformance.md has its layout.")
 INDEX = json.loads((FOLDER / "index.json").read_text())
 
 

@@ -1,7 +1,5 @@
 """This module lists every case in which the official Python client does not give a table's rows.
 
-docs/conformance.md repeats them.
-
 Each is still checked, value by value, from the files of the response; and the client must still fail as stated.
 """
 

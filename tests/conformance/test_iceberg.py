@@ -76,7 +76,7 @@ def test_both_clients_give_a_tables_rows_also_under_filters_on_unselected_column
     assert own == 0 if share == "by_default" else bool(copied) == (name in NEED_COPIES)
     assert_duckdb_filters_on_what_it_does_not_select(table, expected)
     tally("DuckDB", copied)
-    count("bytes of the own files that DuckDB reads with history", own)
+    count("with history, DuckDB: bytes of own files", own)
 
     if name in NULL_COLLECTIONS:
         assert expected["array_of_structs"].null_count

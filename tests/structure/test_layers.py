@@ -1,4 +1,4 @@
-"""These tests hold the code to the layers that docs/architecture.md describes. They need no stack and no build."""
+"""These tests hold the code to the layers in docs/internals/architecture.md. They need no stack and no build."""
 
 import graphlib
 import re
@@ -49,6 +49,8 @@ def test_a_crate_imports_only_from_those_before_it(name):
 def test_each_heavy_library_stays_where_it_belongs():
     assert crates_that(lambda name: "lambda_http" in CRATES[name].dependencies()) == {"api"}
     assert crates_that(lambda name: "aws-sdk-s3" in CRATES[name].dependencies()) == {"storage"}
+    assert crates_that(lambda name: "aws-sdk-emrserverless" in CRATES[name].dependencies()) == {"worker"}
+    assert "aws-sdk-emrserverless" not in libraries_linked_into("functions")
     with_datafusion = crates_that(lambda name: "datafusion" in libraries_linked_into(name))
     assert with_datafusion == {"rewrite", "worker", "admin", "worker-function", "cli"}
     assert not libraries_linked_into("api") & {"arrow-schema", "parquet", "deltalake", "delta_kernel"}

@@ -13,11 +13,11 @@ def run(rig):
     yield Target("gzip bytes a file, without column statistics", "at most 120", f"{each:.1f}", each <= 120)
     yield Figures(
         "Bytes on the wire",
-        ["Statistics columns", "Bytes a file", "With gzip", "Time", "With gzip"],
+        ["Statistics columns", "Bytes a file", "With gzip", "Time with gzip"],
         [
             [columns]
             + [f"{timings[columns].size / files:,.0f}" for timings in (plain, gzip)]
-            + [duration(timings[columns].seconds) for timings in (plain, gzip)]
+            + [duration(gzip[columns].seconds)]
             for columns in STATISTICS_COLUMNS
         ],
         f"A warm listing of {files:,} files in the parquet format, with a session token of 1,100 characters. "

@@ -1,9 +1,11 @@
 """A whole listing against the baseline and the reference server."""
 
+import os
+
 from bench import reference, turns
 from bench.events import gateway_event
 from bench.measure import timing, warm
-from bench.results import BenchError, Chart, Figures, Note, Target, duration, size, times
+from bench.results import BenchError, Chart, Figures, Headline, Note, Target, duration, progress, size, times
 from bench.rig import QUERY
 from bench.scenarios import cold_query, warm_listing
 from bench.wire import Discard
@@ -24,16 +26,24 @@ def run(rig):
     # A comparison of two builds needs no other server.
     if turns.is_alternating():
         return
-    rows["Baseline"] = _baseline(rig, tables)
+    rows["Baseline"] = _baseline(rig, tables, gzip=False)
+    rows["Baseline, gzip"] = _baseline(rig, tables, gzip=True)
     try:
         jars, origin = reference.classpath(rig)
         rows |= _reference(rig, jars, tables)
         yield Note(f"The reference server ran from {origin}.")
     except (BenchError, StackError, OSError) as error:
-        yield Note(f"The reference server was not measured. {error}")
+        progress(f"The reference server was not measured. {error}")
+        yield Note("The reference server was not measured.")
 
     seconds = {server: timings[rig.compared].seconds for server, timings in rows.items()}
     yield from _targets(f"{rig.compared:,} files", seconds)
+    ours, theirs = seconds["Headgate, gzip"], seconds["Baseline, gzip"]
+    yield Headline(
+        f"On {len(os.sched_getaffinity(0))} cores it lists {rig.compared:,} files in {duration(ours)} with gzip, which "
+        f"clients request by default. That is {times(theirs / ours)} the speed of a Delta kernel scan with the AWS "
+        "SDK's presigner and the same compression."
+    )
     yield Chart("listing", f"Time to list {rig.compared:,} files with statistics on {COLUMNS} columns", seconds)
     yield Figures(
         "A whole listing",
@@ -44,8 +54,7 @@ def run(rig):
             + [size(timings[rig.compared].size)]
             for server, timings in rows.items()
         ],
-        f"With statistics on {COLUMNS} columns and no limit on the size. The baseline does a kernel scan, SDK "
-        "presigning and `serde_json` for each request. Times are medians, but a server has only one first request.",
+        f"The tables have statistics on {COLUMNS} columns, and the responses have no limit on their size.",
     )
 
 
@@ -63,14 +72,18 @@ def _targets(files, seconds):
     yield Target("The same with an empty cache", "no slower than the reference server's first request", measured, met)
 
 
-def _baseline(rig, tables):
+def _baseline(rig, tables, gzip):
+    headers = {"Accept-Encoding": "gzip, deflate" if gzip else "identity"}
     with rig.start("bench-baseline") as baseline:
 
         def asking(table):
-            event = gateway_event(QUERY, table.path_names, {}, {"location": table.location})
+            event = gateway_event(QUERY, table.path_names, headers, {"location": table.location})
             return lambda sink: baseline.function.invoke(event, sink)
 
-        return _each(rig, "baseline", asking, tables)
+        timings = _each(rig, "baseline, gzip" if gzip else "baseline", asking, tables)
+    if gzip and any(timing.size >= timing.plain_size for timing in timings.values()):
+        raise BenchError("The baseline did not compress its response. Build bench-baseline again.")
+    return timings
 
 
 def _reference(rig, jars, tables):

@@ -1,0 +1,124 @@
+"""This module holds the published report's account of how each figure is measured."""
+
+INTRODUCTION = """\
+# Benchmark
+
+`python -m bench.publish` writes this page from the results of `make bench`. Every figure comes from release builds of
+the functions on one machine, which they share with MinIO for S3, dynoxide for DynamoDB and the benchmark itself.
+Nothing was measured on AWS.
+
+The benchmark plays Lambda's Runtime API, so no gateway is in the figures. A time runs from handing a function its event
+to the last byte of the response. It is the median of the runs that fit a second, of at least three, or of fewer where
+they take over 15 seconds together. Each kind of answer is checked once, and every timed run must match it in status and
+length. A *warm* request finds its table in the cache and in the process's memory.
+
+A table's log is a checkpoint in random order and one small commit, with random file names and 1,000 files to a
+partition. Its data files do not exist unless a section reads them. A stand-in for STS issues session tokens of 1,100
+characters."""
+
+RUNNING = """\
+## Running it
+
+The benchmark needs Linux and a quiet machine. It generates its inputs once, into `~/.cache/headgate/bench`.
+
+```sh
+make bench                                       # every section, into .local/bench/report.md
+make bench ARGS="rewriting iceberg"              # these sections again
+make bench ARGS="--largest 10000 --file-mib 8"   # a quick trial, which cannot be published
+PYTHONPATH=infra:tests ~/.cache/headgate/venv/bin/python -m bench.publish
+```
+
+To compare two builds, keep the functions from `make bench` on the earlier commit:
+
+```sh
+cp -rL ~/.cache/headgate/target/lambda /tmp/before
+make bench ARGS="--before /tmp/before --largest 100000 --file-mib 128"
+```
+
+The builds take turns request by request, each with its own storage. `.local/bench/comparison.md` gives each time and
+peak memory for both, and marks those that are more than 10% worse. First reads are timed once, so repeat a marked
+section before you believe it."""
+
+# The title and the method of each section, and of the table of memory.
+SECTIONS = {
+    "listing": (
+        "A whole listing",
+        "The section `listing` asks for all of a table's files. Clients request gzip by default. For each request, the "
+        "baseline runs a Delta kernel scan, the AWS SDK's presigner and `serde_json`. It compresses in one stream, "
+        "with the library and level that Headgate uses on every core. The reference server is measured if it can be "
+        "had from Maven Central, or from the jars in `REFERENCE_CLASSPATH`.",
+    ),
+    "signing": (
+        "Signing",
+        "The section `signing` times one URL against the least that a signature can cost, which is SHA-256 over the "
+        "bytes that it must hash.",
+    ),
+    "compression": ("Bytes on the wire", "The section `compression` divides a response's size by its files."),
+    "million": (
+        "A million files",
+        "The section `million` lists the largest table in one response, under the template's size limit. It gives the "
+        "function's peak memory, and the time of the Python client's `list_files_in_table`.",
+    ),
+    "selection": (
+        "Selecting files",
+        "The section `selection` sends hints that select 1,000 files of the largest table. It compares the time with "
+        "that of a whole table of 1,000 files, and the bytes that a new process reads with those of the whole cache.",
+    ),
+    "commit": (
+        "After a commit",
+        "The section `commit` repeats that selection after a commit that replaces three files, against the same "
+        "request on an empty cache.",
+    ),
+    "backfill": (
+        "One large commit",
+        "The section `backfill` times the first read of a table whose files are all in one JSON commit, against the "
+        "same files in a checkpoint, and gives its peak memory.",
+    ),
+    "calls": (
+        "Calls and cost",
+        "The section `calls` counts a warm request's calls to AWS, times it with each call delayed, and models its "
+        "time and cost on AWS.",
+    ),
+    "metadata": (
+        "Version and metadata",
+        "The section `metadata` times these requests on the largest table, against a table of 100 files.",
+    ),
+    "startup": (
+        "Start-up",
+        "The section `startup` times each function from its spawning to its first poll. `bench-empty` is an empty "
+        "function with the same AWS clients.",
+    ),
+    "scaling": (
+        "Time by size",
+        "The section `scaling` lists whole tables of each size. A million files no longer fit a process's memory "
+        "cache, so each request fetches their list from storage.",
+    ),
+    "rewriting": (
+        "Rewriting",
+        "The section `rewriting` copies one file of eight columns, under a row filter that keeps half the rows and a "
+        "mask on one column. Headgate is timed from the query to its answer, which includes the job, the download, "
+        "the upload and polling. DuckDB's time is that of its `COPY` statement alone. Both use every core and the "
+        "same MinIO, and write Snappy. They take turns, and their rows must be equal.",
+    ),
+    "restricted": (
+        "Restricted tables",
+        "The section `restricted` queries tables of small files under that policy, against the same tables without "
+        "it. The files are one Parquet file under many keys, and each is fetched with a request of its own.",
+    ),
+    "smallest": (
+        "The smallest functions",
+        "The section `smallest` gives the peak memory of functions that are told that they have 512 MB. Nothing "
+        "enforces that size.",
+    ),
+    "iceberg": (
+        "Iceberg",
+        "The section `iceberg` compares a warm `loadTable` of 100,000 files with one of 100. It then compares the "
+        "first load after an append with the first conversion, which runs once from an empty cache and is asked for "
+        "again after each 503. The files are one Parquet file of one row under many keys.",
+    ),
+    "memory": (
+        "Memory",
+        "This is each process's peak resident size in any section, without its temporary disk. Lambda gives a function "
+        "one core for each 1,769 MB, so the template gives those that list or rewrite files far more than their peak.",
+    ),
+}
