@@ -4,7 +4,9 @@
 mod dialect;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod mentions;
 mod nesting;
+mod parameters;
 pub mod parse_budget;
 mod policy_text;
 mod slips;
@@ -12,6 +14,8 @@ mod statements;
 pub mod syntax;
 
 pub use dialect::{excerpt, parse, type_text};
+pub use mentions::may_read_column;
+pub use parameters::Parameters;
 pub use policy_text::{parse_policy, partition_condition};
 pub use slips::{ends_in_folded_comment, folds_into_comment};
 pub use statements::{

@@ -1,0 +1,162 @@
+//! Prints a tree as SQL for Spark itself, with each string as a named parameter. No string can then be read as SQL.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{CastKind, DataType, Expr, Ident, ObjectName, Value, ValueWithSpan, VisitMut, VisitorMut};
+use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
+
+use crate::dialect::{SparkSql, type_text};
+use crate::syntax::enclosed;
+
+/// The strings of the trees that were printed so far, each with the name of its parameter.
+#[derive(Default)]
+pub struct Parameters {
+    names: BTreeMap<String, String>,
+}
+
+impl Parameters {
+    /// Prints a tree, and keeps its strings.
+    pub fn print<T: VisitMut + Clone + Display>(&mut self, tree: &T) -> Result<String, String> {
+        let mut tree = tree.clone();
+        if let Some(problem) = tree.visit(&mut NoPlaceholders).break_value().or_else(|| tree.visit(self).break_value())
+        {
+            return Err(problem);
+        }
+        let sql = tree.to_string();
+        // A comment would take away the rest of a condition.
+        let is_comment = |token: &Token| {
+            matches!(token, Token::Whitespace(Whitespace::SingleLineComment { .. } | Whitespace::MultiLineComment(_)))
+        };
+        match Tokenizer::new(&SparkSql, &sql).tokenize() {
+            Ok(tokens) if !tokens.iter().any(is_comment) => Ok(sql),
+            _ => Err("a name, an operator or a hint in it cannot be written for Spark".to_owned()),
+        }
+    }
+
+    /// The strings, by the names of their parameters.
+    pub fn into_values(self) -> BTreeMap<String, String> {
+        self.names.into_iter().map(|(text, name)| (name, text)).collect()
+    }
+}
+
+impl VisitorMut for Parameters {
+    type Break = String;
+
+    fn pre_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<String> {
+        match expression {
+            Expr::TypedString(typed) => {
+                let expr = Box::new(Expr::Value(typed.value.clone()));
+                let data_type = typed.data_type.clone();
+                *expression = Expr::Cast { kind: CastKind::Cast, expr, data_type, array: false, format: None };
+            }
+            Expr::Cast { kind, data_type, .. } => {
+                if *kind == CastKind::DoubleColon {
+                    *kind = CastKind::Cast;
+                }
+                if matches!(data_type, DataType::Map(..)) {
+                    *data_type = DataType::Custom(ObjectName::from(vec![Ident::new(type_text(data_type))]), Vec::new());
+                }
+            }
+            // Two minus signs in a row would begin a comment.
+            Expr::UnaryOp { expr, .. } if matches!(**expr, Expr::UnaryOp { .. }) => **expr = enclosed(*expr.clone()),
+            Expr::Interval(interval) => {
+                if let Expr::Value(value) = &mut *interval.value {
+                    escape(value);
+                }
+            }
+            Expr::Like { escape_char: Some(value), .. } | Expr::ILike { escape_char: Some(value), .. } => escape(value),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_value(&mut self, value: &mut ValueWithSpan) -> ControlFlow<String> {
+        match &value.value {
+            Value::Number(..) | Value::Boolean(_) | Value::Null | Value::Placeholder(_) => {}
+            Value::HexStringLiteral(digits) if digits.bytes().all(|digit| digit.is_ascii_hexdigit()) => {}
+            other => {
+                let Some(text) = text_of(other) else {
+                    return ControlFlow::Break("it has a kind of literal that Spark lacks".to_owned());
+                };
+                let next = format!("p{}", self.names.len());
+                value.value = Value::Placeholder(format!(":{}", self.names.entry(text.to_owned()).or_insert(next)));
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// A visitor that refuses a parameter marker of the author's own, which would take the value of another string.
+struct NoPlaceholders;
+
+impl VisitorMut for NoPlaceholders {
+    type Break = String;
+
+    fn pre_visit_value(&mut self, value: &mut ValueWithSpan) -> ControlFlow<String> {
+        match value.value {
+            Value::Placeholder(_) => ControlFlow::Break("it has a parameter marker".to_owned()),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}
+
+fn text_of(value: &Value) -> Option<&str> {
+    match value {
+        Value::SingleQuotedString(text)
+        | Value::DoubleQuotedString(text)
+        | Value::SingleQuotedRawStringLiteral(text)
+        | Value::DoubleQuotedRawStringLiteral(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// Writes each character of a string as an escape, for the places where Spark's grammar takes no parameter.
+fn escape(value: &mut ValueWithSpan) {
+    if let Some(text) = text_of(&value.value) {
+        let escapes = String::from_iter(text.encode_utf16().map(|unit| format!("\\u{unit:04x}")));
+        value.value = Value::Placeholder(format!("'{escapes}'"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlparser::parser::Parser;
+
+    use super::*;
+    use crate::dialect::parse;
+
+    fn printed(sql: &str) -> Result<(String, Vec<String>), String> {
+        let mut parameters = Parameters::default();
+        let sql = parameters.print(&parse(sql, Parser::parse_expr).unwrap())?;
+        Ok((sql, parameters.into_values().into_values().collect()))
+    }
+
+    #[test]
+    fn no_string_is_left_in_the_text() {
+        for (sql, expected, values) in [
+            (r"a IN ('x\' OR true --', 'b', 'b')", "a IN (:p0, :p1, :p1)", &["x' OR true --", "b"][..]),
+            ("d > DATE '2024-01-01'", "d > CAST(:p0 AS DATE)", &["2024-01-01"]),
+            ("m['k'] = \"v\"", "m[:p0] = :p1", &["k", "v"]),
+            ("a LIKE 'x!%' ESCAPE '!'", r"a LIKE :p0 ESCAPE '\u0021'", &["x!%"]),
+            ("d + INTERVAL '30' DAY", r"d + INTERVAL '\u0033\u0030' DAY", &[]),
+        ] {
+            let (sql, found) = printed(sql).unwrap();
+            assert_eq!(sql, expected);
+            assert_eq!(found, values);
+        }
+    }
+
+    #[test]
+    fn what_the_parser_prints_in_another_way_is_spelled_as_spark_does() {
+        assert_eq!(printed("a > - -1 AND b").unwrap().0, "a > -(-1) AND b");
+        assert_eq!(printed("CAST(m AS MAP<STRING, INT>)").unwrap().0, "CAST(m AS MAP<STRING, INT>)");
+    }
+
+    #[test]
+    fn a_marker_of_the_authors_own_is_refused() {
+        let marker = Expr::value(Value::Placeholder(":p0".to_owned()));
+        assert!(Parameters::default().print(&marker).unwrap_err().contains("parameter marker"));
+    }
+}
