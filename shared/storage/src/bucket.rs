@@ -22,12 +22,12 @@ use crate::encryption::{kms_key_of, region_of, under_key, with_key_remedy};
 use crate::s3_errors::{failure, read_failure, status};
 
 /// The size of each range in which a large object is downloaded.
-const RANGE_BYTES: u64 = 16 << 20;
+pub(crate) const RANGE_BYTES: u64 = 16 << 20;
 /// The most memory that is reserved for a body on the strength of its stated length.
 const LARGEST_RESERVED: usize = 1 << 30;
 /// The first read of a Parquet footer takes this many bytes, which mostly hold all of it.
 const TAIL_BYTES: usize = 32 << 10;
-const RANGES_IN_FLIGHT: usize = 4;
+pub(crate) const RANGES_IN_FLIGHT: usize = 4;
 const LONGEST_UPLOAD: Duration = Duration::from_secs(600);
 
 /// One bucket, with a client for its region.

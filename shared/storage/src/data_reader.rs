@@ -1,5 +1,6 @@
 //! Reading a table's data files and deletion vectors, from its own locations only.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -12,6 +13,7 @@ use roaring::RoaringTreemap;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::bucket::Bucket;
+use crate::partial_download::FileParts;
 use crate::storage::Storage;
 
 /// The most of a file that its download holds in memory: a few ranges at a time.
@@ -59,6 +61,23 @@ impl DataReader<'_> {
         let (bucket, key) = self.locate(&file.path)?;
         let _permit = reserve_memory(file.size.min(DOWNLOAD_BYTES)).await?;
         Ok(bucket.download(&key, to).await?.ok_or_else(|| missing_file(&key))?.kms_key)
+    }
+
+    /// Reads a file's footer, from which `choose` picks the ranges that are to be downloaded.
+    pub async fn choose_parts(
+        self,
+        file: &DataFile,
+        choose: impl FnOnce(&ParquetMetaData) -> Vec<Range<u64>>,
+    ) -> Result<FileParts> {
+        let (bucket, key) = self.locate(&file.path)?;
+        bucket.choose_parts(&key, choose).await
+    }
+
+    /// Writes parts of a file to the local disk, each at its own offset, and returns its KMS key if it has one.
+    pub async fn download_parts(self, file: &DataFile, parts: &FileParts, to: &Path) -> Result<Option<KmsKey>> {
+        let (bucket, key) = self.locate(&file.path)?;
+        let _permit = reserve_memory(parts.bytes().min(DOWNLOAD_BYTES)).await?;
+        bucket.download_parts(&key, parts, to).await
     }
 
     /// Finds a file's KMS key, if it has one, by reading its first byte.
