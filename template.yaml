@@ -89,6 +89,29 @@ Parameters:
     Description: >-
       The most whole GiB of one table's files that are copied for one policy, where a client would otherwise get deleted data
       or wrong rows. Past it the client is refused, unless the table is shared WITH COMPATIBLE COPIES. 0 never copies unasked
+  LargeViews:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether views that outgrow the worker run on Spark on EMR Serverless, which costs money only while a job runs
+  LargeViewCpus:
+    Type: String
+    Default: "64"
+    AllowedPattern: "1[6-9]|[2-9][0-9]|[1-9][0-9]{2,3}"
+    ConstraintDescription: must be a whole number from 16 to 9999
+    Description: With LargeViews, the most vCPUs of all Spark jobs together. Two jobs run at a time, each with up to half
+  LargeViewIntervalMinutes:
+    Type: String
+    Default: "60"
+    AllowedPattern: "0|[1-9][0-9]{0,3}"
+    ConstraintDescription: must be a whole number from 0 to 9999
+    Description: With LargeViews, the least time from the end of a view's Spark job to the start of its next
+  LargeViewTimeoutMinutes:
+    Type: String
+    Default: "240"
+    AllowedPattern: "[1-9][0-9]{1,2}"
+    ConstraintDescription: must be a whole number from 10 to 999
+    Description: With LargeViews, the longest time for which one Spark job runs
   ThrottleRate:
     Type: Number
     Default: 200
@@ -143,6 +166,11 @@ Rules:
     Assertions:
       - Assert: !And [!Not [!Equals [!Ref S3Secret, ""]], !Not [!Equals [!Ref S3WorkBucket, ""]]]
         AssertDescription: S3Endpoint needs S3Secret and S3WorkBucket
+  SparkReadsS3:
+    RuleCondition: !Equals [!Ref LargeViews, "true"]
+    Assertions:
+      - Assert: !Equals [!Ref S3Endpoint, ""]
+        AssertDescription: LargeViews does not work with S3Endpoint
   TopicHasAlarms:
     RuleCondition: !Not [!Equals [!Ref AlarmTopicArn, ""]]
     Assertions:
@@ -165,6 +193,7 @@ Conditions:
   HasIcebergPrefixes: !Not [!Equals [!Join ["", !Ref IcebergPrefixes], ""]]
   HasIcebergPrefixesInS3: !And [!Condition HasIcebergPrefixes, !Condition InS3]
   WarmsOnCommit: !Equals [!Ref WarmOnCommit, "true"]
+  HasLargeViews: !Equals [!Ref LargeViews, "true"]
   IsDualStack: !Equals [!Ref DualStack, "true"]
   HasDataKeys: !Not [!Equals [!Join ["", !Ref DataKeys], ""]]
 
@@ -718,6 +747,11 @@ Resources:
           HEADGATE_AUDIT_BUCKET: !Ref AuditBucket
           HEADGATE_AUDIT_RETENTION_DAYS: !Ref AuditRetentionDays
           HEADGATE_JOB_WORKERS: !Ref JobWorkers
+          HEADGATE_SPARK_APPLICATION: !If [HasLargeViews, !GetAtt SparkApplication.ApplicationId, ""]
+          HEADGATE_SPARK_ROLE_ARN: !If [HasLargeViews, !GetAtt SparkRole.Arn, ""]
+          HEADGATE_SPARK_CPUS: !Ref LargeViewCpus
+          HEADGATE_SPARK_INTERVAL_MINUTES: !Ref LargeViewIntervalMinutes
+          HEADGATE_SPARK_TIMEOUT_MINUTES: !Ref LargeViewTimeoutMinutes
           HEADGATE_ICEBERG_PREFIXES: !Join [",", !Ref IcebergPrefixes]
       Events:
         RollAudit:
@@ -776,6 +810,109 @@ Resources:
       Principal: events.amazonaws.com
       SourceArn: !GetAtt CommitRule.Arn
 
+  # Large views
+
+  # With no initial capacity, only the workers of a running job cost money.
+  SparkApplication:
+    Type: AWS::EMRServerless::Application
+    Condition: HasLargeViews
+    Properties:
+      Type: SPARK
+      # This release has Spark 3.5 and Delta Lake 3.3, whose classes the job's script calls.
+      ReleaseLabel: emr-7.13.0
+      AutoStartConfiguration: { Enabled: true }
+      AutoStopConfiguration: { Enabled: true, IdleTimeoutMinutes: 1 }
+      # CloudFormation cannot multiply, so the memory is ten times the vCPUs. Jobs take four times, and the vCPUs are the cap.
+      MaximumCapacity: { Cpu: !Sub "${LargeViewCpus} vCPU", Memory: !Sub "${LargeViewCpus}0 GB" }
+      # The worker counts on both numbers.
+      SchedulerConfiguration: { MaxConcurrentRuns: 2, QueueTimeoutMinutes: 360 }
+
+  SparkRole:
+    Type: AWS::IAM::Role
+    Condition: HasLargeViews
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal: { Service: emr-serverless.amazonaws.com }
+            Condition:
+              StringEquals: { "aws:SourceAccount": !Ref AWS::AccountId }
+      Policies:
+        - PolicyName: ComputeViews
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Split
+                  - ","
+                  - !Sub ["arn:*:s3:::${Names}/*", { Names: !Join ["/*,arn:*:s3:::", !Ref DataBuckets] }]
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !Split
+                  - ","
+                  - !Sub ["arn:*:s3:::${Names}", { Names: !Join [",arn:*:s3:::", !Ref DataBuckets] }]
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub ${WorkBucket.Arn}/ledgers/spark/inputs/*
+              - Effect: Allow
+                Action: ["s3:ListBucket", "s3:ListBucketMultipartUploads"]
+                Resource: !GetAtt WorkBucket.Arn
+              - Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"]
+                Resource: [!Sub "${WorkBucket.Arn}/copies/*.spark*", !Sub "${WorkBucket.Arn}/iceberg/*.spark*"]
+              - !If
+                - HasDataKeys
+                - { Effect: Allow, Action: ["kms:Decrypt", "kms:GenerateDataKey"], Resource: !Ref DataKeys }
+                - !Ref AWS::NoValue
+
+  RunSparkPolicy:
+    Type: AWS::IAM::Policy
+    Condition: HasLargeViews
+    Properties:
+      PolicyName: RunSpark
+      Roles: [!Ref WorkerFunctionRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: emr-serverless:StartJobRun
+            Resource: !GetAtt SparkApplication.Arn
+          - Effect: Allow
+            Action: ["emr-serverless:GetJobRun", "emr-serverless:CancelJobRun"]
+            Resource: !Sub ${SparkApplication.Arn}/jobruns/*
+          # Only EMR Serverless can assume this role.
+          - Effect: Allow
+            Action: iam:PassRole
+            Resource: !GetAtt SparkRole.Arn
+
+  SparkJobRule:
+    Type: AWS::Events::Rule
+    Condition: HasLargeViews
+    Properties:
+      EventPattern:
+        source: [aws.emr-serverless]
+        detail-type: [EMR Serverless Job Run State Change]
+        detail:
+          applicationId: [!GetAtt SparkApplication.ApplicationId]
+          state: [SUCCESS, FAILED, CANCELLED]
+      Targets:
+        - Id: Worker
+          Arn: !GetAtt WorkerFunction.Arn
+          RetryPolicy: { MaximumEventAgeInSeconds: 900 }
+          Input: '{"spark_job_ended": true}'
+
+  SparkJobRulePermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasLargeViews
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref WorkerFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt SparkJobRule.Arn
+
   # Storage
 
   CatalogTable:
@@ -832,6 +969,9 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - { Status: Enabled, Prefix: snapshots/, ExpirationInDays: 8 }
+          # These two take what a worker or a Spark job leaves when it is cut off. No job lasts a day.
+          - { Status: Enabled, Prefix: ledgers/spark/inputs/, ExpirationInDays: 3 }
+          - { Status: Enabled, AbortIncompleteMultipartUpload: { DaysAfterInitiation: 2 } }
 
   AuditBucket:
     Type: AWS::S3::Bucket

@@ -57,11 +57,13 @@ def _default(number: int | dict[str, Any]) -> int:
     return _default(number["Fn::If"][2] if "Fn::If" in number else load()["Parameters"][number["Ref"]]["Default"])
 
 
-def _local_variable(name: str, value: dict[str, Any]) -> tuple[str, str]:
+def _local_variable(name: str, value: Any) -> tuple[str, str]:
     if name == "HEADGATE_SIGNING_KEY_ARN":
         return "HEADGATE_SIGNING_KEY", SIGNING_KEY
     # With the default parameters, every condition is false.
     value = value["Fn::If"][2] if "Fn::If" in value else value
+    if isinstance(value, str):
+        return name, value
     value = value["Fn::Join"][1] if "Fn::Join" in value else value
     source = value["Ref"] if "Ref" in value else value["Fn::GetAtt"][0]
     return name, RESOURCES[source] if source in RESOURCES else str(load()["Parameters"][source]["Default"])

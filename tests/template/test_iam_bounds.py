@@ -106,7 +106,7 @@ def size(document):
     return len(text) + 200 * (text.count(".Arn") + text.count("SigningKey"))
 
 
-@pytest.mark.parametrize("store", [{}, STORE], ids=["s3", "store"])
+@pytest.mark.parametrize("store", [{}, STORE, {"LargeViews": "true"}], ids=["s3", "store", "spark"])
 def test_the_roles_fit_iams_quotas_with_twenty_buckets_of_the_longest_names(store):
     buckets = [f"{number:063}" for number in range(20)]
     stack = stack_with(

@@ -158,9 +158,7 @@ def test_what_cannot_be_rebuilt_is_retained_and_the_cache_expires():
 
 
 def test_commits_in_the_data_buckets_reach_the_worker_only_when_that_is_asked_for():
-    [(name, rule)] = [
-        each for each in resources("AWS::Events::Rule").items() if "EventPattern" in each[1]["Properties"]
-    ]
+    [(name, rule)] = [each for each in resources("AWS::Events::Rule").items() if "aws.s3" in json.dumps(each[1])]
     grants = resources("AWS::Lambda::Permission").values()
     [grant] = [each for each in grants if each["Properties"].get("SourceArn") == {"Fn::GetAtt": [name, "Arn"]}]
     assert grant["Condition"] == rule["Condition"]

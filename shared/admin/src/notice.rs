@@ -1,6 +1,7 @@
 //! This module defines the warnings and notes that an operation gives while it runs.
 
 use anyhow::Error;
+use chrono::{DateTime, Utc};
 use headgate_model::records::Export;
 use headgate_model::{InvalidLocation, InvalidName, Name, TableName};
 
@@ -20,6 +21,8 @@ pub enum OperatorNotice {
     IcebergExportsNotReviewed(Error),
     /// After a purge, the worker was not asked to write the pointers of Iceberg exports again.
     PointersNotRestored(Error),
+    /// A preview shows the result of the Spark job that was submitted at this time, and computes nothing itself.
+    RowsFromSpark { submitted_at: DateTime<Utc> },
     /// Discovery left out a table because its path has an empty part.
     LocationWithEmptyPart(String),
     /// Discovery left out a table because its location cannot be registered.

@@ -1,16 +1,22 @@
 //! This module computes, on the operator's machine, the rows that a recipient would read.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail};
+use chrono::SecondsFormat;
+use headgate_api::TableAccess;
 use headgate_catalog::ResourcePath;
 use headgate_core::Content;
-use headgate_model::{AuditRecord, Name};
+use headgate_model::{ApiError, AuditRecord, Name};
 use headgate_rewrite::read_written;
+use headgate_worker::{SparkPreview, is_too_large, preview_spark_result};
 
 use crate::access::authorize;
 use crate::deployment::Deployment;
 use crate::error::for_operator;
 use crate::file_report::{FileReport, report_for_recipient};
-use crate::inspect::ClientKind;
+use crate::inspect::{ClientKind, PreviewFiles};
+use crate::notice::OperatorNotice;
 use crate::select::{JsonRows, rows_of};
 
 /// A `TablePreview` holds the first rows of a shared table, under a recipient's restrictions, filters and masks.
@@ -40,7 +46,10 @@ pub async fn preview(
         deployment.inspector.preview(&content, limit as u64, folder.path(), deployment.settings.view_bytes).await
     }
     .await;
-    let written = written.map_err(for_operator).with_context(|| format!("{recipient} would be refused"))?;
+    let written = match written {
+        Err(error) if is_too_large(&error) => rows_from_spark(deployment, &access, limit, folder.path(), error).await?,
+        written => written.map_err(for_operator).with_context(|| format!("{recipient} would be refused"))?,
+    };
 
     let shared = access.shared();
     let record = AuditRecord {
@@ -55,6 +64,33 @@ pub async fn preview(
         columns: written.fields.into_iter().map(|field| field.name).collect(),
         files,
     })
+}
+
+/// Reads the first rows that Spark last computed for a view that is too large for this machine, or says why there are none.
+async fn rows_from_spark(
+    deployment: &Deployment,
+    access: &TableAccess,
+    limit: usize,
+    folder: &Path,
+    too_large: ApiError,
+) -> Result<PreviewFiles> {
+    let size = format!("the view is past the size limit for a preview ({})", too_large.cause.unwrap_or_default());
+    let view = deployment.resolver.resolve(access.clone()).await.map_err(for_operator)?;
+    match preview_spark_result(&deployment.resolver, &view, limit, folder).await.map_err(for_operator)? {
+        SparkPreview::Rows { rows, submitted_at } => {
+            deployment.notify(OperatorNotice::RowsFromSpark { submitted_at });
+            Ok(PreviewFiles { fields: rows.fields, files: rows.files })
+        }
+        SparkPreview::Going { submitted_at } => {
+            let since = submitted_at.to_rfc3339_opts(SecondsFormat::Secs, true);
+            bail!("{size}. A Spark job has been computing it since {since}; run this again when that has ended")
+        }
+        SparkPreview::Failed(failure) => Err(for_operator(failure).context(format!("{size}, and its last job failed"))),
+        SparkPreview::NoResult => bail!(
+            "{size}, and Spark has no result of it. Recipients are refused unless the stack has LargeViews=true. \
+             If it has, headgate warm starts a job, whose rows this then shows"
+        ),
+    }
 }
 
 /// If every client is refused, returns the message for Spark, which needs the least.

@@ -39,8 +39,8 @@ pub fn describe_sdk_error<E: std::error::Error + ProvideErrorMetadata>(error: &E
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-/// Whether an error of DynamoDB, Lambda or Secrets Manager is permanent. The HTTP status does not tell, since
-/// throttling is a 400 too.
+/// Whether an error of DynamoDB, Lambda, Secrets Manager or EMR Serverless is permanent. The HTTP status does not tell,
+/// since throttling is a 400 too.
 pub fn is_refusal(error: &impl ProvideErrorMetadata) -> bool {
     let permanent =
         ["AccessDenied", "UnrecognizedClient", "ResourceNotFound", "Validation", "InvalidRequest", "DecryptionFailure"];

@@ -27,6 +27,6 @@ pub use name::{InvalidName, Name, SharedName, TableName};
 pub use options::{OptionChange, SharingOptions};
 pub use policy::{AppliedFunction, ColumnRef, Parameter, Restriction, TablePolicy};
 pub use recipient::{Authentication, IpFilter, LONGEST_TOKEN_LIFETIME, RecipientSettings, Setting, check_lifetime};
-pub use settings::{JobLimits, RequiredSetting, ResponseLimits, Settings, SigningKey, StorageSettings};
+pub use settings::{JobLimits, RequiredSetting, ResponseLimits, Settings, SigningKey, SparkSettings, StorageSettings};
 pub use tasks::{compute, cores, detach, task_failed};
 pub use token::{BearerToken, TokenHash, random_text};

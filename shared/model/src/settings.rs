@@ -36,6 +36,8 @@ pub struct Settings {
     /// The name of the function that runs jobs.
     pub worker_function: Option<String>,
     pub jobs: JobLimits,
+    /// Where views run that are too large for the worker, if the deployment has such a place.
+    pub spark: Option<SparkSettings>,
     /// The most bytes of a table's files that are copied for one policy without the provider having asked for copies.
     pub copy_limit: u64,
 }
@@ -95,6 +97,20 @@ pub struct JobLimits {
     pub view_bytes: u64,
 }
 
+/// The application on EMR Serverless that computes large views, and the limits on its jobs.
+#[derive(Clone)]
+pub struct SparkSettings {
+    pub application: String,
+    /// The ARN of the role that the jobs have.
+    pub role: RequiredSetting,
+    /// The most vCPUs of all jobs together.
+    pub cpus: u32,
+    /// The least time from the end of a view's job to the start of its next.
+    pub interval: TimeDelta,
+    /// The longest time for which a job runs.
+    pub timeout: TimeDelta,
+}
+
 /// A setting without a default. Only the processes that use it need to have it.
 #[derive(Clone)]
 pub struct RequiredSetting {
@@ -129,6 +145,18 @@ impl Variables {
 
     fn seconds(&self, name: &'static str, default: u16) -> Result<Duration> {
         Ok(Duration::from_secs(self.number(name, default)?.into()))
+    }
+
+    fn spark(&self) -> Result<Option<SparkSettings>> {
+        let Some(application) = self.optional("HEADGATE_SPARK_APPLICATION") else { return Ok(None) };
+        let minutes = |name, default: u16| Result::Ok(TimeDelta::minutes(self.number(name, default)?.into()));
+        Ok(Some(SparkSettings {
+            application,
+            role: self.required("HEADGATE_SPARK_ROLE_ARN"),
+            cpus: self.number("HEADGATE_SPARK_CPUS", 64)?,
+            interval: minutes("HEADGATE_SPARK_INTERVAL_MINUTES", 60)?,
+            timeout: minutes("HEADGATE_SPARK_TIMEOUT_MINUTES", 240)?,
+        }))
     }
 }
 
@@ -187,6 +215,7 @@ impl Settings {
                 workers: variables.number("HEADGATE_JOB_WORKERS", 1)?,
                 view_bytes: variables.number("HEADGATE_VIEW_BYTES", LARGEST_VIEW)?,
             },
+            spark: variables.spark()?,
         })
     }
 }

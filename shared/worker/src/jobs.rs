@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use futures::{FutureExt, TryStreamExt};
 use headgate_catalog::{JobQueue, Wait};
-use headgate_core::{IcebergTable, PageBounds, Principal, QueryPlanner, ResolvedTable, Resolver, Task, Work};
+use headgate_core::{
+    IcebergTable, PageBounds, Principal, QueryPlanner, ResolvedTable, Resolver, Task, Work, is_still_computing,
+};
 use headgate_model::metrics::Metric;
 use headgate_model::{ErrorKind, Result, metrics};
 use headgate_table::StatsDetail;
@@ -34,7 +36,8 @@ impl JobExecutor {
             self.queue.run_claimed(&claimed, &wait.progress, self.execute(&principal, &work, &wait).boxed()).await;
 
         let failure = outcome.as_ref().err();
-        let has_failed = failure.is_some_and(|error| error.kind.is_servers_fault());
+        let waits_for_spark = failure.is_some_and(is_still_computing);
+        let has_failed = !waits_for_spark && failure.is_some_and(|error| error.kind.is_servers_fault());
         metrics::record(&[
             (Metric::JobAge, claimed.job.age().as_seconds_f64()),
             (Metric::FailedJobs, has_failed.into()),
@@ -44,6 +47,9 @@ impl JobExecutor {
         }
         tracing::info!(done = outcome.is_ok(), error = failure.map(ToString::to_string), "a job ended");
 
+        if matches!(work, Work::Query(_)) && waits_for_spark {
+            return self.queue.postpone(&claimed).await;
+        }
         // After a transient fault an async query stays pending, and is started again when its lease lapses.
         if matches!(work, Work::Query(_)) && failure.is_some_and(|error| error.kind == ErrorKind::Unavailable) {
             return outcome;

@@ -9,12 +9,16 @@ mod jobs;
 mod lineage;
 mod objects;
 mod scratch;
+mod spark;
+mod view_result;
+mod view_sources;
 mod warm;
 mod worker;
 
 pub use collect::{Purged, purge};
 pub use copies::{FileJudge, Judgement, SourceFile};
-pub use copies::{compute_view, stage};
+pub use copies::{compute_view, is_too_large, stage};
 pub use iceberg::FOOTERS_IN_FLIGHT;
 pub use scratch::clear_leftovers;
+pub use spark::{SparkPreview, preview_spark_result};
 pub use worker::{Event, Worker};

@@ -36,3 +36,10 @@ pub async fn delete_named(index: &CopyIndex, objects: &[FolderObject], names: &H
 pub async fn delete_all(bucket: &Bucket, keys: Vec<String>) -> Result<()> {
     stream::iter(keys).map(|key| bucket.delete(key)).buffer_unordered(CALLS_IN_FLIGHT).try_collect().await
 }
+
+/// Deletes every object under a prefix, and returns how many there were.
+pub async fn delete_under(bucket: &Bucket, prefix: &str) -> Result<u64> {
+    let keys: Vec<_> = bucket.list(prefix).map_ok(|(key, _)| key).try_collect().await?;
+    let count = keys.len() as u64;
+    delete_all(bucket, keys).await.map(|()| count)
+}

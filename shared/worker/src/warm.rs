@@ -6,7 +6,9 @@ use std::sync::Arc;
 use headgate_api::TableAccess;
 use headgate_catalog::Wait;
 use headgate_core::clients::python;
-use headgate_core::{Audience, QueryPlanner, ResolvedTable, Resolver, SharingClient, newest_conversion};
+use headgate_core::{
+    Audience, QueryPlanner, ResolvedTable, Resolver, SharingClient, is_still_computing, newest_conversion,
+};
 use headgate_model::{ErrorKind, Prefix, Result};
 use headgate_protocol::Client;
 use headgate_protocol::capabilities::Capabilities;
@@ -87,7 +89,7 @@ impl Warmer {
                 Ok(table) if warmed.insert((table.copies().folder, clauses)) => self.warm(&table, &worker_wait()).await,
                 resolved => resolved.map(drop),
             };
-            if let Err(error) = outcome {
+            if let Some(error) = outcome.err().filter(|error| !is_still_computing(error)) {
                 tracing::warn!(%error, recipient, "copies were not prepared");
             }
         }
@@ -96,6 +98,15 @@ impl Warmer {
     /// Prepares the latest version for Spark, for the Python client and for Iceberg engines. Copies that only a client
     /// without table features or PyIceberg needs wait for its first request, unless the provider has asked for them.
     pub async fn warm(&self, table: &Arc<ResolvedTable>, wait: &Wait) -> Result<()> {
+        match self.warm_for_sharing_clients(table, wait).await {
+            // Iceberg engines get the result of another Spark job, which need not wait for this one.
+            Err(error) if is_still_computing(&error) => self.warm_for_iceberg(table, wait).await.and(Err(error)),
+            Err(error) => Err(error),
+            Ok(()) => self.warm_for_iceberg(table, wait).await,
+        }
+    }
+
+    async fn warm_for_sharing_clients(&self, table: &Arc<ResolvedTable>, wait: &Wait) -> Result<()> {
         let options = table.access().options();
         let spark = SharingClient { client: Client::Spark, capabilities: &TableFeatures::full_capabilities() };
         self.planner.files.snapshot(table, None, None, spark, wait).await?;
@@ -109,6 +120,11 @@ impl Warmer {
                 _ => {}
             }
         }
+        Ok(())
+    }
+
+    async fn warm_for_iceberg(&self, table: &Arc<ResolvedTable>, wait: &Wait) -> Result<()> {
+        let options = table.access().options();
         for audience in Audience::BOTH.into_iter().filter(|_| options.iceberg) {
             let table = self.resolver.resolve_for_iceberg(table.access().clone(), audience).await?;
             let is_wanted = audience.is_default()

@@ -15,6 +15,7 @@ use crate::collect::Collector;
 use crate::copies::{AssistEvent, Copier};
 use crate::iceberg::Converter;
 use crate::jobs::JobExecutor;
+use crate::spark::SparkRunner;
 use crate::warm::{ObjectCreated, Warmer};
 
 /// An invocation of the worker.
@@ -34,6 +35,8 @@ pub enum Event {
     /// The schedule asks for the pointers of Iceberg exports to be brought up to date, and for the Iceberg files to be
     /// deleted whose retirement is due within this many seconds.
     FollowTables { follow_tables_and_retire_within_seconds: u32 },
+    /// A Spark job has ended. The event does not say which, so the worker looks at all that were going.
+    SparkJobEnded { spark_job_ended: bool },
 }
 
 /// The worker's parts, which it builds at its cold start.
@@ -41,6 +44,7 @@ pub struct Worker {
     jobs: JobExecutor,
     collector: Collector,
     audit: AuditRollup,
+    spark: Option<Arc<SparkRunner>>,
 }
 
 impl Worker {
@@ -49,12 +53,15 @@ impl Worker {
         let storage = resolver.storage.clone();
         let latest = LatestVersions::new(&resolver, Arc::clone(&snapshots));
         let queue = JobQueue::new(api.catalog.clone(), api.aws.clone(), api.settings.process.function_name.clone());
+        let runner = |settings| Arc::new(SparkRunner::new(&api.aws, settings, &resolver, Arc::clone(&snapshots)));
+        let spark = api.settings.spark.as_ref().map(runner);
         let copier = Arc::new(Copier {
             catalog: api.catalog.clone(),
             storage,
             snapshots: Arc::clone(&snapshots),
             queue: queue.clone(),
             limits: api.settings.jobs,
+            spark: spark.clone(),
         });
         let planner = Arc::new(QueryPlanner::new(&resolver, Arc::clone(&snapshots), copier.clone()));
         let converter = Arc::new(Converter {
@@ -74,6 +81,7 @@ impl Worker {
             collector: Collector { resolver: resolver.clone(), snapshots, converter: Arc::clone(&converter) },
             jobs: JobExecutor { queue, resolver, copier, converter, planner, warmer },
             audit: AuditRollup::new(api),
+            spark,
         })
     }
 
@@ -88,9 +96,19 @@ impl Worker {
                 self.collector.collect(seconds(age)).boxed_local()
             }
             Event::FollowTables { follow_tables_and_retire_within_seconds: ahead } => {
-                self.collector.follow_tables(seconds(ahead)).boxed_local()
+                // The event of a job's end may be lost, so this schedule looks at the Spark jobs too.
+                async move { self.advance_spark_runs().await.and(self.collector.follow_tables(seconds(ahead)).await) }
+                    .boxed_local()
             }
+            Event::SparkJobEnded { .. } => self.advance_spark_runs().boxed_local(),
             Event::RollAudit { roll_audit_older_than_seconds: age } => self.audit.run(seconds(age)).boxed_local(),
+        }
+    }
+
+    async fn advance_spark_runs(&self) -> Result<()> {
+        match &self.spark {
+            Some(spark) => spark.advance_all().await,
+            None => Ok(()),
         }
     }
 }

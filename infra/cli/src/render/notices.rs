@@ -29,6 +29,10 @@ pub fn describe_notice(notice: &OperatorNotice) -> String {
         OperatorNotice::PointersNotRestored(error) => {
             format!("warning: the pointers of Iceberg exports may take five minutes to come back: {error:#}")
         }
+        OperatorNotice::RowsFromSpark { submitted_at } => format!(
+            "note: the view is too large to compute here. Spark computed these rows from the tables as they were at {}",
+            submitted_at.format("%Y-%m-%d %H:%M UTC")
+        ),
         OperatorNotice::LocationWithEmptyPart(location) => format!("left out: {location:?} has an empty part"),
         OperatorNotice::UnusableLocation(error) => format!("left out: {error}"),
         // These notices quote the file, so they are shortened as errors are.

@@ -24,6 +24,8 @@ const KMS: &str = "Add the bucket's KMS key to DataKeys. If another account owns
 const BUCKET: &str = "Add the bucket to DataBuckets. If another account owns it, its bucket policy must allow s3:GetObject \
     and s3:ListBucket for this one, and it must not be a Requester Pays bucket. Objects that another account wrote into a \
     bucket with ACLs stay that account's: set the bucket's Object Ownership to \"Bucket owner enforced\".";
+const SPARK: &str = "Mend what the cause names: the view, a policy, a table, or the stack's LargeViewCpus or \
+    LargeViewTimeoutMinutes. Then headgate warm starts another job at once.";
 const THROTTLED: &str = "AWS is throttling calls. Run this again; if it lasts, ask for a higher quota of the \
     service that is named, or lower ThrottleRate.";
 
@@ -52,6 +54,9 @@ pub fn for_gateway(status: StatusCode) -> &'static str {
 pub fn for_function(status: StatusCode, cause: &str, request_id: &str) -> String {
     let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
     let fix = match status.as_u16() {
+        503 if mentions(&["Spark job"]) => "Run this again when the Spark job has ended.",
+        _ if mentions(&["Spark job", "EMR Serverless"]) => SPARK,
+        _ if mentions(&["size limit for views"]) => "Narrow the view with a WHERE, or deploy with LargeViews=true.",
         _ if mentions(&["Throttl", "SlowDown", "TooManyRequests", "LimitExceeded", "ThroughputExceeded"]) => THROTTLED,
         _ if mentions(&["kms:", "KMS."]) => KMS,
         _ if mentions(&["S3Secret", "InvalidAccessKeyId", "SignatureDoesNotMatch"]) => {

@@ -13,4 +13,5 @@ mod table_files;
 pub use decision::{Bound, Caveat, ClientDecision, ClientKind, Copies, Decision};
 pub use inspector::{Inspection, Inspector};
 
+pub(crate) use rows::PreviewFiles;
 pub use table_files::{Effort, Question};

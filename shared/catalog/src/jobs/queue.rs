@@ -192,6 +192,12 @@ impl JobQueue {
         Ok(())
     }
 
+    /// Leaves a job pending that waits for work elsewhere. Whoever finds its lease lapsed starts it again, as often as
+    /// it takes.
+    pub async fn postpone(&self, claimed: &ClaimedJob) -> Result<()> {
+        self.change_claimed(claimed, |job| job.postponed(claimed.holder)).await.map(drop)
+    }
+
     /// Changes a claimed job's record, unless the job was created anew for other inputs while this worker was stalled.
     async fn change_claimed(&self, claimed: &ClaimedJob, change: impl Fn(Job) -> Option<Job>) -> Result<Option<Job>> {
         let change_if_same = |job: Job| if job.has_inputs_of(&claimed.job) { change(job) } else { None };

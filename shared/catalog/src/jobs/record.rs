@@ -142,6 +142,13 @@ impl Job {
         lease.is_open_to(holder).then_some(Self { state, progress, ..self })
     }
 
+    /// Returns the job with a lease that no worker holds and no start counted, or `None` if the holder has lost it.
+    pub(super) fn postponed(self, holder: Uuid) -> Option<Self> {
+        let JobState::Pending { lease, .. } = self.state else { return None };
+        let state = JobState::Pending { lease: Lease::new(None, LEASE), starts: 0 };
+        lease.is_open_to(holder).then_some(Self { state, ..self })
+    }
+
     /// Returns the job with its outcome, or `None` if the holder has lost the lease.
     pub(super) fn finished(self, holder: Uuid, progress: Progress, failure: Option<&ApiError>) -> Option<Self> {
         let JobState::Pending { lease, .. } = self.state else { return None };
@@ -216,6 +223,16 @@ mod tests {
             job = lapsed(job.leased(None).unwrap());
         }
         assert_eq!(job.leased(None).unwrap().state, JobState::Abandoned);
+    }
+
+    #[test]
+    fn a_job_that_is_postponed_each_time_is_never_abandoned() {
+        let mut job = Job::new(&request(1));
+        for _ in 0..2 * MOST_STARTS {
+            let waiting = job.leased(None).unwrap().leased(Some(FIRST)).unwrap().postponed(FIRST).unwrap();
+            assert!(waiting.is_pending() && waiting.leased(None).is_none());
+            job = lapsed(waiting);
+        }
     }
 
     #[test]

@@ -58,6 +58,13 @@ impl Generation {
         self.publish(&newest, true).await
     }
 
+    /// Lets a view's newest result stand in until `until`, unless its time has already ended.
+    pub async fn move_stand_in_limit(&self, until: DateTime<Utc>) -> Result<()> {
+        let Some(mut newest) = self.stand_in().await? else { return Ok(()) };
+        newest.making.stands_in_until = Some(until);
+        self.publish(&newest, true).await
+    }
+
     /// The newest published snapshot in each form.
     pub async fn newest_in_each_form(&self) -> Result<Vec<Published>> {
         let folder = self.folder();

@@ -9,7 +9,7 @@ mod windows;
 mod work;
 
 pub use obtain::current_or_newest;
-pub use obtain::{JobRunner, obtain};
+pub use obtain::{JobRunner, is_still_computing, obtain, still_computing};
 pub use snapshots::later_view_result;
 pub use snapshots::{PreparedListing, PreparedSnapshots};
 pub use targets::SnapshotTarget;

@@ -16,6 +16,17 @@ use crate::resolve::ResolvedTable;
 const MOST_ROUNDS: usize = 4;
 /// How long a request waits for the verification of an earlier result, beyond its wait for the current one.
 const FALLBACK_WAIT: Duration = Duration::from_secs(5);
+const STILL_COMPUTING: &str = "The view is being computed, which can take a long time. Try again later.";
+
+/// The error with which a job ends that has left a view to Spark. Nobody waits for that.
+pub fn still_computing(cause: String) -> ApiError {
+    ApiError::new(ErrorKind::Unavailable, STILL_COMPUTING).because(cause)
+}
+
+/// Whether an error is [`still_computing`]. It is known by its message, which a job's record keeps.
+pub fn is_still_computing(error: &ApiError) -> bool {
+    error.message == STILL_COMPUTING
+}
 
 /// A way to get a job done. A request has the worker run it, and the worker runs it itself.
 pub trait JobRunner: Send + Sync {
@@ -59,25 +70,25 @@ pub async fn obtain<'a, T>(
     Err(ApiError::unavailable("the worker's product was not found"))
 }
 
-/// Obtains a view's current result or, if computing that outlasts the wait, gives the `newest` one that has finished.
-/// Its successor is then computed meanwhile. `took` is how long the newest result took, and where the wait is shorter
-/// than that, the request only starts the job.
+/// Obtains a view's current result or, if computing that outlasts the wait or is left to Spark, gives the `newest` one
+/// that has finished. Its successor is then computed meanwhile. `took` is how long the newest result took, and where the
+/// wait is shorter than that, the request only starts the job.
 pub async fn current_or_newest<'a, T>(
     wait: &Wait,
     took: Option<Duration>,
     current: impl FnOnce(Wait) -> BoxFuture<'a, Result<T>>,
-    newest: impl FnOnce(Wait) -> BoxFuture<'a, Result<Option<T>>>,
+    newest: impl Fn(Wait) -> BoxFuture<'a, Result<Option<T>>>,
 ) -> Result<T> {
-    if took.is_some_and(|took| took > wait.time_left()) {
-        let fallback = newest(Wait::at_most(FALLBACK_WAIT)).await?;
-        let outcome = current(if fallback.is_some() { Wait::at_most(Duration::ZERO) } else { wait.clone() }).await;
-        return match (outcome, fallback) {
-            (Err(error), Some(fallback)) if error.kind == ErrorKind::Unavailable => Ok(fallback),
-            (outcome, _) => outcome,
+    let is_slow = took.is_some_and(|took| took > wait.time_left());
+    if is_slow && let Some(fallback) = newest(Wait::at_most(FALLBACK_WAIT)).await? {
+        return match current(Wait::at_most(Duration::ZERO)).await {
+            Err(error) if error.kind == ErrorKind::Unavailable => Ok(fallback),
+            outcome => outcome,
         };
     }
+    let has_timed_out = |error: &ApiError| !is_slow && error.kind == ErrorKind::Unavailable && wait.is_over();
     match current(wait.clone()).await {
-        Err(error) if error.kind == ErrorKind::Unavailable && wait.is_over() => {
+        Err(error) if has_timed_out(&error) || is_still_computing(&error) => {
             newest(Wait::at_most(FALLBACK_WAIT)).await?.ok_or(error)
         }
         outcome => outcome,

@@ -1,14 +1,17 @@
 //! The scheduled collection of all folders of copies, and which of them a policy in force still uses.
+//!
+//! A damaged record in the catalog stops no other table's collection. The run ends in an error that names the record,
+//! and the copies that depend on it count as unused until it is repaired.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 use headgate_api::TableAccess;
 use headgate_catalog::SkippedRecords;
 use headgate_core::{Audience, CopyIndex, Resolver};
-use headgate_model::Result;
 use headgate_model::records::Export;
+use headgate_model::{Digest, Result};
 use headgate_snapshot::SnapshotCache;
 use uuid::Uuid;
 
@@ -17,6 +20,7 @@ use super::indexes::find_indexes;
 use super::sweep::sweep;
 use crate::iceberg::{Converter, pointer_name, retire_due};
 use crate::lineage::{Owner, read_owner};
+use crate::spark::{SparkRun, SparkRuns};
 
 /// The scheduled job that sweeps all folders of copies.
 pub struct Collector {
@@ -44,11 +48,19 @@ impl Collector {
         let mut failures = Vec::new();
         // The exports are refreshed first, so that no pointer names what is about to go.
         let exports = self.converter.refresh_exports(catalog.exports().await?).await;
+        // A run's index is there before its record, so the records are listed first.
+        let runs = SparkRuns::new(&self.resolver);
+        let with_runs = runs.folders().await?;
         let found = find_indexes(&self.resolver, &mut failures).await?;
         let resolver = Resolver { catalog, ..self.resolver.clone() };
         let mut in_force = HashMap::new();
+        let with_runs = HashSet::<_>::from_iter(with_runs.into_iter().map(|(folder, _)| folder));
+        for folder in with_runs.iter().filter(|folder| !found.contains_key(folder)) {
+            failures.extend(runs.abandon(*folder).await.err());
+        }
         for (folder, found) in &found {
-            if let Err(error) = self.collect_folder(&resolver, found, &exports, grace, &mut in_force).await {
+            let runs = with_runs.contains(folder).then_some(&runs);
+            if let Err(error) = self.collect_folder(&resolver, found, &exports, runs, grace, &mut in_force).await {
                 tracing::warn!(%error, %folder, "copies were not collected");
                 failures.push(error);
             }
@@ -57,12 +69,13 @@ impl Collector {
     }
 
     /// Deletes what has outlived its source, and then what nothing refers to. `in_force` has the indexes in force of
-    /// each table or view that has been looked up.
+    /// each table or view that has been looked up. `runs` is given if the folder has the record of a Spark job.
     async fn collect_folder(
         &self,
         resolver: &Resolver,
         found: &CopyIndex,
         exports: &[Export],
+        runs: Option<&SparkRuns>,
         grace: TimeDelta,
         in_force: &mut HashMap<Uuid, Vec<CopyIndex>>,
     ) -> Result<()> {
@@ -79,8 +92,16 @@ impl Collector {
             Some(owner) => erase_vacuumed(&self.snapshots, &resolver.storage, index, owner).await,
             None => Ok(()),
         };
-        let pointers = exports.iter().filter(|export| export.folder == index.location).map(pointer_name).collect();
-        sweep(&self.snapshots, index, used.is_some(), pointers, Utc::now() - grace).await.and(erased)
+        let pointers = exports.iter().filter(|export| export.folder == index.location).map(pointer_name);
+        let mut kept = HashSet::<Digest>::from_iter(pointers);
+        match runs {
+            Some(runs) if used.is_some() => {
+                kept.extend(runs.read(index.folder).await?.run.filter(SparkRun::is_under_way).map(|run| run.name));
+            }
+            Some(runs) => runs.abandon(index.folder).await?,
+            None => {}
+        }
+        sweep(&self.snapshots, index, used.is_some(), kept, Utc::now() - grace).await.and(erased)
     }
 }
 

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use futures::TryStreamExt;
 use headgate_core::{CopyIndex, Resolver};
 use headgate_model::records::Table;
 use headgate_model::{Result, TableName};
 use headgate_snapshot::{CACHE_FOLDER, SnapshotCache};
-use headgate_storage::Bucket;
 
 use super::indexes::find_indexes;
 use crate::lineage::read_owner;
-use crate::objects::delete_all;
+use crate::objects::delete_under;
+use crate::spark::SparkRuns;
 
 /// The counts of what a purge removed.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -51,9 +50,11 @@ pub async fn purge(
         indexes.push(index);
     }
 
+    let runs = SparkRuns::new(resolver);
     let mut list_owners = Vec::new();
     for index in indexes.into_iter().filter(|_| !table_ids.is_empty()) {
         let is_iceberg = index.location != resolver.outputs.for_copies().join(index.folder);
+        runs.abandon(index.folder).await?;
         let (objects, listings) = empty_folder(&index).await?;
         *(if is_iceberg { &mut purged.iceberg_files } else { &mut purged.copies }) += objects;
         purged.listings += listings;
@@ -80,10 +81,4 @@ async fn empty_folder(index: &CopyIndex) -> Result<(u64, u64)> {
     let objects = delete_under(&index.bucket, index.copies_folder()).await?;
     index.index_bucket.delete(index.pointer_key()).await?;
     Ok((objects, delete_under(&index.index_bucket, &index.index_folder()).await?))
-}
-
-async fn delete_under(bucket: &Bucket, prefix: &str) -> Result<u64> {
-    let keys: Vec<_> = bucket.list(prefix).map_ok(|(key, _)| key).try_collect().await?;
-    let count = keys.len() as u64;
-    delete_all(bucket, keys).await.map(|()| count)
 }

@@ -9,6 +9,8 @@ use headgate_model::JobLimits;
 use headgate_snapshot::{SegmentStore, SnapshotCache};
 use headgate_storage::Storage;
 
+use crate::spark::SparkRunner;
+
 /// The longest time that a worker waits for another. It leaves the worker time to finish the part that it has begun.
 const WORKER_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -19,6 +21,8 @@ pub struct Copier {
     pub snapshots: Arc<SnapshotCache>,
     pub queue: JobQueue,
     pub limits: JobLimits,
+    /// The way to Spark, if the deployment has large views.
+    pub spark: Option<Arc<SparkRunner>>,
 }
 
 /// One job's table, and the generation into which it writes.

@@ -24,7 +24,7 @@ pub async fn prepare_copies(copier: &Copier, table: &ResolvedTable, target: &Tar
             }
             match table.content() {
                 Content::View(_) if later_view_result(table, &job.generation, target).await?.is_some() => Ok(()),
-                Content::View(view) => prepare_view(&job, view, &target.sources).await,
+                Content::View(view) => prepare_view(&job, view, target).await,
                 content => prepare_snapshot(&job, content.table()?, target).await.map_err(until_restored),
             }
         }

@@ -7,7 +7,7 @@ use futures::{FutureExt, StreamExt, stream};
 use headgate_catalog::Wait;
 use headgate_core::{
     IcebergTable, LatestVersions, METADATA, PreparedSnapshots, Resolver, WorkRequest, current_conversion,
-    delete_pointer, exported_table,
+    delete_pointer, exported_table, is_still_computing,
 };
 use headgate_model::records::Export;
 use headgate_model::{ApiError, Result};
@@ -58,7 +58,10 @@ impl Converter {
             wait,
         };
         match steps.convert_latest(self.credential_lifetime).await {
-            Ok(conversion) => update_pointers(&self.resolver, table, &conversion).await,
+            Ok((conversion, behind)) => {
+                update_pointers(&self.resolver, table, &conversion).await?;
+                behind.map_or(Ok(()), Err)
+            }
             Err(error) => {
                 if !error.kind.is_servers_fault()
                     && let Err(error) = delete_pointers(&self.resolver, table).await
@@ -83,7 +86,9 @@ impl Converter {
     pub async fn refresh_exports(&self, exports: Vec<Export>) -> Vec<Export> {
         let refresh = async |export: Export| {
             let is_in_force = self.refresh_export(&export, &worker_wait()).await.unwrap_or_else(|error| {
-                tracing::warn!(%error, recipient = %export.recipient, "an Iceberg pointer was not brought up to date");
+                if !is_still_computing(&error) {
+                    tracing::warn!(%error, recipient = %export.recipient, "an Iceberg pointer was not brought up to date");
+                }
                 true
             });
             is_in_force.then_some(export)

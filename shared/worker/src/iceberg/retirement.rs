@@ -50,6 +50,11 @@ impl Retirement {
         Ok(Self { root: table.location.root.clone(), folder: table.location.name, names })
     }
 
+    /// Leaves out the objects with this name, which no conversion names yet.
+    pub fn spare(&mut self, name: Digest) {
+        self.names.retain(|own| *own != name);
+    }
+
     /// Has the objects deleted by `credentials_end`, and deletes them now if that is near.
     pub async fn schedule(&self, resolver: &Resolver, credentials_end: DateTime<Utc>) -> Result<()> {
         let due = credentials_end - MARGIN;

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use headgate_catalog::Wait;
 use headgate_core::{
     Audience, Content, Conversion, Generation, IcebergTable, LatestVersions, NEWEST_CONVERSION, PreparedSnapshots,
-    ResolvedTable, Resolver, SnapshotTarget, Verification, newest_conversion,
+    ResolvedTable, Resolver, SnapshotTarget, Verification, is_still_computing, newest_conversion,
 };
 use headgate_iceberg::ConversionFailure;
 use headgate_model::{ApiError, Digest, Result};
@@ -35,30 +35,56 @@ pub struct ConversionSteps<'a> {
 
 impl ConversionSteps<'_> {
     /// Converts the latest version, unless that is done, and stores the result as the folder's newest conversion.
-    pub async fn convert_latest(&self, credential_lifetime: TimeDelta) -> Result<Conversion> {
+    ///
+    /// While Spark computes a view, the result that stands in is converted, and comes with the error that says so. On
+    /// live sources no result of Spark's is ever the latest.
+    pub async fn convert_latest(&self, credential_lifetime: TimeDelta) -> Result<(Conversion, Option<ApiError>)> {
         let started = std::time::Instant::now();
         let resolved = &self.table.resolved;
         let (generation, base) = self.open().await?;
         let commits = self.latest.of_sources(resolved).await?;
         let base = match base {
-            Some(base) if base.commits == commits && base.is_verified() => return Ok(base),
+            Some(base) if base.commits == commits && base.is_verified() => return Ok((base, None)),
             Some(base) if is_of_same_tables(resolved, &base, &commits).await? => Some(base),
             _ => None,
         };
 
         let job = CopyJob { copier: self.copier, table: resolved, generation, wait: self.wait };
+        let mut behind = None;
         let mut conversion = match resolved.content() {
-            Content::View(_) => self.convert_view(&job, base.as_ref(), commits).boxed().await?,
+            Content::View(_) => match self.convert_view(&job, base.as_ref(), commits).boxed().await {
+                Err(error) if is_still_computing(&error) => {
+                    let Some(commits) = self.commits_of_stand_in(&job).await? else { return Err(error) };
+                    behind = Some(error);
+                    if let Some(base) = base.as_ref().filter(|base| base.commits == commits && base.is_verified()) {
+                        return Ok((base.clone(), behind));
+                    }
+                    self.convert_view(&job, base.as_ref(), commits).boxed().await?
+                }
+                converted => converted?,
+            },
             content => self.convert_table(&job, base.clone(), &content.table()?.source).boxed().await?,
         };
         conversion.took = started.elapsed();
         job.generation.write(NEWEST_CONVERSION, &conversion).await?;
 
         if resolved.access().options().history_from.is_none() {
-            let retirement = Retirement::of(self.table, base.as_ref(), &conversion).await?;
+            let mut retirement = Retirement::of(self.table, base.as_ref(), &conversion).await?;
+            if let (Content::View(_), Some(spark)) = (resolved.content(), &self.copier.spark)
+                && let Some(run) = spark.runs.read(resolved.copies().folder).await?.run
+            {
+                retirement.spare(run.name);
+            }
             retirement.schedule(self.resolver, self.superseded_at(base.as_ref()).await? + credential_lifetime).await?;
         }
-        Ok(conversion)
+        Ok((conversion, behind))
+    }
+
+    /// The commits of the sources of the view's newest result, if that may be served in place of a later one.
+    async fn commits_of_stand_in(&self, job: &CopyJob<'_>) -> Result<Option<Vec<LogFile>>> {
+        let Some(newest) = job.generation.stand_in().await? else { return Ok(None) };
+        let commits = newest.making.sources;
+        Ok(self.prepared.is_verified(job.table, &commits, self.wait).await.then_some(commits))
     }
 
     /// Opens the folder's generation, with its newest conversion. If that has lost its metadata, a new generation begins.

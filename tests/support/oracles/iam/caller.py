@@ -15,6 +15,7 @@ from support.stack.routes import binary_of, expanded, listed
 DATA_BUCKET = "data-bucket"
 SERVICE_OF = {
     "AWS::DynamoDB::Table": "dynamodb",
+    "AWS::EMRServerless::Application": "emr-serverless",
     "AWS::IAM::Role": "sts",
     "AWS::Lambda::Function": "lambda",
     "AWS::S3::Bucket": "s3",
@@ -31,6 +32,7 @@ def parameters_for(environment):
         "DataKeys": KEY,
         "IcebergPrefixes": ",".join(prefixes),
         "AuditRetentionDays": environment.get("HEADGATE_AUDIT_RETENTION_DAYS", "0"),
+        "LargeViews": "true" if environment.get("HEADGATE_SPARK_APPLICATION") else "false",
     }
     store = {"S3Endpoint": "https://store.example.com", "S3Secret": "store", "S3WorkBucket": "work"}
     return parameters | (store if environment.get("HEADGATE_S3_ENDPOINT") else {})
@@ -77,7 +79,7 @@ class Caller:
         secret = f"arn:aws:secretsmanager:{account}:secret:{given['HEADGATE_S3_SECRET']}-AbCdEf"
         arns = {("secretsmanager", self.environment.get("HEADGATE_S3_SECRET")): secret}
         for variable, value in (given | {"AWS_LAMBDA_FUNCTION_NAME": self.function}).items():
-            name = value.removesuffix(".Arn")
+            name = value.removesuffix(".Arn").removesuffix(".ApplicationId")
             if service := SERVICE_OF.get(self.stack.resources.get(name, {}).get("Type")):
                 arns[service, self.environment.get(variable)] = name if service == "secretsmanager" else f"{name}.Arn"
         return arns
@@ -89,8 +91,11 @@ class Caller:
 
     def arn_of(self, need):
         service = need.action.partition(":")[0]
+        if service == "emr-serverless":
+            application, slash, job = need.resource.partition("/")
+            return self.arns.get((service, application), application) + slash + job
         if service != "s3":
-            return self.arns.get((service, need.resource), need.resource)
+            return self.arns.get(("sts" if service == "iam" else service, need.resource), need.resource)
         bucket, slash, key = need.resource.partition("/")
         data_bucket = bucket if bucket in self.stack.parameters["DataBuckets"] else DATA_BUCKET
         return self.arns.get((service, bucket), f"arn:aws:s3:::{data_bucket}") + slash + key

@@ -33,7 +33,7 @@ class Need(NamedTuple):
 
 def needs_of(method, target, headers, body):
     """`target` is the path and query. The names of the headers are in lower case. Only a POST needs its body."""
-    scope = re.search(r"/(\w+)/aws4_request", headers.get("authorization") or unquote(target))
+    scope = re.search(r"/([\w-]+)/aws4_request", headers.get("authorization") or unquote(target))
     try:
         return list(SERVICES[scope and scope[1]](method, target, headers, body))
     except (LookupError, ValueError):
@@ -146,4 +146,17 @@ def _secrets_manager(method, target, headers, body):
     return [Need("secretsmanager:GetSecretValue", json.loads(body)["SecretId"])]
 
 
+def _emr_serverless(method, target, headers, body):
+    [(application, job)] = re.findall(r"^/applications/(\w+)/jobruns(/\w+)?$", target)
+    operation = {("POST", False): "StartJobRun", ("GET", True): "GetJobRun", ("DELETE", True): "CancelJobRun"}
+    yield Need(f"emr-serverless:{operation[method, bool(job)]}", application + (job and f"/jobruns{job}"))
+    if method == "POST":
+        request = json.loads(body)
+        # Tags would need an action of their own.
+        if "tags" in request:
+            raise LookupError
+        yield Need("iam:PassRole", request["executionRoleArn"])
+
+
 SERVICES = {"s3": _s3, "dynamodb": _dynamodb, "sts": _sts, "lambda": _lambda, "secretsmanager": _secrets_manager}
+SERVICES |= {"emr-serverless": _emr_serverless}
