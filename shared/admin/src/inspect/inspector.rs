@@ -2,11 +2,18 @@
 
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt};
 use headgate_model::records::Table;
-use headgate_model::{Prefix, Result, TableName};
+use headgate_model::{Location, Prefix, Result, TableName};
 use headgate_snapshot::SourceTable;
 use headgate_storage::{Storage, check_session_policies};
-use headgate_table::{TableConfiguration, Totals};
+use headgate_table::{TableConfiguration, Totals, unreadable};
+
+/// This many keys, which one listing gives, show what a folder without a log holds.
+const LOOKED_AT: usize = 1000;
+const PLAIN_PARQUET: &str = "there is no Delta log at its location, only Parquet files. Unless they are part of \
+                             another table, convert the folder in place, with Spark's CONVERT TO DELTA or deltalake's \
+                             convert_to_deltalake, and register it again. That adds a log and rewrites no file";
 
 /// A reader of tables that uses the operator's own credentials.
 pub struct Inspector {
@@ -28,6 +35,19 @@ impl Inspector {
         Self { storage }
     }
 
+    /// Whether the first keys under a location are of Parquet files, and none is of a Delta log.
+    async fn holds_plain_parquet(&self, location: &Location) -> bool {
+        let bucket = self.storage.bucket(location);
+        let root = location.prefix.path();
+        let keys = |prefix: &str, most| bucket.list(prefix).map_ok(|(key, _)| key).take(most).try_collect::<Vec<_>>();
+        let (Ok(log), Ok(first)) = (keys(&format!("{root}_delta_log/"), 1).await, keys(root, LOOKED_AT).await) else {
+            return false;
+        };
+        log.is_empty()
+            && first.iter().any(|key| key.ends_with(".parquet"))
+            && !first.iter().any(|key| key.contains("/_delta_log/"))
+    }
+
     /// Finds the regions of a new table's locations, and replays its log.
     pub async fn inspect(&self, name: TableName, root: Prefix, auxiliary: Vec<Prefix>) -> Result<Inspection> {
         let mut auxiliary_locations = Vec::new();
@@ -38,7 +58,11 @@ impl Inspector {
         check_session_policies(&table)?;
 
         let source = SourceTable::new(&self.storage, &table);
-        let latest = source.log.latest(None).await?;
+        let latest = match source.log.latest(None).await {
+            Ok(latest) => latest,
+            Err(_) if self.holds_plain_parquet(&table.location).await => return Err(unreadable(PLAIN_PARQUET)),
+            Err(error) => return Err(error),
+        };
         let files = match source.log.replay(&latest).await {
             Ok(replayed) => replayed.files,
             Err(error) => {

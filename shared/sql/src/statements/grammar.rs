@@ -1,17 +1,14 @@
-//! The grammar of one statement. docs/statements.md describes it.
+//! The grammar of one statement. docs/reference/statements.md describes it.
 
 use chrono::TimeDelta;
 use headgate_model::{Name, Prefix};
-use sqlparser::tokenizer::{Span, Token};
+use sqlparser::tokenizer::Token;
 
 use super::statement::{CatalogObject, Change, RestrictionClauses, Show, Statement};
-use super::tokens::{Parsed, SyntaxError, Tokens};
-use super::{clauses, parse_duration, policies};
+use super::tokens::{Parsed, Tokens};
+use super::{advice, clauses, parse_duration, policies};
 
 const OBJECTS: [&str; 5] = ["TABLE", "SHARE", "RECIPIENT", "VIEW", "FUNCTION"];
-const WRITES: [&str; 8] = ["INSERT", "UPDATE", "DELETE", "MERGE", "OPTIMIZE", "VACUUM", "RESTORE", "TRUNCATE"];
-const WHERE_TO_WRITE: &str = "Headgate never writes to a table. Run this in the engine that does, such as Spark; \
-                              recipients see the result on their next request";
 
 pub fn statement(tokens: &mut Tokens) -> Parsed<Statement> {
     let start = tokens.next_span();
@@ -25,20 +22,15 @@ pub fn statement(tokens: &mut Tokens) -> Parsed<Statement> {
         ));
     }
     if tokens.take_phrase("REORG") {
-        return writes_to_table(
-            tokens.span_since(start),
-            ". Clients that read delta format need no purge of deletion vectors",
-        );
+        return Err(advice::reorg(tokens.span_since(start)));
     }
-    if WRITES.iter().any(|verb| tokens.take_phrase(verb)) {
-        return writes_to_table(tokens.span_since(start), "");
-    }
+    advice::refuse_known(tokens, advice::STATEMENTS)?;
     if tokens.take_phrase("ALTER TABLE") {
         let verb = tokens.span_since(start);
         if let Some(change) = policies::alter_table(tokens)? {
             return Ok(Statement::Change(change));
         }
-        return writes_to_table(verb, ". A change data feed is then shared by adding the table WITH CHANGE DATA FEED");
+        return Err(advice::table_change(tokens, verb));
     }
     if tokens.take_phrase("DESC") {
         return describe(tokens);
@@ -60,10 +52,6 @@ pub fn statement(tokens: &mut Tokens) -> Parsed<Statement> {
         "SHOW" => show(tokens).map(Statement::Show),
         _ => describe(tokens),
     }
-}
-
-fn writes_to_table(span: Span, advice: &str) -> Parsed<Statement> {
-    Err(SyntaxError { message: format!("{WHERE_TO_WRITE}{advice}."), span })
 }
 
 fn condition(tokens: &mut Tokens, phrase: &str) -> Parsed<fn(Change) -> Statement> {
@@ -88,7 +76,12 @@ fn create(tokens: &mut Tokens) -> Parsed<Statement> {
     let replace = tokens.take_phrase("OR REPLACE");
     let kind = tokens.one_of(if replace { &["VIEW", "FUNCTION"] } else { &OBJECTS })?;
     let statement = if replace { Statement::Change } else { condition(tokens, "IF NOT EXISTS")? };
-    Ok(statement(match object(tokens, kind)? {
+    let named = object(tokens, kind);
+    if kind == "TABLE" {
+        // A definition is the larger mistake, so it is named before a name that lacks its catalog.
+        advice::refuse_table_definition(tokens)?;
+    }
+    Ok(statement(match named? {
         CatalogObject::Function(name) => {
             Change::CreateFunction { function: policies::function(tokens, name)?, replace }
         }
@@ -99,6 +92,10 @@ fn create(tokens: &mut Tokens) -> Parsed<Statement> {
         CatalogObject::Table(name) => {
             if tokens.take_phrase("USING") {
                 tokens.phrase("DELTA")?;
+                advice::refuse_table_definition(tokens)?;
+            }
+            if matches!(tokens.peek(), Token::SemiColon | Token::EOF) {
+                return Err(advice::table_without_location(tokens));
             }
             tokens.phrase("LOCATION")?;
             let location = tokens.text_as(Prefix::parse)?;
@@ -107,6 +104,7 @@ fn create(tokens: &mut Tokens) -> Parsed<Statement> {
                 tokens.phrase("LOCATIONS")?;
                 auxiliary = tokens.list(|tokens| tokens.text_as(Prefix::parse))?;
             }
+            advice::refuse_table_definition(tokens)?;
             Change::CreateTable { name, location, auxiliary }
         }
         CatalogObject::Share(name) => {
@@ -114,6 +112,7 @@ fn create(tokens: &mut Tokens) -> Parsed<Statement> {
             Change::CreateShare { name, comment: comment.flatten() }
         }
         CatalogObject::Recipient(name) => {
+            advice::refuse_known(tokens, advice::NEW_RECIPIENTS)?;
             Change::CreateRecipient { name, settings: clauses::recipient_settings(tokens, false)? }
         }
     }))
@@ -121,6 +120,7 @@ fn create(tokens: &mut Tokens) -> Parsed<Statement> {
 
 fn alter_share(tokens: &mut Tokens) -> Parsed<Statement> {
     let share = tokens.name()?;
+    advice::refuse_known(tokens, advice::SHARE_CHANGES)?;
     Ok(Statement::Change(match tokens.one_of(&["ADD", "REMOVE", "SET"])? {
         "ADD" => add(tokens, share)?,
         "REMOVE" => {
@@ -159,6 +159,7 @@ fn add(tokens: &mut Tokens, share: Name) -> Parsed<Change> {
 
 fn alter_recipient(tokens: &mut Tokens) -> Parsed<Change> {
     let name = tokens.name()?;
+    advice::refuse_known(tokens, advice::RECIPIENT_CHANGES)?;
     if tokens.is_at("SET") || tokens.is_at("UNSET") {
         return Ok(Change::AlterRecipient { name, settings: clauses::recipient_settings(tokens, true)? });
     }
@@ -173,6 +174,7 @@ fn alter_recipient(tokens: &mut Tokens) -> Parsed<Change> {
 }
 
 fn privilege(tokens: &mut Tokens, preposition: &str) -> Parsed<(Name, Name)> {
+    advice::refuse_known(tokens, advice::PRIVILEGES)?;
     tokens.phrase("SELECT ON SHARE")?;
     let share = tokens.name()?;
     tokens.phrase(preposition)?;

@@ -75,6 +75,68 @@ fn a_statement_that_writes_to_a_table_is_told_where_to_run() {
 }
 
 #[test]
+fn a_known_statement_that_is_not_taken_says_what_to_do_instead() {
+    let register = "register its location: CREATE TABLE catalog.schema.table LOCATION";
+    for (statement, place, advice) in [
+        (
+            "ALTER TABLE a.b.c SET TBLPROPERTIES ('delta.universalFormat.enabledFormats' = 'iceberg')",
+            "ALTER TABLE",
+            "WITH ICEBERG",
+        ),
+        ("ALTER TABLE c SET TBLPROPERTIES (delta.enableIcebergCompatV2 = true)", "ALTER TABLE", "WITH ICEBERG"),
+        (
+            "ALTER TABLE a.b.c SET TBLPROPERTIES (delta.enableChangeDataFeed = true)",
+            "ALTER TABLE",
+            "WITH CHANGE DATA FEED",
+        ),
+        ("REORG TABLE a.b.c APPLY (UPGRADE UNIFORM (ICEBERG_COMPAT_VERSION = 2))", "REORG", "WITH ICEBERG"),
+        ("REORG TABLE a.b.c APPLY (PURGE)", "REORG", "WITH ICEBERG"),
+        ("CREATE TABLE a.b.c (id INT) USING DELTA LOCATION 's3://lake/c'", "(", register),
+        ("CREATE TABLE c (id INT)", "(", register),
+        ("CREATE TABLE a.b.c (id INT) TBLPROPERTIES ('delta.enableIcebergCompatV2' = 'true')", "(", "WITH ICEBERG"),
+        ("CREATE TABLE a.b.c LOCATION 's3://lake/c' TBLPROPERTIES ('a' = 'b')", "TBLPROPERTIES", register),
+        ("CREATE TABLE a.b.c USING DELTA PARTITIONED BY (day)", "PARTITIONED BY", register),
+        ("CREATE TABLE a.b.c AS SELECT 1", "AS", register),
+        ("CREATE TABLE a.b.c SHALLOW CLONE a.b.d", "SHALLOW CLONE", register),
+        ("CREATE TABLE a.b.c;", ";", register),
+        ("CREATE OR REPLACE TABLE a.b.c (id INT)", "CREATE OR REPLACE TABLE", register),
+        ("CREATE TABLE a.b.c USING PARQUET LOCATION 's3://lake/c'", "USING PARQUET", "in place"),
+        ("CREATE TABLE a.b.c (id INT) USING parquet LOCATION 's3://lake/c'", "(", "in place"),
+        ("CONVERT TO DELTA parquet.`s3://lake/c`", "CONVERT TO DELTA", "Spark's CONVERT TO DELTA"),
+        ("CREATE TABLE a.b.c USING CSV LOCATION 's3://lake/c'", "USING CSV", "Write the data as one"),
+        ("COPY INTO a.b.c FROM 's3://lake/new'", "COPY INTO", "such as Spark"),
+        ("CREATE SCHEMA a.b", "CREATE SCHEMA", "Leave this statement out"),
+        ("USE CATALOG a", "USE", "catalog.schema.table"),
+        ("CREATE MATERIALIZED VIEW a.b.c AS SELECT 1", "CREATE MATERIALIZED VIEW", "CREATE OR REPLACE VIEW"),
+        ("REFRESH MATERIALIZED VIEW a.b.c", "REFRESH MATERIALIZED VIEW", "headgate warm"),
+        ("CREATE EXTERNAL LOCATION l URL 's3://lake'", "CREATE EXTERNAL LOCATION", "DataBuckets"),
+        ("SHOW PROVIDERS", "SHOW PROVIDERS", "Delta Sharing client"),
+        ("COMMENT ON SHARE s IS 'x'", "COMMENT ON", "SET COMMENT"),
+        ("SHOW CREATE TABLE a.b.c", "SHOW CREATE", "headgate export"),
+        ("SHOW SCHEMAS", "SHOW SCHEMAS", "SHOW TABLES"),
+        ("DESCRIBE HISTORY a.b.c", "DESCRIBE HISTORY", "DESCRIBE TABLE"),
+        ("ALTER SHARE s RENAME TO t", "RENAME TO", "new name"),
+        ("ALTER SHARE s ALTER TABLE a.b.c WITH HISTORY", "ALTER TABLE", "ADD TABLE again"),
+        ("ALTER SHARE s ADD MATERIALIZED VIEW a.b.c", "ADD MATERIALIZED VIEW", "ADD VIEW"),
+        ("ALTER SHARE s ADD VOLUME a.b.c", "ADD VOLUME", "only tables and views"),
+        ("ALTER SHARE s REMOVE SCHEMA a.b", "REMOVE SCHEMA", "REMOVE TABLE"),
+        ("ALTER RECIPIENT r SET OWNER TO admins", "SET OWNER", "IAM"),
+        ("CREATE RECIPIENT r USING ID 'aws:us-west-2:1'", "USING ID", "activation link"),
+        ("GRANT SELECT ON TABLE a.b.c TO r", "SELECT ON TABLE", "GRANT SELECT ON SHARE"),
+    ] {
+        let error = refusal(statement);
+        assert_eq!(place_of(&error, statement).2, place, "{statement}");
+        assert!(error.message.contains(advice), "{statement}: {}", error.message);
+    }
+}
+
+#[test]
+fn a_change_to_a_table_gets_only_the_advice_that_concerns_it() {
+    let message = refusal("ALTER TABLE a.b.c ADD COLUMN note STRING").message;
+    assert!(message.contains("never writes") && !message.contains("WITH"), "{message}");
+}
+
+#[test]
 fn a_quote_in_text_is_doubled_or_follows_a_backslash() {
     for text in ["'it''s'", r#""it's""#, r"'it\'s'"] {
         let script = format!("CREATE SHARE s COMMENT {text}; SHOW SHARES");

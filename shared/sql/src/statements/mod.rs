@@ -1,5 +1,6 @@
 //! Parses the sharing statements into values, and prints those values as statements again.
 
+mod advice;
 mod clauses;
 mod grammar;
 #[cfg(test)]

@@ -1,0 +1,159 @@
+//! Statements of Spark and Databricks that Headgate knows and does not take, each with what to do instead.
+
+use sqlparser::tokenizer::{Span, Token};
+
+use super::tokens::{Parsed, SyntaxError, Tokens};
+
+const WHERE_TO_WRITE: &str = "Headgate never writes to a table. Run this in the engine that does, such as Spark; \
+                              recipients see the result on their next request.";
+const NO_UNIFORM: &str = "Iceberg engines need no UniForm: add the table to its share WITH ICEBERG.";
+const NO_PURGE: &str = "Sharing needs no REORG: Headgate copies the files that a client cannot read, and Iceberg \
+                        engines read a table that is added to its share WITH ICEBERG.";
+const SHARE_THE_FEED: &str = "A change data feed is then shared by adding the table WITH CHANGE DATA FEED.";
+const REGISTER: &str = "Headgate creates no tables, and takes a table's columns and properties from its Delta log. \
+                        Write the table with an engine such as Spark, and register its location: \
+                        CREATE TABLE catalog.schema.table LOCATION 's3://bucket/path'.";
+const CONVERT: &str = "Headgate shares only Delta tables. Convert a folder of Parquet files in place, with Spark's \
+                       CONVERT TO DELTA or deltalake's convert_to_deltalake, and then register its location: \
+                       CREATE TABLE catalog.schema.table LOCATION 's3://bucket/path'.";
+const REWRITE: &str = "Headgate shares only Delta tables. Write the data as one with an engine such as Spark, and \
+                       register its location: CREATE TABLE catalog.schema.table LOCATION 's3://bucket/path'.";
+const FULL_NAMES: &str = "Catalogs and schemas are only parts of a table's name here, so none is created, dropped or \
+                          chosen. Leave this statement out, and write each name as catalog.schema.table.";
+const PLAIN_VIEW: &str = "Write CREATE OR REPLACE VIEW. Headgate stores a view's result, and computes it again when a \
+                          source changes.";
+const GRANT_A_SHARE: &str = "The only privilege is SELECT on a share. Add the table with ALTER SHARE s ADD TABLE, and \
+                             then GRANT SELECT ON SHARE s TO RECIPIENT r. IAM decides who may run statements.";
+const NO_RENAME: &str = "A share or recipient keeps its name. Create one with the new name, repeat its grants, and \
+                         drop the old one.";
+const NO_OWNER: &str = "Nothing has an owner here, since IAM decides who may run statements. Leave this statement out.";
+
+const WRITES: &[&str] = &[
+    "INSERT",
+    "UPDATE",
+    "DELETE",
+    "MERGE",
+    "OPTIMIZE",
+    "VACUUM",
+    "RESTORE",
+    "TRUNCATE",
+    "COPY INTO",
+    "ANALYZE",
+    "FSCK",
+];
+
+/// A list of phrases, and the advice for a statement that goes on with one of them.
+type Advice = (&'static [&'static str], &'static str);
+
+/// The advice for the first words of a statement.
+pub const STATEMENTS: &[Advice] = &[
+    (WRITES, WHERE_TO_WRITE),
+    (&["CONVERT TO DELTA"], CONVERT),
+    (&["CREATE OR REPLACE TABLE", "REPLACE TABLE", "CREATE EXTERNAL TABLE"], REGISTER),
+    (&["CREATE CATALOG", "CREATE SCHEMA", "CREATE DATABASE", "USE"], FULL_NAMES),
+    (&["DROP CATALOG", "DROP SCHEMA", "DROP DATABASE"], FULL_NAMES),
+    (&["CREATE MATERIALIZED VIEW", "CREATE OR REPLACE MATERIALIZED VIEW", "ALTER VIEW"], PLAIN_VIEW),
+    (
+        &["REFRESH MATERIALIZED VIEW"],
+        "A view is computed again when a source changes. To compute it ahead of a request, run headgate warm.",
+    ),
+    (
+        &["CREATE EXTERNAL LOCATION", "CREATE STORAGE CREDENTIAL"],
+        "Headgate reads with its stack's roles. Add the bucket to the stack's DataBuckets parameter instead.",
+    ),
+    (
+        &["CREATE PROVIDER", "SHOW PROVIDERS"],
+        "Headgate only provides shares. To read another provider's, open its profile with a Delta Sharing client.",
+    ),
+    (&["COMMENT ON"], "Write ALTER SHARE s SET COMMENT 'text' or ALTER RECIPIENT r SET COMMENT 'text'."),
+    (&["SHOW CREATE"], "Run headgate export, which writes every definition as YAML."),
+    (&["SHOW CATALOGS", "SHOW SCHEMAS", "SHOW DATABASES"], "Write SHOW TABLES, which gives each table's whole name."),
+    (
+        &["DESCRIBE HISTORY", "DESC HISTORY", "DESCRIBE DETAIL", "DESC DETAIL"],
+        "Run this in an engine such as Spark. DESCRIBE TABLE gives a table's location and latest version.",
+    ),
+];
+
+/// The advice for what follows `ALTER SHARE s`.
+pub const SHARE_CHANGES: &[Advice] = &[
+    (&["RENAME TO"], NO_RENAME),
+    (&["OWNER TO", "SET OWNER"], NO_OWNER),
+    (&["ALTER TABLE"], "Write ADD TABLE again, which changes the options and clauses that it names."),
+    (&["ADD MATERIALIZED VIEW"], "Declare the query with CREATE VIEW, and write ADD VIEW."),
+    (&["ADD VOLUME", "ADD MODEL"], "A share holds only tables and views. Write ADD TABLE, ADD VIEW or ADD SCHEMA."),
+    (&["REMOVE SCHEMA"], "Write REMOVE TABLE for each of the schema's tables, which SHOW ALL IN SHARE lists."),
+];
+
+/// The advice for what follows `ALTER RECIPIENT r`.
+pub const RECIPIENT_CHANGES: &[Advice] = &[(&["RENAME TO"], NO_RENAME), (&["OWNER TO", "SET OWNER"], NO_OWNER)];
+
+/// The advice for what follows `CREATE RECIPIENT r`.
+pub const NEW_RECIPIENTS: &[Advice] = &[(
+    &["USING ID"],
+    "A sharing identifier works only between Databricks accounts. Leave USING ID out, and send the partner the \
+     activation link that the statement prints.",
+)];
+
+/// The advice for what follows `GRANT` or `REVOKE`.
+pub const PRIVILEGES: &[Advice] = &[(
+    &["SELECT ON TABLE", "SELECT ON VIEW", "SELECT ON SCHEMA", "SELECT ON CATALOG", "ALL", "USE", "MODIFY", "CREATE"],
+    GRANT_A_SHARE,
+)];
+
+/// The advice for what stands before or after the `LOCATION` of `CREATE TABLE`. The first match counts.
+const TABLE_CLAUSES: &[Advice] = &[
+    (&["USING PARQUET", "STORED AS PARQUET"], CONVERT),
+    (&["USING ICEBERG", "USING CSV", "USING JSON", "USING ORC", "USING AVRO", "STORED AS"], REWRITE),
+    (&["AS", "LIKE", "CLONE", "SHALLOW CLONE", "DEEP CLONE", "PARTITIONED BY", "CLUSTER BY", "COMMENT"], REGISTER),
+];
+
+/// Refuses the statement if it goes on with one of the phrases in `known`.
+pub fn refuse_known(tokens: &mut Tokens, known: &[Advice]) -> Parsed<()> {
+    let start = tokens.next_span();
+    match known.iter().find(|(phrases, _)| phrases.iter().any(|phrase| tokens.take_phrase(phrase))) {
+        Some((_, advice)) => Err(SyntaxError { message: (*advice).to_owned(), span: tokens.span_since(start) }),
+        None => Ok(()),
+    }
+}
+
+/// Refuses a clause of `CREATE TABLE` that defines a table, where Headgate only registers one.
+pub fn refuse_table_definition(tokens: &mut Tokens) -> Parsed<()> {
+    if *tokens.peek() != Token::LParen && !tokens.is_at("TBLPROPERTIES") {
+        return refuse_known(tokens, TABLE_CLAUSES);
+    }
+    let span = tokens.next_span();
+    let rest = rest_in_lower_case(tokens);
+    let message = match rest.contains("using parquet") || rest.contains("stored as parquet") {
+        true => CONVERT.to_owned(),
+        false if names_uniform(&rest) => format!("{REGISTER} {NO_UNIFORM}"),
+        false => REGISTER.to_owned(),
+    };
+    Err(SyntaxError { message, span })
+}
+
+/// Returns the error for a `CREATE TABLE` that ends without a location.
+pub fn table_without_location(tokens: &Tokens) -> SyntaxError {
+    SyntaxError { message: REGISTER.to_owned(), span: tokens.next_span() }
+}
+
+/// Returns the error for `REORG`.
+pub fn reorg(verb: Span) -> SyntaxError {
+    SyntaxError { message: format!("{NO_PURGE} {WHERE_TO_WRITE}"), span: verb }
+}
+
+/// Returns the error for an `ALTER TABLE` that changes the table itself, by the properties that it names.
+pub fn table_change(tokens: &mut Tokens, verb: Span) -> SyntaxError {
+    let rest = rest_in_lower_case(tokens);
+    let uniform = names_uniform(&rest).then_some(NO_UNIFORM);
+    let feed = rest.contains("enablechangedatafeed").then_some(SHARE_THE_FEED);
+    let sentences = Vec::from_iter([uniform, Some(WHERE_TO_WRITE), feed].into_iter().flatten());
+    SyntaxError { message: sentences.join(" "), span: verb }
+}
+
+fn names_uniform(text: &str) -> bool {
+    text.contains("universalformat") || text.contains("icebergcompat")
+}
+
+fn rest_in_lower_case(tokens: &mut Tokens) -> String {
+    Vec::from_iter(tokens.skip_statement().iter().map(ToString::to_string)).join(" ").to_lowercase()
+}
