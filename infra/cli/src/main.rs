@@ -5,6 +5,7 @@ mod connect;
 mod environment;
 mod exports;
 mod input;
+mod layout;
 mod output;
 mod profile_file;
 mod progress;

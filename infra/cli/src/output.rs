@@ -4,12 +4,15 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use comfy_table::{Table, presets};
 use headgate_admin::escape::{printable, printable_json};
 use serde_json::Value;
 
-/// One row that is wider than this is printed with a line for each column.
-const WIDEST_ROW: usize = 110;
+use crate::layout::lay_out;
+
+/// Returns the number of columns of the terminal that standard output goes to, if it goes to one.
+pub fn terminal_width() -> Option<usize> {
+    console::Term::stdout().size_checked().map(|(_, columns)| columns.into())
+}
 
 /// Prints JSON objects that have the same keys, as a table or as one JSON array.
 pub fn print_rows(rows: &[Value], as_json: bool) -> Result<()> {
@@ -17,16 +20,9 @@ pub fn print_rows(rows: &[Value], as_json: bool) -> Result<()> {
         return print(&printable_json(&rows)?);
     }
     let Some(Value::Object(first)) = rows.first() else { return print("No rows.") };
-    let mut table = Table::new();
-    table.load_preset(presets::UTF8_FULL_CONDENSED).set_header(first.keys().map(|name| printable(name)));
-    for row in rows {
-        table.add_row(first.keys().map(|name| printable(&cell(&row[name]))));
-    }
-    if rows.len() > 1 || table.lines().all(|line| line.chars().count() <= WIDEST_ROW) {
-        return print(&table.to_string());
-    }
-    let width = first.keys().map(|name| name.chars().count()).max().unwrap_or(0);
-    first.iter().try_for_each(|(name, value)| print(printable(&format!("{name:<width$}  {}", cell(value))).trim_end()))
+    let names = Vec::from_iter(first.keys().map(|name| printable(name)));
+    let cells = |row: &Value| Vec::from_iter(first.keys().map(|name| printable(&cell(&row[name]))));
+    print(&lay_out(&names, &Vec::from_iter(rows.iter().map(cells)), terminal_width()))
 }
 
 /// Writes a JSON value as the text of a table cell.
