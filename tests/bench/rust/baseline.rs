@@ -1,5 +1,7 @@
-//! A query as the libraries offer it: a kernel scan, the SDK's presigner and `serde_json`, for each request.
+//! A query as the libraries offer it: a kernel scan, the SDK's presigner and `serde_json`, for each request. A
+//! request that accepts gzip gets one stream from `flate2`, at the level that Headgate uses.
 
+use std::io::Write;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -12,7 +14,10 @@ use delta_kernel::expressions::ColumnName;
 use delta_kernel::schema::{DataType, MapType};
 use delta_kernel::{DeltaResult, Engine, Snapshot};
 use deltalake::logstore::{StorageConfig, default_logstore};
-use futures::{StreamExt, stream};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
 use http_body::Frame;
 use http_body_util::StreamBody;
 use lambda_http::{Error, Request, Response, service_fn};
@@ -20,6 +25,8 @@ use md5::{Digest, Md5};
 use object_store::aws::AmazonS3Builder;
 use serde_json::{Value, json};
 use url::Url;
+
+type Chunks = BoxStream<'static, Result<Bytes, Error>>;
 
 const LIFETIME: Duration = Duration::from_secs(3600);
 const FILES_PER_CHUNK: usize = 256;
@@ -44,11 +51,30 @@ async fn main() -> Result<(), Error> {
         let (head, files) = tokio::task::spawn_blocking(move || scan(&location, &*engine)).await??;
         let lines =
             stream::iter(files).chunks(FILES_PER_CHUNK).then(move |files| encode(signer.clone(), root.clone(), files));
-        let chunks =
-            stream::iter([Ok(head)]).chain(lines).map(|chunk| chunk.map(|text| Frame::data(Bytes::from(text))));
-        Ok::<_, Error>(Response::new(StreamBody::new(chunks.boxed())))
+        let mut chunks = stream::iter([Ok(head)]).chain(lines).map_ok(Bytes::from).boxed();
+        let mut response = Response::builder();
+        if request.headers().get("accept-encoding").is_some_and(|codings| codings.as_bytes().starts_with(b"gzip")) {
+            chunks = compressed(chunks);
+            response = response.header("content-encoding", "gzip");
+        }
+        Ok::<_, Error>(response.body(StreamBody::new(chunks.map_ok(Frame::data).boxed()))?)
     }))
     .await
+}
+
+fn compressed(chunks: Chunks) -> Chunks {
+    let encoder = GzEncoder::new(Vec::new(), Compression::new(6));
+    let packed = stream::try_unfold((chunks, Some(encoder)), |(mut chunks, encoder)| async move {
+        let Some(mut encoder) = encoder else { return Ok::<_, Error>(None) };
+        while let Some(chunk) = chunks.try_next().await? {
+            encoder.write_all(&chunk)?;
+            if !encoder.get_ref().is_empty() {
+                return Ok(Some((Bytes::from(std::mem::take(encoder.get_mut())), (chunks, Some(encoder)))));
+            }
+        }
+        Ok(Some((Bytes::from(encoder.finish()?), (chunks, None))))
+    });
+    packed.boxed()
 }
 
 async fn signer(aws: &SdkConfig) -> Result<aws_sdk_s3::Client, Error> {
