@@ -142,11 +142,12 @@ impl Job {
         lease.is_open_to(holder).then_some(Self { state, progress, ..self })
     }
 
-    /// Returns the job with a lease that no worker holds and no start counted, or `None` if the holder has lost it.
+    /// Returns the job with a lease that no worker holds, or `None` if the holder has lost it. Its starts and its age
+    /// count anew, since it is not stuck.
     pub(super) fn postponed(self, holder: Uuid) -> Option<Self> {
         let JobState::Pending { lease, .. } = self.state else { return None };
         let state = JobState::Pending { lease: Lease::new(None, LEASE), starts: 0 };
-        lease.is_open_to(holder).then_some(Self { state, ..self })
+        lease.is_open_to(holder).then_some(Self { state, expires_at: (Utc::now() + KEPT_FOR).timestamp(), ..self })
     }
 
     /// Returns the job with its outcome, or `None` if the holder has lost the lease.
