@@ -9,6 +9,7 @@ from pathlib import Path
 import pyspark
 
 from local.settings import HOST, inherited_environment
+from spark.tls_relay import TlsRelay
 from support.stack.emr import ROLE
 
 DELTA = ("io.delta", "delta-spark_2.12", "3.3.2")
@@ -32,6 +33,7 @@ class Cluster:
             (self.home / part).symlink_to(PYSPARK / part)
         self.delta_jars = self._resolve(*DELTA)
         self.s3a_jars = self._resolve(*S3A)
+        self.relay = TlsRelay(server.ports.s3, folder)
 
     def run(self, job):
         """Runs the job to its end, and returns all that its driver printed."""
@@ -91,7 +93,7 @@ class Cluster:
         }
         for process in ("driver", "executor"):
             settings[f"spark.{process}.extraClassPath"] = os.pathsep.join(self.s3a_jars)
-            settings[f"spark.{process}.extraJavaOptions"] = JAVA_OPTIONS
+            settings[f"spark.{process}.extraJavaOptions"] = f"{JAVA_OPTIONS} {self.relay.java_options}"
         return settings
 
     def _storage_settings(self, job):
@@ -100,9 +102,10 @@ class Cluster:
         policy["Statement"] = [each for each in policy["Statement"] if each["Action"][0].startswith("s3:")]
         sts = self.server.ports.client("sts")
         keys = sts.assume_role(RoleArn=ROLE, RoleSessionName=job.id, Policy=json.dumps(policy))["Credentials"]
+        is_encrypted = "spark.hadoop.fs.s3a.encryption.algorithm" in job.properties
         settings = {
             "s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
-            "s3a.endpoint": f"http://{HOST}:{self.server.ports.s3}",
+            "s3a.endpoint": self.relay.url if is_encrypted else f"http://{HOST}:{self.server.ports.s3}",
             "s3a.endpoint.region": "us-east-1",
             "s3a.path.style.access": "true",
             "s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider",

@@ -34,7 +34,9 @@ SHARING += ("table-metadata", "table-changes", "query-status", "table-credential
 
 @pytest.fixture(scope="module")
 def cluster(server, lake, tmp_path_factory):
-    return Cluster(server, lake, tmp_path_factory.mktemp("cluster"))
+    cluster = Cluster(server, lake, tmp_path_factory.mktemp("cluster"))
+    yield cluster
+    cluster.relay.stop()
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +58,7 @@ def script():
 def run_to_success(own, cluster, job):
     printed = cluster.run(job)
     lake = own.emr.lake
-    assert job.state == "SUCCESS", [*map(lake.read, lake.paths(f"{job.output}report")), printed]
+    assert job.state == "SUCCESS", f"{[*map(lake.read, lake.paths(f'{job.output}report'))]}\n{printed}"
     announce_end(own)
 
 
@@ -125,6 +127,45 @@ def test_the_job_reads_no_listed_file_outside_the_registered_locations(spark, sc
     for action in [*paths, {"deletionVector": vector}]:
         with pytest.raises(script.Failure, match="outside the registered locations"):
             listed(**action)
+
+
+@pytest.fixture(scope="module")
+def filtered(own, lake):
+    """A table with a row filter, and all its rows."""
+    names = ["a", "b%", "it's", "hidden", None]
+    data = [{"id": n, "name": names[n % 5], "day": date(2024, 1, 1 + n), "info": {"k": n % 3}} for n in range(20)]
+    table = own.share(lake.create(pa.Table.from_pylist(data)))
+    set_filter(own, table, "(v STRING) RETURN coalesce(v, '') <> 'hidden'", "name")
+    return table, data
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT concat(name, 'x') AS k, count(*) AS n FROM $t GROUP BY concat(name, 'x') HAVING max(name) <> 'a'",
+        r"SELECT id, trim(BOTH 'a' FROM name) AS k FROM $t WHERE name IN ('it\'s', 'a') OR name LIKE 'b\\%'",
+        "SELECT id, info['k'] AS k, info.k AS same, named_struct('a', id)['a'] AS a FROM $t",
+        "SELECT id, date_trunc('month', day) AS k FROM $t WHERE day BETWEEN DATE '2024-01-03' AND '2024-01-09'",
+        "SELECT id, count(*) OVER (ORDER BY CAST(day AS TIMESTAMP) RANGE INTERVAL '3' DAY PRECEDING) AS n FROM $t",
+        "SELECT id, rank() OVER w AS n FROM $t WINDOW w AS (PARTITION BY name = 'a' ORDER BY id)",
+        "SELECT id FROM $t a WHERE EXISTS (SELECT 1 FROM $t b WHERE b.id = a.id + 1 AND b.name <> 'a')",
+        "SELECT id, (SELECT max(b.id) FROM $t b WHERE b.name = a.name AND b.name <> 'a') AS n FROM $t a",
+        "SELECT id FROM (WITH c AS (SELECT id FROM $t WHERE name = 'a') SELECT id FROM c UNION SELECT 7 FROM c) u",
+        "SELECT id, v.k AS k FROM $t JOIN (VALUES ('a', 1), ('b%', 2)) AS v (name, k) USING (name)",
+        "SELECT $t.id, CASE name WHEN 'a' THEN 'x' END AS k, id DIV 2 AS half FROM $t ORDER BY id DESC LIMIT 4",
+        "SELECT name, count(*) FILTER (WHERE name > 'a') AS n FROM $t GROUP BY ROLLUP (name)",
+    ],
+)
+def test_a_query_with_its_strings_as_parameters_gives_what_it_gave_as_written(
+    own, spark, script, filtered, monkeypatch, query
+):
+    table, data = filtered
+    everything = spark.createDataFrame(data, "id LONG, name STRING, day DATE, info STRUCT<k: LONG>")
+    monkeypatch.setattr(script, "read_source", lambda spark, source: everything)
+    job = submitted(own, share_view(own, table, query.replace("$t", table.registered_name)))
+    everything.where("name IS DISTINCT FROM 'hidden'").createOrReplaceTempView("visible")
+    expected = collected(spark.sql(query.replace("$t", "visible")))
+    assert expected and collected(script.plan_view(spark, job.specification)) == expected
 
 
 def test_policies_and_the_query_keep_their_meaning(own, lake, cluster):
@@ -200,7 +241,7 @@ def test_a_failing_job_names_its_cause_and_no_value(own, lake, cluster):
 
 
 @pytest.fixture
-def events(lake, tmp_path):
+def events(lake, tmp_path, tmp_path_factory):
     """A table of more than 4 GiB, in MinIO and on the disk. Each partition has the same uncompressed file."""
     count, width, days = 270_000, 1000, 17
     letters = np.random.default_rng(1).integers(ord("a"), ord("z"), count * width, dtype=np.uint8)
@@ -225,6 +266,9 @@ def events(lake, tmp_path):
     yield location, folder
     lake.delete(f"{location}/")
     shutil.rmtree(folder)
+    # MinIO empties its trash only every few minutes, and pytest keeps the folders of its last runs.
+    for deleted in tmp_path_factory.getbasetemp().glob("stack*/data/s3/.minio.sys/tmp/.trash/*"):
+        shutil.rmtree(deleted, ignore_errors=True)
 
 
 def test_a_view_over_more_than_4_gib_equals_delta_sparks_answer_and_leaks_nothing(

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{CastKind, DataType, Expr, Ident, ObjectName, Value, ValueWithSpan, VisitMut, VisitorMut};
+use sqlparser::ast::{
+    CastKind, DataType, Expr, Function, Ident, NamedWindowExpr, ObjectName, Select, Value, ValueWithSpan, VisitMut,
+    VisitorMut, WindowType, visit_expressions_mut,
+};
 use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
 use crate::dialect::{SparkSql, type_text};
@@ -43,6 +46,27 @@ impl Parameters {
 
 impl VisitorMut for Parameters {
     type Break = String;
+
+    /// Spark 3.5 binds no parameter inside a `WINDOW` clause, so each named window is written out where it is used. Those
+    /// of the subqueries have been by now.
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<String> {
+        let windows = select.named_window.clone();
+        visit_expressions_mut(select, |expression| {
+            if let Expr::Function(Function { over: Some(over), .. }) = expression {
+                // A definition can be the name of another.
+                for _ in &windows {
+                    let WindowType::NamedWindow(name) = &*over else { break };
+                    let found = windows.iter().find(|window| window.0.value.eq_ignore_ascii_case(&name.value));
+                    match found.map(|window| &window.1) {
+                        Some(NamedWindowExpr::WindowSpec(own)) => *over = WindowType::WindowSpec(own.clone()),
+                        Some(NamedWindowExpr::NamedWindow(other)) => *over = WindowType::NamedWindow(other.clone()),
+                        None => break,
+                    }
+                }
+            }
+            ControlFlow::Continue(())
+        })
+    }
 
     fn pre_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<String> {
         match expression {
@@ -152,6 +176,12 @@ mod tests {
     fn what_the_parser_prints_in_another_way_is_spelled_as_spark_does() {
         assert_eq!(printed("a > - -1 AND b").unwrap().0, "a > -(-1) AND b");
         assert_eq!(printed("CAST(m AS MAP<STRING, INT>)").unwrap().0, "CAST(m AS MAP<STRING, INT>)");
+    }
+
+    #[test]
+    fn a_named_window_is_written_out_where_it_is_used() {
+        let (sql, _) = printed("(SELECT rank() OVER w FROM t WINDOW w AS (ORDER BY a = 'x'))").unwrap();
+        assert!(sql.starts_with("(SELECT rank() OVER (ORDER BY a = :p0) FROM t"), "{sql}");
     }
 
     #[test]
