@@ -32,7 +32,7 @@ def test_the_template_gives_what_the_code_reads_but_for_documented_options():
     in_template = set().union(*given().values())
     assert required and required - in_template == LOCAL_ONLY
     assert in_template - read == set()
-    assert read - in_template - named_in((ROOT / "docs").glob("*.md"), r"`(HEADGATE_\w+)`") <= LOCAL_ONLY
+    assert read - in_template - named_in((ROOT / "docs").rglob("*.md"), r"`(HEADGATE_\w+)`") <= LOCAL_ONLY
 
 
 def test_a_variable_of_one_function_is_named_in_its_binary():
