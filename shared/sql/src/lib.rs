@@ -5,8 +5,10 @@ mod dialect;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod lexer;
+mod mentions;
 mod names;
 mod nesting;
+mod parameters;
 pub mod parse_budget;
 mod parsing;
 mod policy_text;
@@ -14,6 +16,8 @@ mod slips;
 mod statements;
 pub mod syntax;
 
+pub use mentions::may_read_column;
+pub use parameters::Parameters;
 pub use parsing::{excerpt, parse, type_text};
 pub use policy_text::{parse_policy, partition_condition};
 pub use slips::{ends_in_folded_comment, folds_into_comment};

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use headgate_model::{ColumnRef, Digest, Result};
 use headgate_protocol::delta::{FileFormat, Metadata};
 use headgate_sql::syntax::columns_in;
-use sqlparser::ast::Expr;
 
 use super::refusal;
 use super::resolved::ResolvedPolicy;
@@ -75,9 +74,7 @@ impl PolicyPlan {
                 return Err(refusal(format!("the table is not partitioned by {}, which PARTITION names", column.name)));
             }
         }
-        let selects = policy.masks.is_empty()
-            && policy.columns.is_none()
-            && policy.conditions.iter().all(|condition| is_decided_by_partition(condition, source));
+        let selects = policy.masks.is_empty() && policy.columns.is_none() && is_decided_by_partition(policy, source);
         Ok(minimum.max(if selects { FileMode::Selected } else { FileMode::Plain }))
     }
 
@@ -97,7 +94,7 @@ impl PolicyPlan {
 
     /// Whether some condition needs more than partition values.
     pub fn has_conditions_on_rows(&self) -> bool {
-        !self.policy.conditions.iter().all(|condition| is_decided_by_partition(condition, &self.source))
+        !is_decided_by_partition(&self.policy, &self.source)
     }
 
     /// The source's columns that a copy depends on.
@@ -163,8 +160,8 @@ impl PolicyPlan {
     }
 }
 
-fn is_decided_by_partition(condition: &Expr, source: &TableConfiguration) -> bool {
-    columns_in(condition).iter().all(|name| source.is_partition_column(name))
+fn is_decided_by_partition(policy: &ResolvedPolicy, source: &TableConfiguration) -> bool {
+    policy.conditions.iter().flat_map(columns_in).all(|name| source.is_partition_column(&name))
 }
 
 fn find<'a>(source: &'a TableConfiguration, column: &ColumnRef) -> Result<&'a Field> {
