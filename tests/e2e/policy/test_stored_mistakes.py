@@ -153,3 +153,19 @@ def test_doctor_names_a_function_that_no_share_uses_only_when_it_checks_all(own,
     store(own, "lake.unused.rule", "'2024-01-01'", "2024-01-01")
     assert named_by_doctor(own, table.share) == {}
     assert "without quotes" in named_by_doctor(own)["policy function lake.unused.rule"]
+
+
+@pytest.mark.parametrize(
+    ("refused", "remedy"), [("monthname({day}) = 'May'", "date_format"), ("{region} <> 'O''Brien'", "for a quote")]
+)
+def test_a_form_without_sparks_meaning_fails_closed_and_is_named(own, table, refused, remedy):
+    view = iceberg_view(own, table, f"SELECT id FROM {table.registered_name} WHERE id > 0")
+    store(own, view.name, "id > 0", refused.format(day="day", region="region"))
+    assert remedy in cause_of(own, view.query())
+    assert remedy in named_by_doctor(own, table.share)[f"policy view {view.registered_name}"]
+
+    function = set_filter(own, table, f"{PARAMETERS} RETURN n > 0", "id, region, day")
+    store(own, function, "n > 0", refused.format(day="d", region="r"))
+    assert remedy in cause_of(own, table.query())
+    assert iceberg_rest.ask(table).status_code == 403
+    assert remedy in named_by_doctor(own, table.share)[f"policy function {function}"]

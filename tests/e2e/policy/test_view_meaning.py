@@ -31,5 +31,5 @@ def test_a_view_gives_sparks_values(server, table):
 
 
 def test_what_would_give_other_values_is_refused(server, table):
-    query = f"SELECT id AS v FROM {table.registered_name} UNION ALL SELECT price FROM {table.registered_name}"
-    assert "CAST it to one type" in server.sql_error(f"CREATE VIEW lake.views.{unique('view')} AS {query}")
+    query = f"SELECT first_value(id) AS v FROM {table.registered_name}"
+    assert "write min_by or max_by" in server.sql_error(f"CREATE VIEW lake.views.{unique('view')} AS {query}")

@@ -35,7 +35,7 @@ def test_a_subquery_heeds_nulls(server, shared):
     assert sorted((row["id"],) for row in preview(server, view)) == sorted(expected)
 
 
-def test_a_form_that_the_engine_gets_wrong_is_refused(server, shared):
-    condition = "id = 1 OR x NOT IN (SELECT y FROM {u})"
+def test_a_form_that_spark_answers_in_its_own_way_is_refused(server, shared):
+    condition = "(x IN (SELECT y FROM {u})) IS NULL"
     declared = f"CREATE VIEW lake.reporting.{unique('view')} AS {query(condition, **registered(shared))}"
     assert "is not supported; write it" in server.sql_error(declared)
