@@ -40,7 +40,7 @@ class Crate:
     def code(self):
         """The text of each module, without its comments, literals and tests."""
         texts = {module: COMMENT_OR_LITERAL.sub("", file.read_text()) for module, file in self.modules.items()}
-        return {module: TEST_MODULE.sub("", text) for module, text in texts.items()}
+        return {module: "" if "tests" in module else TEST_MODULE.sub("", text) for module, text in texts.items()}
 
     def imports(self, module):
         """The other modules that define what this one uses. To declare or re-export something is not to use it."""

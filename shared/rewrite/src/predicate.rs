@@ -1,5 +1,6 @@
 //! Restates a view's conditions as a predicate on a file's statistics. What cannot be restated rules out no file.
 
+use chrono::{DateTime, Datelike};
 use headgate_expression::{Expression, MICROS_PER_DAY, Type, Value};
 use headgate_table::prune::{Bounds, Comparison, Operand, Predicate, Scalar};
 
@@ -70,21 +71,25 @@ fn without_widening(value: &Expression) -> &Expression {
 
 /// Places a constant among the values of a column's type. One that falls between two of them is bounded by both.
 fn in_terms_of(column: &Type, constant: &Value, compared_as: &Type) -> Option<Bounds> {
-    let whole = |step: i128| {
-        let below = constant.unscaled().div_euclid(step);
-        let bounds =
-            Bounds::between(Scalar::Whole(below), Scalar::Whole(below + i128::from(constant.unscaled() % step != 0)));
-        Bounds { wall_clock: *column == Type::TimestampNtz, ..bounds }
+    let whole = |step: i128, origin: i128| {
+        let below = origin + constant.unscaled().div_euclid(step);
+        let above = below + i128::from(constant.unscaled() % step != 0);
+        Bounds {
+            wall_clock: *column == Type::TimestampNtz,
+            ..Bounds::between(Scalar::Whole(below), Scalar::Whole(above))
+        }
     };
+    // The bounds of a date count from the year 1, and its value from 1970.
+    let first_of_1970 = i128::from(DateTime::UNIX_EPOCH.num_days_from_ce());
     Some(match (column, compared_as) {
         _ if constant.is_null() => Bounds::NULL,
         _ if is_exact(column) && is_exact(compared_as) => {
-            whole(10_i128.pow(compared_as.scale().checked_sub(column.scale())?.into()))
+            whole(10_i128.pow(compared_as.scale().checked_sub(column.scale())?.into()), 0)
         }
-        (Type::Date, _) if compared_as.is_timestamp() => whole(MICROS_PER_DAY.into()),
-        (Type::Date, Type::Date) => whole(1),
-        _ if column.is_timestamp() && compared_as.is_timestamp() => whole(1),
-        (Type::Float | Type::Double, Type::Double) | (Type::Float, Type::Float) if !constant.real().is_nan() => {
+        (Type::Date, Type::Date) => whole(1, first_of_1970),
+        (Type::Date, _) if compared_as.is_timestamp() => whole(MICROS_PER_DAY.into(), first_of_1970),
+        _ if column.is_timestamp() && compared_as.is_timestamp() => whole(1, 0),
+        _ if column.is_floating() && compared_as.is_floating() && !constant.real().is_nan() => {
             Bounds::exactly(Scalar::Float(constant.real()))
         }
         (Type::String, Type::String) => Bounds::exactly(Scalar::Text(constant.bytes().to_vec())),

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::conditional::first_extreme;
-use crate::call::{ANY, ARRAY, Arguments, Call, Function, INT, INTEGRAL, ONLY_TEXT, Parameter, repetitions};
+use crate::call::{ANY, ARRAY, Arguments, Call, Function, INT, INTEGRAL, ONLY_TEXT, Parameter, repetitions, value_at};
 use crate::coercion::{common_type_without_text, tightest};
 use crate::error::{Analyzed, Failure, Outcome};
 use crate::expression::Expression;
@@ -54,9 +54,16 @@ pub const FUNCTIONS: &[Function] = &[
     ("array_append", |call| {
         let common = tightest(&call.type_at(0).member(0), &call.type_at(1)).ok_or_else(|| call.misfit())?;
         let data_type = Type::array(common.clone());
-        not_bare_null(call)?.of(&[ARRAY, ANY])?.cast_each(&[data_type.clone(), common])?.sees_nulls(data_type, |own| {
-            Ok((!own.get(0).is_null()).then(|| Value::from_iter(own.list(0).iter().chain([own.get(1)]).cloned())))
-        })
+        not_bare_null(call)?.of(&[ARRAY, ANY])?.cast_each(&[data_type.clone(), common])?.lazily(
+            data_type,
+            |arguments, row| {
+                let Value::List(mut elements) = value_at(arguments, 0, row)?.into_owned() else {
+                    return Ok(Value::Null);
+                };
+                elements.push(value_at(arguments, 1, row)?.into_owned());
+                Ok(Value::List(elements))
+            },
+        )
     }),
     ("array_compact", |call| {
         call.of(&[ARRAY])?

@@ -55,7 +55,11 @@ pub const FUNCTIONS: &[Function] = &[
         }
         let call = call.in_common_type()?;
         let data_type = if call.count() == 0 { Type::map(Type::String, Type::String) } else { call.type_at(0) };
-        call.tries(data_type, |own| checked_map(own.iter().flat_map(Value::list).cloned().collect()))
+        call.sees_nulls(data_type, |own| {
+            (!own.iter().any(Value::is_null))
+                .then(|| checked_map(own.iter().flat_map(Value::list).cloned().collect()))
+                .transpose()
+        })
     }),
     ("str_to_map", str_to_map),
     ("named_struct", named_struct),

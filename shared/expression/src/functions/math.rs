@@ -57,7 +57,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("tanh", |call| of_double(call, strict_math::tanh)),
     ("degrees", |call| of_double(call, f64::to_degrees)),
     ("radians", |call| of_double(call, f64::to_radians)),
-    ("atan2", |call| of_doubles(call, |y, x| libm::atan2(y + 0.0, x + 0.0))),
+    ("atan2", |call| of_doubles(call, |y, x| strict_math::atan2(y + 0.0, x + 0.0))),
     ("hypot", |call| of_doubles(call, strict_math::hypot)),
     // Unlike C, Java gives no number for 1 to the power of NaN or infinity.
     ("pow power", |call| {
@@ -66,14 +66,15 @@ pub const FUNCTIONS: &[Function] = &[
             |base, power| if base.abs() == 1.0 && !power.is_finite() { f64::NAN } else { libm::pow(base, power) },
         )
     }),
-    ("ln", |call| logarithm(call, 0.0, libm::log)),
-    ("log2", |call| logarithm(call, 0.0, |own| libm::log(own) / libm::log(2.0))),
+    ("ln", |call| logarithm(call, 0.0, strict_math::log)),
+    ("log2", |call| logarithm(call, 0.0, |own| strict_math::log(own) / strict_math::log(2.0))),
     ("log10", |call| logarithm(call, 0.0, strict_math::log10)),
-    ("log1p", |call| logarithm(call, -1.0, libm::log1p)),
+    ("log1p", |call| logarithm(call, -1.0, strict_math::log1p)),
     ("log", |call| match call.count() {
-        1 => logarithm(call, 0.0, libm::log),
+        1 => logarithm(call, 0.0, strict_math::log),
         _ => call.of(&[DOUBLE, DOUBLE])?.gives(Type::Double, |own| {
-            (!(own.real(0) <= 0.0 || own.real(1) <= 0.0)).then(|| libm::log(own.real(1)) / libm::log(own.real(0)))
+            (!(own.real(0) <= 0.0 || own.real(1) <= 0.0))
+                .then(|| strict_math::log(own.real(1)) / strict_math::log(own.real(0)))
         }),
     }),
     ("factorial", |call| {

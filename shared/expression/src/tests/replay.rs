@@ -16,6 +16,7 @@ const RECORDED: &str = include_str!("../../recorded/expressions.jsonl");
 /// Spark 3.5 cannot parse these. They mean what they do with `CAST` or with brackets.
 const LENIENT: [&str; 4] = ["k::string", "k IS NULL IS NULL", "k IS NULL = true", "k IN (5) = true"];
 
+/// The columns that the cases read.
 #[derive(Default)]
 pub struct Table(Vec<RecordedColumn>);
 

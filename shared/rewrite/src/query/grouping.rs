@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use headgate_expression::operators::{and, case, subscript};
-use headgate_expression::{Analyzed, Expression, Type, Value};
+use headgate_expression::{Analyzed, Expression, Type, Value, unsupported};
 use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier};
 
 use super::names::Column;
 use super::plan::{Id, JoinKind, Plan, reference};
+use super::planner::SubqueryKind;
 use super::scope::SelectScope;
 use super::subqueries::same_value;
 
@@ -106,6 +107,14 @@ impl SelectScope<'_, '_, '_> {
         }
 
         let outer_values = self.outer_values();
+        // Under IN or EXISTS, Spark 3.5 forgets the row that a total has for no rows.
+        let is_scalar = self.outer.as_ref().is_some_and(|outer| outer.kind == SubqueryKind::Scalar);
+        if !outer_values.is_empty() && (grouping.sets.is_some() || (keys.is_empty() && !is_scalar)) {
+            return Err(unsupported(
+                "this total in a subquery on an outer column",
+                "compare a scalar subquery, or write a join",
+            ));
+        }
         if !keys.is_empty() || outer_values.is_empty() {
             keys.extend(outer_values);
             return Ok((plan.aggregate(keys, states).extend(groupings), by_id));

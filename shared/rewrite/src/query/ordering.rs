@@ -5,7 +5,7 @@ use sqlparser::ast::{Expr, LimitClause, OrderByExpr, OrderByKind, OrderByOptions
 
 use super::names::{Column, Relation};
 use super::plan::{Plan, SortKey};
-use super::planner::Planner;
+use super::planner::{Planner, SubqueryKind};
 use super::scope::{Preference, SelectScope};
 
 impl SortKey {
@@ -66,7 +66,7 @@ impl SelectScope<'_, '_, '_> {
         if let Some(outer) = self.outer.as_ref().filter(|outer| !outer.used.is_empty()) {
             return match (skip, take) {
                 (0, None) => Ok(plan),
-                (0, Some(1..)) if outer.is_for_exists => Ok(plan),
+                (0, Some(1..)) if outer.kind == SubqueryKind::Exists => Ok(plan),
                 _ => Err(unsupported(
                     "a LIMIT in a subquery on an outer column",
                     "write it with min_by, max_by or a join",

@@ -24,8 +24,15 @@ pub struct SourceColumns {
 pub struct Outer<'a> {
     pub columns: &'a [Column],
     pub used: Vec<(Id, Expression)>,
-    /// Whether only the existence of a row matters.
-    pub is_for_exists: bool,
+    pub kind: SubqueryKind,
+}
+
+/// What the outer query asks of a subquery.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SubqueryKind {
+    Scalar,
+    Exists,
+    In,
 }
 
 /// Plans the query of one view.

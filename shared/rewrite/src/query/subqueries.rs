@@ -11,7 +11,7 @@ use sqlparser::ast::{BinaryOperator, Expr, Query, UnaryOperator};
 
 use super::names::Relation;
 use super::plan::{Id, JoinKind, Plan, reference};
-use super::planner::Outer;
+use super::planner::{Outer, SubqueryKind};
 use super::scope::{SelectScope, Subquery};
 
 /// Tests that a key of a subquery's result belongs to an outer value. It is the same text, whatever its collation.
@@ -44,7 +44,7 @@ impl SelectScope<'_, '_, '_> {
     }
 
     pub fn scalar_subquery(&mut self, query: &Query) -> Analyzed<Expression> {
-        let (relation, mut subquery) = self.plan_subquery(query, false)?;
+        let (relation, mut subquery) = self.plan_subquery(query, SubqueryKind::Scalar)?;
         let state = only_column(&relation)?.wrapped();
         let value = self.look_up(&mut subquery, relation.plan, None, Reducer::Single, state)?;
         self.subqueries.push(subquery);
@@ -52,7 +52,7 @@ impl SelectScope<'_, '_, '_> {
     }
 
     pub fn exists(&mut self, query: &Query, is_negated: bool) -> Analyzed<Expression> {
-        let (relation, mut subquery) = self.plan_subquery(query, true)?;
+        let (relation, mut subquery) = self.plan_subquery(query, SubqueryKind::Exists)?;
         let found =
             self.look_up(&mut subquery, relation.plan, None, Reducer::BitOr, Expression::literal(1, Type::Int))?;
         self.subqueries.push(subquery);
@@ -72,7 +72,7 @@ impl SelectScope<'_, '_, '_> {
             return Err(unsupported("this IN with a subquery", "write it with EXISTS or NOT EXISTS"));
         };
         let value = self.analyze(value)?;
-        let (relation, mut subquery) = self.plan_subquery(query, false)?;
+        let (relation, mut subquery) = self.plan_subquery(query, SubqueryKind::In)?;
         let choice = only_column(&relation)?;
         let common = common_type([&value.data_type, &choice.data_type])?;
         let (value, choice) = (value.cast(&common)?.as_key("IN")?, choice.cast(&common)?.as_key("IN")?);
@@ -99,8 +99,8 @@ impl SelectScope<'_, '_, '_> {
         if is_negated { not(is_in) } else { Ok(is_in) }
     }
 
-    fn plan_subquery(&mut self, query: &Query, is_for_exists: bool) -> Analyzed<(Relation, Subquery)> {
-        let mut outer = Outer { columns: self.columns, used: Vec::new(), is_for_exists };
+    fn plan_subquery(&mut self, query: &Query, kind: SubqueryKind) -> Analyzed<(Relation, Subquery)> {
+        let mut outer = Outer { columns: self.columns, used: Vec::new(), kind };
         self.planner.subqueries_around += 1;
         let relation = self.planner.query_within(query, Some(&mut outer))?;
         self.planner.subqueries_around -= 1;

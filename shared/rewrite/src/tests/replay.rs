@@ -13,7 +13,13 @@ use crate::values::array_of;
 const RECORDED: &str = include_str!("../../recorded/views.jsonl");
 
 /// Spark 3.5 lacks these forms, whose meaning is plain. The tests in `views.rs` hold them to DuckDB's rows.
-const LENIENT: [&str; 3] = ["* EXCEPT (", "u.g = t.g LIMIT 1)", "ORDER BY day RANGE BETWEEN INTERVAL 1 DAY"];
+const LENIENT: [&str; 5] = [
+    "AND b.y = t.x)",
+    "u.g = t.g) + count(*)",
+    "* EXCEPT (",
+    "u.g = t.g LIMIT 1)",
+    "ORDER BY day RANGE BETWEEN INTERVAL 1 DAY",
+];
 
 fn table(recorded: &Json) -> TestTable {
     let columns = columns(recorded);

@@ -2,8 +2,11 @@
 
 use datafusion::arrow::datatypes::DataType::{Date32, Decimal128};
 
+use headgate_expression::Type;
+
 use super::columns::{longs, parsed, strings};
 use super::support::{TestTable, declare_view};
+use crate::types::arrow_of;
 
 /// Each row is a file of its own, with statistics.
 fn table() -> TestTable {
@@ -50,6 +53,39 @@ fn conditions_rule_files_out_and_never_one_with_a_matching_row() {
         let view = declare_view(query, &[&table]).expect(query);
         assert_eq!(view.needed_files(), *files, "{query}");
         assert_eq!(view.read_pruned().ids(), view.read().ids(), "{query}");
+    }
+}
+
+#[test]
+fn each_type_prunes_by_each_comparison_and_loses_no_row() {
+    let times = ["1969-12-31 23:59:59.9995", "2024-02-29 00:00:00", "2024-02-29 12:00:00.0005", "2030-01-01 00:00:00"];
+    let moments = [
+        "'2024-02-29'",
+        "DATE '2024-02-29'",
+        "TIMESTAMP '2024-02-29 12:00:00.0005'",
+        "TIMESTAMP_NTZ '2024-02-29 06:00:00'",
+    ];
+    let numbers = ["0", "-1.5", "2", "2.00", "2.001", "'2'"];
+    for (data_type, values, constants) in [
+        (Type::Int, ["-2", "0", "2", "90"], &numbers[..]),
+        (Type::Decimal(6, 2), ["-1.50", "0", "2", "90"], &numbers[..5]),
+        (Type::Date, ["1969-12-31", "2024-02-28", "2024-02-29", "2030-01-01"], &moments),
+        (Type::Timestamp, times, &moments),
+        (Type::TimestampNtz, times, &moments),
+        (Type::String, ["", "b", "bb", "é"], &["'b'", "'ba'"]),
+    ] {
+        let columns = [("id", longs(0..4)), ("part", longs(0..4)), ("v", parsed(arrow_of(&data_type), &values))];
+        let table = TestTable::partitioned("t", &columns, &["part"]);
+        for (constant, operator) in
+            constants.iter().flat_map(|own| ["=", "<", "<=", ">", ">="].map(|operator| (own, operator)))
+        {
+            let query = |negation| format!("SELECT id FROM {{t}} WHERE {negation} v {operator} {constant}");
+            let views = ["", "NOT"].map(|negation| declare_view(&query(negation), &[&table]).unwrap());
+            assert!(views[0].needed_files().len() < 4, "{} on {data_type}", query(""));
+            let mut ids = Vec::from_iter(views.iter().flat_map(|view| view.read_pruned().ids()));
+            ids.sort_unstable();
+            assert_eq!(ids, [0, 1, 2, 3], "{} on {data_type}", query(""));
+        }
     }
 }
 

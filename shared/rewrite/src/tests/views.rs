@@ -11,6 +11,11 @@ fn table() -> TestTable {
 const SERVED: &[(&str, &[i64])] = &[
     ("SELECT id FROM {t} QUALIFY row_number() OVER (PARTITION BY g ORDER BY id DESC) = 1", &[3, 4]),
     ("SELECT * EXCEPT (g) FROM {t}", &[1, 2, 3, 4]),
+    (
+        "SELECT id FROM {t} t WHERE EXISTS (SELECT 1 FROM {t} a JOIN {t} b ON a.id < b.id AND b.g = t.g AND b.id = t.id)",
+        &[2, 3, 4],
+    ),
+    ("SELECT (SELECT count(*) FROM {t} u WHERE u.g > t.g) + count(*) AS id FROM {t} t GROUP BY g", &[1, 4]),
     ("SELECT id FROM {t} t WHERE EXISTS (SELECT 1 FROM {t} u WHERE u.g = t.g AND u.id > t.id LIMIT 1)", &[1, 2]),
     (
         "SELECT count(*) OVER (ORDER BY DATE '2024-01-01' + int(id * id) RANGE INTERVAL '5' DAY PRECEDING) AS id FROM {t}",
