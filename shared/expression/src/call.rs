@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use crate::coercion::common_type;
 use crate::error::{Analyzed, Failure, Outcome};
 use crate::expression::{Expression, Row};
@@ -76,6 +78,9 @@ fn casts_implicitly(from: &Type, to: &Type) -> bool {
         _ => (from.is_numeric() && to.is_numeric()) || (from.is_datetime() && to.is_datetime()),
     }
 }
+
+/// The values of most calls' arguments fit on the stack.
+type Values<'a> = SmallVec<[Cow<'a, Value>; 4]>;
 
 /// The values of a call's arguments for one row. A position past the last has a null.
 #[derive(Clone, Copy)]
@@ -255,7 +260,7 @@ impl Call {
         kernel: impl Fn(Arguments<'_>) -> Outcome<T> + Send + Sync + 'static,
     ) -> Analyzed<Expression> {
         self.lazily(data_type, move |arguments, row| {
-            let mut values = Vec::with_capacity(arguments.len());
+            let mut values = Values::new();
             for argument in arguments {
                 let value = argument.value(row)?;
                 if value.is_null() {
@@ -283,7 +288,10 @@ impl Call {
         kernel: impl Fn(Arguments<'_>) -> Outcome<T> + Send + Sync + 'static,
     ) -> Analyzed<Expression> {
         self.lazily(data_type, move |arguments, row| {
-            let values = arguments.iter().map(|argument| argument.value(row)).collect::<Outcome<Vec<_>>>()?;
+            let mut values = Values::new();
+            for argument in arguments {
+                values.push(argument.value(row)?);
+            }
             kernel(Arguments(&values)).map(Into::into)
         })
     }

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use compact_str::CompactString;
+
 /// A value, which means something only beside its type.
 #[derive(Clone, Debug, Default)]
 pub enum Value {
@@ -14,7 +16,7 @@ pub enum Value {
     Real(f64),
     /// The digits of a decimal, without its point.
     Decimal(i128),
-    Text(String),
+    Text(CompactString),
     Binary(Vec<u8>),
     /// An array's elements, a struct's fields, a map's entries as pairs, or the three parts of a calendar interval.
     List(Vec<Self>),

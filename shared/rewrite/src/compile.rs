@@ -34,7 +34,9 @@ impl CompiledPolicy {
         if plan.only_selects && !by_row.is_empty() {
             return Err(ApiError::internal("a policy that only selects files has a condition on rows"));
         }
-        let all = |own: Vec<Expression>| (!own.is_empty()).then(|| and(own)).transpose().map_err(refusal);
+        let all = |own: Vec<Expression>| {
+            if own.len() > 1 { and(own).map(Some).map_err(refusal) } else { Ok(own.into_iter().next()) }
+        };
         let mut masks = BTreeMap::new();
         for (name, written) in &plan.policy.unfolded_masks {
             let field = plan.source.field(name).ok_or_else(|| ApiError::internal("a masked column is missing"))?;

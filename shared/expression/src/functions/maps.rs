@@ -105,8 +105,8 @@ fn str_to_map(call: Call) -> Analyzed<Expression> {
     call.tries(Type::map(Type::String, Type::String), move |own| {
         let (between, within) = (between.get(own)?, within.get(own)?);
         let entries = between.split(own.text(0), -1)?.into_iter().map(|entry| {
-            let parts = within.split(entry, 2)?;
-            Ok(Value::pair(parts.first().copied(), parts.get(1).copied()))
+            let mut parts = within.split(entry.text(), 2)?.into_iter();
+            Ok(Value::pair(parts.next(), parts.next()))
         });
         checked_map(entries.collect::<Outcome<_>>()?)
     })
@@ -114,7 +114,9 @@ fn str_to_map(call: Call) -> Analyzed<Expression> {
 
 fn named_struct(call: Call) -> Analyzed<Expression> {
     let field = |pair: &[Expression]| match pair {
-        [name, value] if let Some(Value::Text(name)) = name.constant() => Ok((name.clone(), value.data_type.clone())),
+        [name, value] if let Some(Value::Text(name)) = name.constant() => {
+            Ok((name.to_string(), value.data_type.clone()))
+        }
         _ => Err("named_struct takes names in quotes and values in turn".to_owned()),
     };
     let data_type = Type::Struct(call.arguments.chunks(2).map(field).collect::<Analyzed<_>>()?);

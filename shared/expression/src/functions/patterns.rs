@@ -116,5 +116,5 @@ fn split(pattern: &Pattern, own: Arguments<'_>) -> Outcome<Value> {
         let most = if own.integer(2) > 0 { own.integer(2) as usize } else { usize::MAX };
         return Ok(own.text(0).chars().take(most).map(String::from).collect());
     }
-    Ok(pattern.split(own.text(0), own.integer(2))?.into_iter().collect())
+    pattern.split(own.text(0), own.integer(2)).map(Value::List)
 }

@@ -7,6 +7,7 @@ use headgate_sql::excerpt;
 
 use super::translate::translate;
 use crate::error::{Analyzed, Failure, Outcome, unsupported};
+use crate::value::Value;
 
 /// The most times that one search may go back and try another way.
 const MOST_BACKTRACKING: usize = 1_000_000;
@@ -14,6 +15,8 @@ const MOST_BACKTRACKING: usize = 1_000_000;
 /// A regular expression of Java's.
 pub struct Pattern {
     regex: Regex,
+    /// The one character that the pattern matches, if it is that simple, as most separators are.
+    separator: Option<char>,
     pub(super) groups: Vec<Option<String>>,
 }
 
@@ -44,7 +47,9 @@ impl Pattern {
                 "give a look-behind a fixed length, repeat no anchor, and keep counts small",
             ))
         })?;
-        Ok(Self { regex, groups: translation.groups })
+        let escaped = pattern.strip_prefix('\\').and_then(|own| own.parse().ok()).filter(char::is_ascii_punctuation);
+        let separator = escaped.or(pattern.parse().ok().filter(|own| !".$^|".contains(*own)));
+        Ok(Self { regex, separator, groups: translation.groups })
     }
 
     pub fn check_group(&self, number: i64) -> Analyzed<usize> {
@@ -73,7 +78,13 @@ impl Pattern {
     }
 
     /// Splits text into at most `limit` parts, or into all if that is not positive.
-    pub fn split<'a>(&'a self, text: &'a str, limit: i64) -> Outcome<Vec<&'a str>> {
+    pub fn split(&self, text: &str, limit: i64) -> Outcome<Vec<Value>> {
+        if let Some(separator) = self.separator {
+            return Ok(text
+                .splitn(if limit > 0 { limit as usize } else { usize::MAX }, separator)
+                .map(Value::from)
+                .collect());
+        }
         let mut parts = Vec::new();
         let mut start = 0;
         for found in self.matches(text) {
@@ -82,11 +93,11 @@ impl Pattern {
                 break;
             }
             if place.end > 0 {
-                parts.extend(text.get(start..place.start));
+                parts.push(text.get(start..place.start).into());
                 start = place.end;
             }
         }
-        parts.extend(text.get(start..));
+        parts.push(text.get(start..).into());
         Ok(parts)
     }
 }
