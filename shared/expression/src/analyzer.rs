@@ -20,9 +20,6 @@ use crate::special_forms::{as_plain_call, check_call};
 use crate::text_rules::TextRules;
 use crate::types::Type;
 
-/// `BETWEEN` and the like repeat an operand, so nesting them doubles the work with each level.
-const MOST_PARTS: usize = 1_000_000;
-
 /// What the names in an expression stand for.
 pub trait Scope {
     /// Resolves the start of a dotted name to a column, and says how many of its parts that took.
@@ -53,8 +50,11 @@ impl Analyzer<'_> {
             _ if let Some(predicate) = self.predicate(written)? => predicate,
             _ => self.value(written)?,
         };
-        if analyzed.size() > MOST_PARTS {
-            return Err("it is too large once BETWEEN, nullif and CASE are written out; nest fewer of them".to_owned());
+        if analyzed.is_too_large() {
+            return Err(
+                "it is too large once its aliases, BETWEEN, nullif and CASE are written out; nest fewer of them"
+                    .to_owned(),
+            );
         }
         Ok(analyzed)
     }

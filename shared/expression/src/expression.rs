@@ -11,6 +11,11 @@ use crate::text_rules::TextRules;
 use crate::types::Type;
 use crate::value::Value;
 
+/// `BETWEEN` and the like repeat an operand, so nesting them doubles the parts with each level.
+const MOST_PARTS: usize = 200_000;
+/// The parser allows 100 levels, to which implicit casts add some. Aliases that build on each other add more.
+const DEEPEST: usize = 400;
+
 /// The values that an expression is evaluated on.
 #[derive(Clone, Copy, Default)]
 pub struct Row<'a> {
@@ -45,12 +50,14 @@ struct Operation {
     arguments: Vec<Expression>,
     kernel: Arc<Kernel>,
     size: usize,
+    depth: usize,
 }
 
 impl Operation {
     fn node(name: &'static str, arguments: Vec<Expression>, kernel: Arc<Kernel>) -> Node {
         let size = arguments.iter().map(Expression::size).fold(1, usize::saturating_add);
-        Node::Operation(Arc::new(Self { name, arguments, kernel, size }))
+        let depth = 1 + arguments.iter().map(Expression::depth).max().unwrap_or(0);
+        Node::Operation(Arc::new(Self { name, arguments, kernel, size, depth }))
     }
 }
 
@@ -204,8 +211,17 @@ impl Expression {
         }
     }
 
+    /// Whether working on the expression would take too long, or too much of the stack.
+    pub fn is_too_large(&self) -> bool {
+        self.size() > MOST_PARTS || self.depth() > DEEPEST
+    }
+
+    fn depth(&self) -> usize {
+        if let Node::Operation(own) = &self.node { own.depth } else { 0 }
+    }
+
     /// The number of parts, where one that is repeated counts each time.
-    pub fn size(&self) -> usize {
+    fn size(&self) -> usize {
         if let Node::Operation(own) = &self.node { own.size } else { 1 }
     }
 

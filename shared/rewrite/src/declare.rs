@@ -12,6 +12,7 @@ use crate::compile::CompiledPolicy;
 use crate::input::StagedSource;
 use crate::plan::FileRewriter;
 use crate::row_scope::RowScope;
+use crate::stack::polled_on_large_stack;
 use crate::types::{delta_type, spark_type};
 use crate::view::PlannedView;
 
@@ -66,8 +67,11 @@ pub async fn view_fields(view: &ResolvedView, configs: &[Arc<TableConfiguration>
         .zip(configs)
         .map(|(source, config)| Ok(Arc::new(PolicyPlan::new(&source.policy, config, FileMode::Flat)?)));
     let plans = plans.collect::<Result<Vec<_>>>()?;
-    let planned = PlannedView::new(view, &plans)?;
-    planned.failing_constant.clone().map_or(Ok(()), |cause| Err(refusal(cause)))?;
-    planned.execution_plan(plans.iter().map(StagedSource::without_files).collect()).await?;
-    Ok(planned.columns.into_iter().map(|(_, field)| field).collect())
+    polled_on_large_stack(async {
+        let planned = PlannedView::new(view, &plans)?;
+        planned.failing_constant.clone().map_or(Ok(()), |cause| Err(refusal(cause)))?;
+        planned.execution_plan(plans.iter().map(StagedSource::without_files).collect()).await?;
+        Ok(planned.columns.into_iter().map(|(_, field)| field).collect())
+    })
+    .await
 }

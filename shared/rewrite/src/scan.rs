@@ -16,6 +16,7 @@ use crate::plan::FileRewriter;
 use crate::predicate::predicate_of;
 use crate::query::Scan;
 use crate::read::Columns;
+use crate::stack::on_large_stack;
 use crate::values::values_of;
 use crate::view::PlannedView;
 
@@ -37,7 +38,7 @@ struct Reading {
 
 /// Returns one scan for each source. `plans` are in the order of the view's sources.
 pub fn source_scans(view: &ResolvedView, plans: &[Arc<PolicyPlan>]) -> Result<Vec<SourceScan>> {
-    let scans = PlannedView::new(view, plans)?.scans(plans)?;
+    let scans = on_large_stack(|| PlannedView::new(view, plans)?.scans(plans))?;
     let of_source =
         |(source, plan)| SourceScan::new(plan, &Vec::from_iter(scans.iter().filter(|scan| scan.source == source)));
     plans.iter().enumerate().map(of_source).collect()

@@ -20,6 +20,7 @@ use crate::errors::{failed, failed_to_plan, too_large};
 use crate::input::{StagedSource, ViewRows};
 use crate::query::{Id, Plan, Planner, Scan, SourceColumns, push_conditions_down};
 use crate::read::batch;
+use crate::stack::polled_on_large_stack;
 use crate::text_rules::text_rules;
 use crate::types::{arrow_field, delta_type, spark_type, without_void};
 use crate::write::Writer;
@@ -34,7 +35,10 @@ pub async fn run_view(
     folder: &Path,
     most_bytes: u64,
 ) -> Result<ViewRows> {
-    let outcome = AssertUnwindSafe(write_rows(view, sources, folder, most_bytes)).catch_unwind().boxed().await;
+    let outcome = AssertUnwindSafe(polled_on_large_stack(write_rows(view, sources, folder, most_bytes)))
+        .catch_unwind()
+        .boxed()
+        .await;
     outcome.unwrap_or_else(|_| Err(ApiError::internal("the engine panicked in a view")))
 }
 

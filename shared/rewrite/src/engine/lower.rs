@@ -103,9 +103,11 @@ impl<'a> Lowering<'a> {
             Plan::Limit { input, skip, take } => self.limit(Plan::clone(input), *skip, *take, &wanted)?,
         };
         // Not all of DataFusion's operators take rows without columns.
-        match wanted.is_empty() {
+        let names = Vec::from_iter(wanted.into_iter().map(column_name));
+        match names.is_empty() {
             true => rows.project([lit(true).alias(self.temporary())]),
-            false => rows.project(wanted.into_iter().map(|id| ident(column_name(id)))),
+            false if rows.schema().fields().iter().map(|field| field.name()).eq(&names) => Ok(rows),
+            false => rows.project(names.into_iter().map(ident)),
         }
     }
 
@@ -221,6 +223,9 @@ impl<'a> Lowering<'a> {
 }
 
 fn extended(rows: LogicalPlanBuilder, computed: Vec<Expr>) -> Result<LogicalPlanBuilder> {
+    if computed.is_empty() {
+        return Ok(rows);
+    }
     let kept = rows.schema().columns().into_iter().map(Expr::Column);
     rows.project(kept.chain(computed))
 }

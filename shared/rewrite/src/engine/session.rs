@@ -15,15 +15,24 @@ const MEMORY_BYTES: usize = 1536 << 20;
 /// A view may spill this much, which is the worker's disk less the room for the view's sources and result.
 const SPILL_BYTES: u64 = 5 << 30;
 
+/// The optimizer's rules that a plan needs in order to run. Others would move an expression to rows that a condition
+/// keeps from it.
+const RULES: [&str; 5] = [
+    "OutputRequirements",
+    "EnsureRequirements",
+    "CombinePartialFinalAggregate",
+    "EnsureCooperative",
+    "SanityCheckPlan",
+];
+
 pub fn session() -> Result<SessionState> {
     // With one partition, rows keep their order, so a sum of doubles comes out the same each time.
     let config = SessionConfig::new().with_target_partitions(1);
     // In the default pool, one operator can take all the memory and leave another too little to spill with.
     let pool = FairSpillPool::new(Memory::of_process().working_set(MEMORY_BYTES));
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).with_max_temp_directory_size(SPILL_BYTES);
-    // These rules would move an expression to rows that a condition keeps from it.
     let mut rules = PhysicalOptimizer::new().rules;
-    rules.retain(|rule| !rule.name().starts_with("FilterPushdown") && rule.name() != "ProjectionPushdown");
+    rules.retain(|rule| RULES.contains(&rule.name()));
     let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?);
     Ok(builder.with_physical_optimizer_rules(rules).build())
 }

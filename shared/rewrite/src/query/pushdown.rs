@@ -9,9 +9,6 @@ use headgate_expression::{Analyzed, Expression, TextRules};
 
 use super::plan::{Id, Join, JoinKind, Plan, inline};
 
-/// A hint grows as the definitions of columns are put into it. A larger one is dropped.
-const LARGEST_HINT: usize = 100_000;
-
 pub fn push_conditions_down(plan: Plan) -> Analyzed<Plan> {
     push(plan, Vec::new())
 }
@@ -25,11 +22,12 @@ fn take_within(hints: &mut Vec<Expression>, ids: &BTreeSet<Id>) -> Vec<Expressio
     hints.extract_if(.., |hint| hint.inputs().is_subset(ids)).collect()
 }
 
+/// Puts the definitions of columns into hints, and drops those that grow too large by it.
 fn inlined(hints: Vec<Expression>, columns: &[(Id, Expression)]) -> Vec<Expression> {
     hints
         .iter()
         .map(|hint| inline(hint, columns))
-        .filter(|hint| hint.size() <= LARGEST_HINT)
+        .filter(|hint| !hint.is_too_large())
         .flat_map(|own| hints_of(&own))
         .collect()
 }

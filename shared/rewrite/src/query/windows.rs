@@ -26,6 +26,9 @@ pub const WINDOW_FUNCTIONS: [&str; 11] = [
     "last_value",
 ];
 
+/// A window takes about this many operators of the engine, each of which handles all columns.
+const WINDOW_STEPS: usize = 10;
+
 /// A window function with its argument, and the expression that makes the call's value of the window's, which is input 0.
 type Planned = (WindowFunction, Option<Expression>, Expression);
 
@@ -37,6 +40,7 @@ impl SelectScope<'_, '_, '_> {
         nulls: Option<NullTreatment>,
         over: &WindowType,
     ) -> Analyzed<Expression> {
+        self.planner.count_operators(WINDOW_STEPS)?;
         let specification = self.specification(over)?;
         let takes_frame = !WINDOW_FUNCTIONS.contains(&name) || name.ends_with("_value");
         let needs_order = !takes_frame || name == "nth_value";

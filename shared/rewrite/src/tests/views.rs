@@ -79,3 +79,26 @@ fn a_short_query_cannot_stand_for_endless_steps() {
     assert_eq!(doubled(4).unwrap().read().ids(), [1, 2, 3, 4]);
     assert_refused(doubled(20), "more than 2000 steps", "twenty doublings");
 }
+
+#[test]
+fn the_deepest_queries_that_are_allowed_run() {
+    let each = |count: usize, part: &dyn Fn(usize) -> String| String::from_iter((1..count).map(part));
+    let aliases =
+        |count| format!("SELECT id, id AS a0{} FROM {{t}}", each(count, &|own| format!(", -a{} AS a{own}", own - 1)));
+    let windows = |count| {
+        format!("SELECT id{} FROM {{t}}", each(count, &|own| format!(", lag(id, {own}) OVER (ORDER BY id) AS w{own}")))
+    };
+    let unions =
+        format!("SELECT id FROM {{t}}{}", each(100, &|_| " UNION ALL SELECT id FROM {t} WHERE id = 0".to_owned()));
+    for query in [aliases(401), windows(30), unions] {
+        assert_eq!(declare_view(&query, &[&table()]).unwrap().read().ids(), [1, 2, 3, 4]);
+    }
+    assert_refused(declare_view(&aliases(402), &[&table()]), "too large", "402 aliases");
+    assert_refused(declare_view(&windows(201), &[&table()]), "more than 2000 steps", "200 windows");
+}
+
+#[test]
+fn a_filter_of_the_most_operators_runs() {
+    let filter = format!("(n BIGINT) RETURN n{} = 101", " + 1".repeat(99));
+    assert_eq!(table().with_filter(&filter, &["id"]).unwrap().read().ids(), [2]);
+}
