@@ -51,6 +51,7 @@ unit: tools
 
 test: browser build $(if $(TEST_GROUP),,unit)
 ifndef TEST_GROUP
+	cargo test --locked --workspace --lib --profile $(PROFILE) --quiet -- --ignored --skip tests::replay::random_
 	cargo test --locked --workspace --doc --profile $(PROFILE) --quiet
 endif
 	$(PYTEST) $(IN_PARALLEL) $(or $(TEST_GROUP),tests/e2e tests/template) $(ARGS)

@@ -67,7 +67,7 @@ impl PartialEq for Expression {
         self.data_type == other.data_type
             && match (&self.node, &other.node) {
                 (Node::Input(one), Node::Input(other)) | (Node::Variable(one), Node::Variable(other)) => one == other,
-                (Node::Operation(_), _) => self.as_operation() == other.as_operation(),
+                (Node::Operation(_), _) => self.size() == other.size() && self.as_operation() == other.as_operation(),
                 _ => self.constant().is_some() && self.constant() == other.constant(),
             }
     }

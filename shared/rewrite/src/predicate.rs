@@ -51,7 +51,7 @@ fn compared(
     column_of: ColumnOf<'_>,
 ) -> Option<Predicate> {
     let column = without_widening(value);
-    let bounds = in_terms_of(&column.data_type, constant.constant()?, &constant.data_type)?;
+    let bounds = in_terms_of(&column.data_type, comparison, constant.constant()?, &constant.data_type)?;
     Some(Predicate::Compare(Operand::Column(column_of(column.as_input()?)?), comparison, Operand::Literal(bounds)))
 }
 
@@ -69,11 +69,17 @@ fn without_widening(value: &Expression) -> &Expression {
     if widens { without_widening(inner) } else { value }
 }
 
-/// Places a constant among the values of a column's type. One that falls between two of them is bounded by both.
-fn in_terms_of(column: &Type, constant: &Value, compared_as: &Type) -> Option<Bounds> {
+/// Places a constant among the values of a column's type. One that falls between two of them becomes the neighbour that
+/// gives the same result, and for an equality it is bounded by both.
+fn in_terms_of(column: &Type, comparison: Comparison, constant: &Value, compared_as: &Type) -> Option<Bounds> {
     let whole = |step: i128, origin: i128| {
         let below = origin + constant.unscaled().div_euclid(step);
         let above = below + i128::from(constant.unscaled() % step != 0);
+        let (below, above) = match comparison {
+            Comparison::Greater | Comparison::LessOrEqual => (below, below),
+            Comparison::GreaterOrEqual | Comparison::Less => (above, above),
+            Comparison::Equal => (below, above),
+        };
         Bounds {
             wall_clock: *column == Type::TimestampNtz,
             ..Bounds::between(Scalar::Whole(below), Scalar::Whole(above))

@@ -56,10 +56,11 @@ fn difference(view: &TestView, case: &Json) -> Option<String> {
     (expected.as_ref() != Some(&rows)).then(|| format!("gives {}, and in Spark {}", json!(rows), json!(expected)))
 }
 
-fn replay(text: &str) -> Tally {
+/// Replays the cases whose function is chosen.
+fn replay(text: &str, is_chosen: fn(&str) -> bool) -> Tally {
     let tables = Vec::from_iter(lines(text).filter(|line| line["table"].is_string()).map(|line| table(&line)));
     let mut tally = Tally::default();
-    for case in lines(text) {
+    for case in lines(text).filter(|case| case["function"].as_str().is_some_and(is_chosen)) {
         let Some(query) = case["query"].as_str() else { continue };
         match declare_view(query, &Vec::from_iter(&tables)).map(|view| difference(&view, &case)) {
             Ok(Some(difference)) => tally.different.push(format!("{query} {difference}")),
@@ -75,14 +76,25 @@ fn replay(text: &str) -> Tally {
 }
 
 #[test]
-fn recorded_views_equal_sparks() {
-    replay(RECORDED).assert_equal(3);
+fn recorded_aggregates_equal_sparks() {
+    replay(RECORDED, |function| aggregate_function_names().any(|own| own == function)).assert_equal(3);
+}
+
+#[test]
+fn recorded_windows_and_grouping_equal_sparks() {
+    replay(RECORDED, |function| WINDOW_FUNCTIONS.contains(&function) || function == "grouping").assert_equal(3);
+}
+
+#[test]
+#[ignore = "it is slow, so make test runs it"]
+fn all_recorded_views_equal_sparks() {
+    replay(RECORDED, |_| true).assert_equal(3);
 }
 
 #[test]
 #[ignore = "make test-spark makes its cases"]
 fn random_views_equal_sparks() {
-    replay(&fresh_cases()).assert_equal(0);
+    replay(&fresh_cases(), |_| true).assert_equal(0);
 }
 
 #[test]

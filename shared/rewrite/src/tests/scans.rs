@@ -29,7 +29,7 @@ fn conditions_rule_files_out_and_never_one_with_a_matching_row() {
         ("SELECT id FROM {t} WHERE id BETWEEN 1 AND 2 AND region = 'eu'", &[2]),
         ("SELECT id FROM {t} WHERE 1.5 < id", &[2, 3]),
         ("SELECT id FROM {t} WHERE id NOT IN (0, 1)", &[2, 3]),
-        ("SELECT id FROM {t} WHERE price > 20.505", &[1, 2]),
+        ("SELECT id FROM {t} WHERE price > 20.505", &[2]),
         ("SELECT id FROM {t} WHERE price > 100", &[2]),
         ("SELECT id FROM {t} WHERE day >= '2025-01-01'", &[2]),
         ("SELECT id FROM {t} WHERE day > TIMESTAMP '2024-06-01 12:00:00'", &[2]),

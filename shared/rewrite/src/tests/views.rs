@@ -81,6 +81,7 @@ fn a_short_query_cannot_stand_for_endless_steps() {
 }
 
 #[test]
+#[ignore = "it is slow, so make test runs it"]
 fn the_deepest_queries_that_are_allowed_run() {
     let each = |count: usize, part: &dyn Fn(usize) -> String| String::from_iter((1..count).map(part));
     let aliases =
