@@ -56,7 +56,7 @@ pub async fn preview(
         share: Some(shared.share.to_string()),
         schema: Some(shared.name.schema.to_string()),
         table: Some(shared.name.table.to_string()),
-        ..deployment.operator_record("previewTable", None).await
+        ..deployment.operator_record("previewTable", Some(recipient)).await
     };
     deployment.catalog.audit(&record).await?;
     Ok(TablePreview {

@@ -138,7 +138,7 @@ def test_only_prune_lifts_what_the_file_leaves_out(catalog, file):
     lifted = without(file, ROW_FILTER, MASKS, COLUMNS)
     *skipped, summary = catalog.apply(lifted)
     for line, statement in zip(skipped, ["REMOVE TABLE", "DROP ROW FILTER", "DROP MASK"], strict=True):
-        assert statement in line and "[only with --prune]" in line
+        assert statement in line and line.endswith("[only with --prune]   [would widen access]")
     assert summary == "Nothing to change."
     assert catalog.export() == yaml.safe_load(file)
     assert any("Widening access: 3" in line for line in catalog.apply(lifted, "--prune"))

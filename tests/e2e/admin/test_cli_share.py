@@ -51,7 +51,8 @@ def test_sharing_again_reuses_the_table_the_share_and_the_profile(lake, share, a
     profile = tmp_path / f"{acme}.share"
     issued = profile.read_text()
     share(orders.replace("s3:", "s3a:") + "/")
-    assert "already has" in share(returns)
+    printed = share(returns)
+    assert "already has" in printed and 'load_as_pandas("<profile>#' in printed
     assert (list(tmp_path.iterdir()), profile.read_text()) == ([profile], issued)
     assert tables_of(profile) == [(acme, "sales", "orders"), (acme, "sales", "returns_2025")]
 

@@ -93,4 +93,4 @@ def test_a_folder_of_plain_parquet_is_told_to_be_converted_and_then_registers(se
 def test_a_folder_above_a_delta_table_is_not_told_to_be_converted(server, lake):
     above = lake.create({"id": [1]}).rpartition("/")[0]
     message = server.sql_error(f"CREATE TABLE lake.sales.{unique('above')} LOCATION '{above}'")
-    assert "no Delta log" in message and "convert" not in message
+    assert "no Delta log" in message and "headgate discover" in message and "convert" not in message

@@ -149,7 +149,8 @@ def test_preview_shows_what_the_recipient_reads_and_stores_nothing(server, peopl
     assert rewrites(server) == before
     assert column(people, "email") == ["a", None]
     previews = records(server, "AuditTable", action="previewTable")
-    assert [record["table"] for record in previews].count(people.name) == 2
+    assert [record["recipient"] for record in previews if record["table"] == people.name] == [people.partner.name] * 2
+    assert f"previewTable  {people.partner.name} {full_name(people)}" in server.cli("audit").stdout
 
     set_properties(server, people, region="mars")
     assert "The columns are id, region, email." in server.cli("preview", people.partner.name, full_name(people)).stdout

@@ -63,7 +63,10 @@ fn describe(plan: &Plan) -> Vec<String> {
         true => format!("! {}   [widens access]", step.change),
         false => format!("+ {}", step.change),
     }));
-    lines.extend(skipped_removals.iter().map(|change| format!("  {change}   [only with --prune]")));
+    lines.extend(skipped_removals.iter().map(|step| match step.widens_access {
+        true => format!("  {}   [only with --prune]   [would widen access]", step.change),
+        false => format!("  {}   [only with --prune]", step.change),
+    }));
     let count = plan.changes().count();
     let widening = steps.iter().filter(|step| step.widens_access).count();
     lines.push(match count {

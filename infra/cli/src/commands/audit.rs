@@ -65,9 +65,12 @@ fn line(record: &Value) -> String {
     let parameters = &record["request_params"];
     let response = &record["response"];
     let named = ["share", "schema", "table"].map(|part| cell(&parameters[part]));
+    let table = named.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".");
     let subject = match &parameters["statement"] {
-        Value::Null if record["service_name"] == "headgateCatalog" => cell(&parameters["recipient_name"]),
-        Value::Null => named.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("."),
+        Value::Null if record["service_name"] == "headgateCatalog" => {
+            format!("{} {table}", cell(&parameters["recipient_name"])).trim().to_owned()
+        }
+        Value::Null => table,
         statement => cell(statement),
     };
     let labelled =

@@ -51,6 +51,7 @@ async fn share(deployment: &Deployment, arguments: Arguments) -> Result<()> {
     let ShareRequest { location, recipient, .. } = request;
     let shared_as = format!("{}.{}", outcome.share, outcome.name);
     let mut report = vec![format!("Shared {location} with {recipient} as {shared_as}.")];
+    let profile_name = if outcome.profile.is_some() { path.display().to_string() } else { "<profile>".to_owned() };
     match outcome.profile {
         Some(profile) => {
             file.write(&profile)?;
@@ -66,7 +67,7 @@ async fn share(deployment: &Deployment, arguments: Arguments) -> Result<()> {
             report.push(how_to_rotate(&recipient));
         }
     }
-    let url = serde_json::to_string(&format!("{}#{shared_as}", path.display()))?;
+    let url = serde_json::to_string(&format!("{profile_name}#{shared_as}"))?;
     report.push(format!("They read it with: delta_sharing.load_as_pandas({url})"));
     report.iter().try_for_each(|line| output::print(&printable(line)))?;
     lines_for_added(&report_files(deployment, &outcome.added).await).iter().try_for_each(|line| output::print(line))

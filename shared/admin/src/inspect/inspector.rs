@@ -14,6 +14,8 @@ const LOOKED_AT: usize = 1000;
 const PLAIN_PARQUET: &str = "there is no Delta log at its location, only Parquet files. Unless they are part of \
                              another table, convert the folder in place, with Spark's CONVERT TO DELTA or deltalake's \
                              convert_to_deltalake, and register it again. That adds a log and rewrites no file";
+const ABOVE_TABLES: &str = "there is no Delta log at its location, but there are tables under it. Name one table's \
+                            folder, or let headgate discover list them";
 
 /// A reader of tables that uses the operator's own credentials.
 pub struct Inspector {
@@ -35,17 +37,17 @@ impl Inspector {
         Self { storage }
     }
 
-    /// Whether the first keys under a location are of Parquet files, and none is of a Delta log.
-    async fn holds_plain_parquet(&self, location: &Location) -> bool {
+    /// Says what to do about a location without a Delta log, judging by the first keys under it.
+    async fn advice_without_log(&self, location: &Location) -> Option<&'static str> {
         let bucket = self.storage.bucket(location);
         let root = location.prefix.path();
         let keys = |prefix: &str, most| bucket.list(prefix).map_ok(|(key, _)| key).take(most).try_collect::<Vec<_>>();
-        let (Ok(log), Ok(first)) = (keys(&format!("{root}_delta_log/"), 1).await, keys(root, LOOKED_AT).await) else {
-            return false;
-        };
-        log.is_empty()
-            && first.iter().any(|key| key.ends_with(".parquet"))
-            && !first.iter().any(|key| key.contains("/_delta_log/"))
+        keys(&format!("{root}_delta_log/"), 1).await.ok().filter(Vec::is_empty)?;
+        let first = keys(root, LOOKED_AT).await.ok()?;
+        if first.iter().any(|key| key.contains("/_delta_log/")) {
+            return Some(ABOVE_TABLES);
+        }
+        first.iter().any(|key| key.ends_with(".parquet")).then_some(PLAIN_PARQUET)
     }
 
     /// Finds the regions of a new table's locations, and replays its log.
@@ -60,8 +62,7 @@ impl Inspector {
         let source = SourceTable::new(&self.storage, &table);
         let latest = match source.log.latest(None).await {
             Ok(latest) => latest,
-            Err(_) if self.holds_plain_parquet(&table.location).await => return Err(unreadable(PLAIN_PARQUET)),
-            Err(error) => return Err(error),
+            Err(error) => return Err(self.advice_without_log(&table.location).await.map_or(error, unreadable)),
         };
         let files = match source.log.replay(&latest).await {
             Ok(replayed) => replayed.files,

@@ -35,8 +35,10 @@ impl Plan {
             // Removing a row filter or a mask widens access, so it comes last and not with the other removals.
             policy_removals.into_iter().for_each(|removal| plan.push(removal, true));
         } else {
-            plan.skipped_removals = std::mem::take(&mut plan.removals);
-            plan.skipped_removals.extend(policy_removals);
+            plan.skipped_removals
+                .splice(..0, plan.removals.drain(..).map(|change| Step { change, widens_access: false }));
+            plan.skipped_removals
+                .extend(policy_removals.into_iter().map(|change| Step { change, widens_access: true }));
         }
         // The sort is stable, and nothing that a step depends on widens access by itself.
         plan.steps.sort_by_key(|step| step.widens_access);

@@ -7,7 +7,7 @@ use headgate_model::{Name, OptionChange, SharingOptions};
 use headgate_sql::{Change, RestrictionClauses};
 
 use super::state::{State, by_name, changed, require};
-use super::steps::Plan;
+use super::steps::{Plan, Step};
 use crate::config::{ShareEntry, SharedEntry};
 
 impl Plan {
@@ -95,8 +95,13 @@ impl Plan {
         if before.is_some_and(|had| lifts(&had.partitions, &limits.partitions) || lifts(&had.columns, &limits.columns))
         {
             // Only removing a table lifts its restrictions.
-            self.removals.push(Change::RemoveTable { share: share.clone(), name: name.clone() });
-            before = before.filter(|_| !prune);
+            let change = Change::RemoveTable { share: share.clone(), name: name.clone() };
+            if prune {
+                self.removals.push(change);
+                before = None;
+            } else {
+                self.skipped_removals.push(Step { change, widens_access: is_granted });
+            }
         }
         let had = before.map(SharedEntry::options).transpose()?.unwrap_or_default();
         let had_limits = before.map(SharedEntry::limits).unwrap_or_default();

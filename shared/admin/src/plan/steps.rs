@@ -11,10 +11,10 @@ pub struct Plan {
     pub removals: Vec<Change>,
     pub steps: Vec<Step>,
     /// The removals that are not carried out because the plan does not prune.
-    pub skipped_removals: Vec<Change>,
+    pub skipped_removals: Vec<Step>,
 }
 
-/// A `Step` is a change that creates or alters something.
+/// A `Step` is a change, with its effect on access.
 pub struct Step {
     pub change: Change,
     /// Whether some recipient may be able to read more after it.

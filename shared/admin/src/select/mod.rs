@@ -52,7 +52,10 @@ fn explain(error: DataFusionError) -> anyhow::Error {
     let message = error.find_root().message();
     if message.starts_with("table '") || message.starts_with("failed to resolve") {
         let tables = InformationSchema::TABLES.join(", ");
-        return anyhow!("{message}. SELECT reads system.access.audit, and {tables} in system.information_schema");
+        return anyhow!(
+            "{message}. SELECT reads system.access.audit, and {tables} in system.information_schema. \
+             headgate preview shows the rows of a shared table"
+        );
     }
     anyhow!("{message}")
 }

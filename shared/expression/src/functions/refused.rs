@@ -4,9 +4,17 @@ use headgate_sql::excerpt;
 
 use crate::error::{Analyzed, unsupported};
 
-const NOT_DETERMINISTIC: &str = "any_value curdate current_catalog current_database current_date current_schema \
-    current_time current_timestamp current_timezone current_user first input_file_name last localtimestamp \
-    monotonically_increasing_id now rand randn random randstr session_user shuffle uniform user uuid";
+const NOT_DETERMINISTIC: [(&str, &str); 5] = [
+    ("curdate current_date current_time current_timestamp localtimestamp now", CUT_OFF),
+    ("current_user session_user user", "current_recipient('key') or is_member('group')"),
+    ("monotonically_increasing_id rand randn random randstr shuffle uniform uuid", BY_HASH),
+    ("any_value first last", "min, max, min_by or max_by"),
+    ("current_catalog current_database current_schema current_timezone input_file_name", "its value as a literal"),
+];
+
+/// This stands in for the clock.
+pub const CUT_OFF: &str = "a fixed time, or a recipient's property such as CAST(current_recipient('since') AS DATE)";
+const BY_HASH: &str = "a hash of a key, such as pmod(xxhash64(id), 100) < 10 for a sample";
 
 const INSTEAD: [(&str, &str); 17] = [
     ("monthname", "date_format(d, 'MMM')"),
@@ -28,10 +36,14 @@ const INSTEAD: [(&str, &str); 17] = [
     ("aes_encrypt aes_decrypt", "sha2(concat(secret, x), 256) for a pseudonym"),
 ];
 
+pub fn not_deterministic(name: &str, instead: &str) -> String {
+    format!("{name} is not deterministic, and a policy or view must give the same rows every time; write {instead}")
+}
+
 pub fn check(name: &str) -> Analyzed<()> {
     let is_in = |names: &str| names.split_whitespace().any(|own| own == name);
-    if is_in(NOT_DETERMINISTIC) {
-        return Err(format!("{name} is not deterministic: a policy or view must give the same rows every time"));
+    if let Some((_, instead)) = NOT_DETERMINISTIC.iter().find(|(names, _)| is_in(names)) {
+        return Err(not_deterministic(name, instead));
     }
     if name.contains('.') {
         return Err(format!("{} cannot be called here; write its body in its place", excerpt(name)));

@@ -1,5 +1,6 @@
 //! Functions that make, read, print and move timestamps.
 
+use super::refused::{CUT_OFF, not_deterministic};
 use crate::call::{
     ANY_TIMESTAMP, Arguments, Call, Function, INT, INTEGRAL, LONG, ONLY_TEXT, Parameter, TEXT, TIMESTAMP,
 };
@@ -76,7 +77,7 @@ fn parse(call: Call, to: &Type) -> Analyzed<Expression> {
 
 fn unix_timestamp(call: Call) -> Analyzed<Expression> {
     if call.count() == 0 {
-        return Err("unix_timestamp() is not deterministic: a policy or view must give the same rows every time".into());
+        return Err(not_deterministic("unix_timestamp()", CUT_OFF));
     }
     let time_or_text = Parameter::Only(|own| own.is_datetime() || *own == Type::String, Type::String, "a time or text");
 

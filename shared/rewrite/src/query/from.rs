@@ -126,7 +126,7 @@ impl Planner<'_> {
     fn table(&mut self, table: &TableFactor) -> Analyzed<Relation> {
         match table {
             TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
-                Err("TABLESAMPLE is not deterministic".to_owned())
+                Err("TABLESAMPLE is not deterministic; write WHERE pmod(xxhash64(id), 100) < 10 for a tenth".to_owned())
             }
             TableFactor::Derived { lateral: true, .. } => Err(unsupported("LATERAL", "write it as a join")),
             TableFactor::Derived { subquery, alias, .. } => self.query(subquery)?.with_alias(alias.as_ref()),

@@ -10,6 +10,8 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("(t TIMESTAMP) RETURN t < current_timestamp", "not deterministic"),
     ("(t TIMESTAMP) RETURN is_member('a') OR t < NOW()", "not deterministic"),
     ("(r STRING) RETURN r = current_user()", "not deterministic"),
+    ("(r STRING) RETURN r = current_user()", "write current_recipient('key')"),
+    ("(t BIGINT) RETURN t < unix_timestamp()", "write a fixed time"),
     ("(r STRING) RETURN shuffle(array(r, 'a'))[0]", "not deterministic"),
     ("(r STRING) RETURN region = 'eu'", "region is not a parameter"),
     ("(r STRING, R INT) RETURN true", "given twice"),

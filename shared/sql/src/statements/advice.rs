@@ -6,6 +6,8 @@ use super::tokens::{Parsed, SyntaxError, Tokens};
 
 const WHERE_TO_WRITE: &str = "Headgate never writes to a table. Run this in the engine that does, such as Spark; \
                               recipients see the result on their next request.";
+const NEVER_WRITES: &str =
+    "Headgate never writes to a table, so if you want this for other readers, run it in an engine such as Spark.";
 const NO_UNIFORM: &str = "Iceberg engines need no UniForm: add the table to its share WITH ICEBERG.";
 const NO_PURGE: &str = "Sharing needs no REORG: Headgate copies the files that a client cannot read, and Iceberg \
                         engines read a table that is added to its share WITH ICEBERG.";
@@ -49,7 +51,8 @@ type Advice = (&'static [&'static str], &'static str);
 pub const STATEMENTS: &[Advice] = &[
     (WRITES, WHERE_TO_WRITE),
     (&["CONVERT TO DELTA"], CONVERT),
-    (&["CREATE OR REPLACE TABLE", "REPLACE TABLE", "CREATE EXTERNAL TABLE"], REGISTER),
+    (&["CREATE OR REPLACE TABLE", "REPLACE TABLE"], REGISTER),
+    (&["CREATE EXTERNAL TABLE"], "Every table is external here. Leave EXTERNAL out."),
     (&["CREATE CATALOG", "CREATE SCHEMA", "CREATE DATABASE", "USE"], FULL_NAMES),
     (&["DROP CATALOG", "DROP SCHEMA", "DROP DATABASE"], FULL_NAMES),
     (&["CREATE MATERIALIZED VIEW", "CREATE OR REPLACE MATERIALIZED VIEW", "ALTER VIEW"], PLAIN_VIEW),
@@ -69,6 +72,10 @@ pub const STATEMENTS: &[Advice] = &[
     (&["SHOW CREATE"], "Run headgate export, which writes every definition as YAML."),
     (&["SHOW CATALOGS", "SHOW SCHEMAS", "SHOW DATABASES"], "Write SHOW TABLES, which gives each table's whole name."),
     (
+        &["DESCRIBE TABLE EXTENDED", "DESC TABLE EXTENDED", "DESCRIBE EXTENDED", "DESC EXTENDED"],
+        "Write DESCRIBE TABLE without EXTENDED, which gives all that Headgate knows of a table.",
+    ),
+    (
         &["DESCRIBE HISTORY", "DESC HISTORY", "DESCRIBE DETAIL", "DESC DETAIL"],
         "Run this in an engine such as Spark. DESCRIBE TABLE gives a table's location and latest version.",
     ),
@@ -83,6 +90,18 @@ pub const SHARE_CHANGES: &[Advice] = &[
     (&["ADD VOLUME", "ADD MODEL"], "A share holds only tables and views. Write ADD TABLE, ADD VIEW or ADD SCHEMA."),
     (&["REMOVE SCHEMA"], "Write REMOVE TABLE for each of the schema's tables, which SHOW ALL IN SHARE lists."),
 ];
+
+/// The advice for what stands among the clauses of `ADD TABLE`, `ADD VIEW` and `ADD SCHEMA`.
+pub const SHARED_TABLES: &[Advice] = &[(
+    &["COMMENT"],
+    "A shared table has no comment of its own. Leave it out, or describe the share with ALTER SHARE s SET COMMENT.",
+)];
+
+/// The advice for what follows `SHOW TABLES` and the other lists.
+pub const LIST_FILTERS: &[Advice] = &[(
+    &["IN", "FROM", "LIKE"],
+    "SHOW gives the whole list. Leave this clause out, or filter a SELECT from system.information_schema.",
+)];
 
 /// The advice for what follows `ALTER RECIPIENT r`.
 pub const RECIPIENT_CHANGES: &[Advice] = &[(&["RENAME TO"], NO_RENAME), (&["OWNER TO", "SET OWNER"], NO_OWNER)];
@@ -138,15 +157,18 @@ pub fn table_without_location(tokens: &Tokens) -> SyntaxError {
 
 /// Returns the error for `REORG`.
 pub fn reorg(verb: Span) -> SyntaxError {
-    SyntaxError { message: format!("{NO_PURGE} {WHERE_TO_WRITE}"), span: verb }
+    SyntaxError { message: format!("{NO_PURGE} {NEVER_WRITES}"), span: verb }
 }
 
 /// Returns the error for an `ALTER TABLE` that changes the table itself, by the properties that it names.
 pub fn table_change(tokens: &mut Tokens, verb: Span) -> SyntaxError {
     let rest = rest_in_lower_case(tokens);
-    let uniform = names_uniform(&rest).then_some(NO_UNIFORM);
-    let feed = rest.contains("enablechangedatafeed").then_some(SHARE_THE_FEED);
-    let sentences = Vec::from_iter([uniform, Some(WHERE_TO_WRITE), feed].into_iter().flatten());
+    let sentences: &[&str] = match (names_uniform(&rest), rest.contains("enablechangedatafeed")) {
+        (true, true) => &[NO_UNIFORM, WHERE_TO_WRITE, SHARE_THE_FEED],
+        (true, false) => &[NO_UNIFORM, NEVER_WRITES],
+        (false, true) => &[WHERE_TO_WRITE, SHARE_THE_FEED],
+        (false, false) => &[WHERE_TO_WRITE],
+    };
     SyntaxError { message: sentences.join(" "), span: verb }
 }
 

@@ -49,7 +49,10 @@ pub fn statement(tokens: &mut Tokens) -> Parsed<Statement> {
         "REVOKE" => {
             privilege(tokens, "FROM").map(|(share, recipient)| Statement::Change(Change::Revoke { share, recipient }))
         }
-        "SHOW" => show(tokens).map(Statement::Show),
+        "SHOW" => {
+            let list = show(tokens)?;
+            advice::refuse_known(tokens, advice::LIST_FILTERS).map(|()| Statement::Show(list))
+        }
         _ => describe(tokens),
     }
 }
@@ -122,7 +125,11 @@ fn alter_share(tokens: &mut Tokens) -> Parsed<Statement> {
     let share = tokens.name()?;
     advice::refuse_known(tokens, advice::SHARE_CHANGES)?;
     Ok(Statement::Change(match tokens.one_of(&["ADD", "REMOVE", "SET"])? {
-        "ADD" => add(tokens, share)?,
+        "ADD" => {
+            let change = add(tokens, share)?;
+            advice::refuse_known(tokens, advice::SHARED_TABLES)?;
+            change
+        }
         "REMOVE" => {
             tokens.one_of(&["TABLE", "VIEW"])?;
             return Ok(condition(tokens, "IF EXISTS")?(Change::RemoveTable { share, name: tokens.shared_name()? }));

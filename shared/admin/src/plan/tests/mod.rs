@@ -17,6 +17,6 @@ fn plan(current: &str, wanted: &str, prune: bool) -> Vec<String> {
     let plan = Plan::new(&current, &wanted, prune).unwrap();
     let removals = plan.removals.iter().map(|change| format!("- {change}"));
     let steps = plan.steps.iter().map(|step| format!("{} {}", if step.widens_access { '!' } else { '+' }, step.change));
-    let skipped = plan.skipped_removals.iter().map(|change| format!("? {change}"));
+    let skipped = plan.skipped_removals.iter().map(|step| format!("? {}", step.change));
     removals.chain(steps).chain(skipped).collect()
 }
