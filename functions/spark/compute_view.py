@@ -52,8 +52,9 @@ SETTINGS = {
 }
 # The position of the argument that makes each kind of expression strict. It is a mode, or else a flag.
 MODE_AT = {"Cast": 3, "Add": 2, "Subtract": 2, "Multiply": 2, "Sum": 1, "Average": 1}
-FLAG_AT = {"UnaryMinus": 1, "Abs": 1, "Round": 2, "BRound": 2}
+FLAG_AT = {"UnaryMinus": 1, "Abs": 1, "Round": 2, "BRound": 2, "Conv": 3}
 DIVISIONS = ("Divide", "IntegralDivide", "Pmod")
+INTEGERS = ("byte", "short", "integer", "long")
 DECLARED_TEXT_TYPE = "__CHAR_VARCHAR_TYPE_STRING"
 # The starts of the error classes, and the names of the exceptions, that tell where a failure's fault lies.
 SQL_FAULT = re.compile(
@@ -106,6 +107,7 @@ class StrictMode:
         self.gateway = spark.sparkContext._gateway
         self.expressions = spark._jvm.org.apache.spark.sql.catalyst.expressions
         self.strict = self.expressions.EvalMode.ANSI()
+        self.tried = spark._jvm.org.apache.spark.sql.catalyst.trees.TreeNodeTag("tried")
 
     def applyOrElse(self, expression: Any, _: Any) -> Any:
         kind = expression.nodeName()
@@ -116,10 +118,22 @@ class StrictMode:
             return expression
         if kind in DIVISIONS:
             return self.strict_division(expression)
-        # A cast to text cannot fail, and the strict one would write a small decimal without its exponent.
-        if kind == "Cast" and expression.dataType().simpleString().replace("array<", "").startswith("string"):
-            return expression
+        if kind == "Cast":
+            return self.strict_cast(expression)
         return self.with_argument(expression, MODE_AT[kind], self.strict)
+
+    def strict_cast(self, cast: Any) -> Any:
+        # A cast to text cannot fail, and the strict one would write a small decimal without its exponent.
+        is_to_text = cast.dataType().simpleString().replace("array<", "").startswith("string")
+        if is_to_text or cast.getTagValue(self.tried).isDefined():
+            return cast
+        strict = self.with_argument(cast, MODE_AT["Cast"], self.strict)
+        if cast.child().dataType().typeName() != "string" or cast.dataType().typeName() not in INTEGERS:
+            return strict
+        # Text with a fraction is an integer only outside ANSI mode, so that cast is tried first.
+        tried = self.with_argument(cast, MODE_AT["Cast"], cast.evalMode())
+        tried.setTagValue(self.tried, True)
+        return self.expressions.If(self.expressions.IsNull(tried), strict, tried)
 
     def strict_division(self, division: Any) -> Any:
         """A strict division also fails on a divisor of zero, so that becomes a null first."""

@@ -89,6 +89,7 @@ def served(view):
         "abs(least)",
         "least DIV -1",
         "round(most, -1)",
+        "conv(md5(text), 16, 10)",
         "CAST(most AS DECIMAL(38,0)) / 1e-20BD",
         "sum(most)",
         "sum(most) OVER ()",
@@ -119,6 +120,11 @@ def test_what_is_null_with_ansi_mode_off_for_another_reason_stays_null(spark, sc
 def test_a_small_decimal_keeps_its_exponent_as_text(spark, script):
     rows = over_edge_values(spark, "CAST(CAST(id - id AS DECIMAL(38,18)) AS STRING)")
     assert {value for [value] in script.strictly(spark, rows).collect()} == {"0E-18"}
+
+
+def test_text_with_a_fraction_is_cast_to_an_integer(spark, script):
+    for expression, expected in [("CAST(id || '.9' AS INT)", {0, 1}), ("sum(CAST(id || '.9' AS TINYINT))", {1})]:
+        assert {value for [value] in script.strictly(spark, over_edge_values(spark, expression)).collect()} == expected
 
 
 def test_a_masked_char_column_still_compares_with_padding(spark, script):

@@ -102,6 +102,10 @@ impl Analyzer<'_> {
             Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. } => {
                 Err(unsupported("a subquery in this place", "write a view with a join"))
             }
+            Expr::JsonAccess { .. } => Err(unsupported(excerpt(written), "write get_json_object(json, '$.key')")),
+            Expr::Collate { .. } => {
+                Err(unsupported("COLLATE", "write lower(x), or decode(CAST(x AS BINARY), 'UTF-8') to go by the bytes"))
+            }
             Expr::AnyOp { .. } | Expr::AllOp { .. } => {
                 Err(unsupported("a comparison with ANY or ALL", "write it with IN, EXISTS, min or max"))
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::coercion::common_type;
-use crate::error::{Analyzed, Failure, Outcome};
+use crate::error::{Analyzed, Failure, Outcome, unsupported};
 use crate::expression::{Expression, Row};
 use crate::types::Type;
 use crate::value::Value;
@@ -242,6 +242,21 @@ impl Call {
     pub fn compiled<T>(&self, position: usize, compile: fn(&str) -> Analyzed<T>) -> Analyzed<Compiled<T>> {
         let constant = self.constant(position).ok().filter(|own| !own.is_null());
         Ok(Compiled { position, constant: constant.map(|own| compile(own.text()).map(Arc::new)).transpose()?, compile })
+    }
+
+    /// Refuses a constant integer on which the call would fail whatever the row is. `wanted` describes those that work.
+    pub fn requiring(self, position: usize, works: impl Fn(i64) -> bool, wanted: &str) -> Analyzed<Self> {
+        match self.constant(position) {
+            Ok(Value::Integer(given)) if !works(given) => {
+                Err(unsupported(format!("this argument {} of {}", position + 1, self.name), format!("write {wanted}")))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// Refuses the constant position 0, where positions count from 1.
+    pub fn counting_from_one(self, position: usize) -> Analyzed<Self> {
+        self.requiring(position, |own| own != 0, "1 for the first, or -1 for the last")
     }
 
     /// Finishes a call that cannot fail, and that is null if an argument is.

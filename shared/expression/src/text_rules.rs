@@ -7,6 +7,8 @@ use crate::error::{Analyzed, unsupported};
 pub struct TextRules {
     /// The length of a `CHAR` column. Only the column itself has it, and nothing that is computed from the column.
     pub padding: Option<usize>,
+    /// Whether the value is a struct's field, which Spark pads as it reads it but not for a comparison.
+    pub is_field: bool,
     /// The name of the collation, which passes on to all text that is computed from the column.
     pub collation: Option<String>,
     /// The rules of a struct's fields, in their order.

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use headgate_expression::Expression;
 use headgate_expression::operators::{and, condition, conjuncts};
+use headgate_expression::{Expression, Type};
 use headgate_model::{ApiError, Result};
 use headgate_table::policy::{PolicyPlan, refusal};
 
+use crate::mask_trial::check_result_fits;
+use crate::nested_types::{check_declared_type, check_field_order};
 use crate::row_scope::RowScope;
 use crate::types::spark_type;
 
@@ -22,6 +24,10 @@ pub struct CompiledPolicy {
 impl CompiledPolicy {
     pub fn new(plan: &PolicyPlan) -> Result<Self> {
         let fields = &plan.source.schema.fields;
+        for (name, declared) in &plan.policy.nested_types {
+            check_declared_type(name, &type_of(plan, name)?, &Type::parse(declared).map_err(refusal)?)
+                .map_err(refusal)?;
+        }
         let mut conditions = Vec::new();
         for written in &plan.policy.unfolded_conditions {
             conditions.extend(conjuncts(&condition(RowScope(fields).analyze(written)?).map_err(refusal)?));
@@ -39,16 +45,28 @@ impl CompiledPolicy {
         };
         let mut masks = BTreeMap::new();
         for (name, written) in &plan.policy.unfolded_masks {
-            let field = plan.source.field(name).ok_or_else(|| ApiError::internal("a masked column is missing"))?;
-            let mask = RowScope(fields).analyze(written)?;
-            masks.insert(name.clone(), spark_type(&field.data_type).and_then(|own| mask.cast(&own)).map_err(refusal)?);
+            let (column, mask) = (type_of(plan, name)?, RowScope(fields).analyze(written)?);
+            check_field_order(name, &column, &mask.data_type).map_err(refusal)?;
+            masks.insert(name.clone(), mask.cast(&column).map_err(refusal)?);
         }
         Ok(Self { by_partition: all(by_partition)?, by_row: all(by_row)?, masks })
     }
+}
 
-    /// Refuses a policy with a part that fails whatever the row is.
-    pub fn check_constants(&self) -> Result<()> {
-        let mut expressions = self.by_partition.iter().chain(&self.by_row).chain(self.masks.values());
-        expressions.try_for_each(Expression::check_constants).map_err(refusal)
+/// Refuses a policy with a part that fails whatever the row is.
+pub fn check_for_certain_failure(plan: &PolicyPlan) -> Result<()> {
+    let analyze = |written| RowScope(&plan.source.schema.fields).analyze_whole(written);
+    for written in &plan.policy.unfolded_conditions {
+        analyze(written)?.check_constants().map_err(refusal)?;
     }
+    for (name, written) in &plan.policy.unfolded_masks {
+        let mask = analyze(written)?.cast(&type_of(plan, name)?).map_err(refusal)?;
+        check_result_fits(name, &mask).and_then(|()| mask.check_constants()).map_err(refusal)?;
+    }
+    Ok(())
+}
+
+fn type_of(plan: &PolicyPlan, column: &str) -> Result<Type> {
+    let field = plan.source.field(column).ok_or_else(|| ApiError::internal("a policy's column is missing"))?;
+    spark_type(&field.data_type).map_err(refusal)
 }

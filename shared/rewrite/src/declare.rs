@@ -8,7 +8,7 @@ use headgate_model::{AppliedFunction, ColumnRef, Result};
 use headgate_table::policy::{PolicyPlan, PolicySubject, ResolvedPolicy, ResolvedView, call, refusal};
 use headgate_table::{Field, FileMode, TableConfiguration, same_name};
 
-use crate::compile::CompiledPolicy;
+use crate::compile::check_for_certain_failure;
 use crate::input::StagedSource;
 use crate::plan::FileRewriter;
 use crate::row_scope::RowScope;
@@ -30,7 +30,7 @@ pub fn check_function(function: &Function) -> Result<()> {
     let applied = AppliedFunction { function: function.name.clone(), columns: columns.collect() };
     let mut body = call(&applied, std::slice::from_ref(function), false).map_err(refusal)?;
     PolicySubject::Anyone.bind(&mut body).map_err(refusal)?;
-    let mut body = RowScope(&fields).analyze(&body)?;
+    let mut body = RowScope(&fields).analyze_whole(&body)?;
     if let Some(returns) = &function.returns {
         body = Type::parse(returns).and_then(|returns| body.cast(&returns)).map_err(refusal)?;
     }
@@ -48,7 +48,7 @@ pub fn check_mask_type(function: &Function, column: &Field) -> Result<()> {
     }
     let own = column.data_type.primitive().unwrap_or("a nested type");
     Err(refusal(format!(
-        "{} masks a value of type {}, and the column {} is {own}",
+        "{} masks a value of type {}, and the column {} is {own}; declare its parameter as {given}",
         function.name, parameter.data_type, column.name
     )))
 }
@@ -56,7 +56,7 @@ pub fn check_mask_type(function: &Function, column: &Field) -> Result<()> {
 pub fn check_policy(policy: ResolvedPolicy, config: &Arc<TableConfiguration>) -> Result<()> {
     let plan = Arc::new(PolicyPlan::new(&Arc::new(policy), config, FileMode::Selected)?);
     FileRewriter::new(&plan)?;
-    CompiledPolicy::new(&plan)?.check_constants()
+    check_for_certain_failure(&plan)
 }
 
 /// Plans a view without running it, and returns its columns. `configs` are those of its sources, in their order.

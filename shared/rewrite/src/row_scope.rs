@@ -18,8 +18,13 @@ pub struct RowScope<'a>(pub &'a [Field]);
 
 impl RowScope<'_> {
     /// Analyzes an expression, and leaves out the branches that its constants rule out.
-    pub fn analyze(mut self, expression: &Expr) -> Result<Expression> {
-        Ok(without_dead_branches(&analyze(expression, &mut self).map_err(refusal)?))
+    pub fn analyze(self, expression: &Expr) -> Result<Expression> {
+        Ok(without_dead_branches(&self.analyze_whole(expression)?))
+    }
+
+    /// Analyzes an expression for a check at declaration, when any branch may be some recipient's.
+    pub fn analyze_whole(mut self, expression: &Expr) -> Result<Expression> {
+        analyze(expression, &mut self).map_err(refusal)
     }
 }
 

@@ -40,7 +40,7 @@ fn converted(value: &Value, from: &Type, to: &Type, mode: CastMode) -> Outcome<V
             decimal::exact(value.unscaled(), *scale).to_plain_string().into()
         }
         (_, Type::String) => to_text(value, from)?.into(),
-        (Type::String, _) => from_text::parse(value.text(), to)?,
+        (Type::String, _) => from_text::parse(value.text(), to, mode)?,
         (_, Type::Map(..)) => value.list().iter().map(members).collect::<Outcome<_>>()?,
         (_, Type::Array(_) | Type::Struct(_)) => members(value)?,
         (_, Type::Binary) => {

@@ -2,6 +2,7 @@
 
 use headgate_sql::excerpt;
 
+use super::convert::CastMode;
 use crate::cursor::{Cursor, trimmed, with_ascii_digits};
 use crate::decimal;
 use crate::error::{Failure, Outcome};
@@ -10,8 +11,7 @@ use crate::time::text::{is_bare_time, parse_date, parse_timestamp};
 use crate::types::Type;
 use crate::value::Value;
 
-/// Parses text. As in ANSI mode, `'1.5'` is no integer.
-pub fn parse(text: &str, to: &Type) -> Outcome<Value> {
+pub fn parse(text: &str, to: &Type, mode: CastMode) -> Outcome<Value> {
     let without_spaces = text.trim_matches(|own| own <= ' ');
     let value = match to {
         Type::Binary => Some(text.as_bytes().to_vec().into()),
@@ -33,9 +33,19 @@ pub fn parse(text: &str, to: &Type) -> Outcome<Value> {
             parse_timestamp(text).and_then(|(local, zone)| zone.unwrap_or(Zone::UTC).instant_of(local)).map(Value::from)
         }
         Type::TimestampNtz => parse_timestamp(text).map(|(local, _)| local.into()),
-        _ => trimmed(text).parse().ok().map(|own| decimal::integer_within(own, to)).transpose()?.map(Value::from),
+        _ => integer(trimmed(text), mode).map(|own| decimal::integer_within(own, to)).transpose()?.map(Value::from),
     };
     value.ok_or_else(|| Failure::Cast(format!("'{}' cannot be cast to {to}", excerpt(text))))
+}
+
+/// `CAST` drops the digits after a point. `TRY_CAST` follows ANSI mode, in which `'1.5'` is no integer.
+fn integer(text: &str, mode: CastMode) -> Option<i128> {
+    match text.split_once('.').filter(|_| mode == CastMode::Strict) {
+        Some((_, fraction)) if !fraction.bytes().all(|own| own.is_ascii_digit()) => None,
+        Some(("" | "+" | "-", _)) => Some(0),
+        Some((whole, _)) => whole.parse().ok(),
+        None => text.parse().ok(),
+    }
 }
 
 /// Reads what Java reads as a double, such as `1.5d` or `0x1p3`, and Spark's own words for infinity and NaN.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::conditional::first_extreme;
 use crate::call::{ANY, ARRAY, Arguments, Call, Function, INT, INTEGRAL, ONLY_TEXT, Parameter, repetitions, value_at};
 use crate::coercion::{common_type_without_text, tightest};
-use crate::error::{Analyzed, Failure, Outcome};
+use crate::error::{Analyzed, Failure, Outcome, unsupported};
 use crate::expression::Expression;
 use crate::operators::subscript;
 use crate::types::Type;
@@ -33,7 +33,11 @@ pub const FUNCTIONS: &[Function] = &[
     ("get", |call| {
         not_bare_null(call)?.of(&[ARRAY, INTEGRAL])?.split().and_then(|[array, index]| subscript(array, index))
     }),
-    ("slice", |call| call.of(&[ARRAY, INT, INT])?.like_first(slice)),
+    ("slice", |call| {
+        let call = call.of(&[ARRAY, INT, INT])?.counting_from_one(1)?;
+        call.requiring(2, |length| length >= 0, "a length that is not negative")?.like_first(slice)
+    }),
+    ("sequence", sequence),
     ("array_contains", |call| {
         let common = common_type_without_text(&[call.type_at(0).member(0), call.type_at(1)]).ok();
         let is_typed = !call.types().contains(&Type::Null);
@@ -51,20 +55,8 @@ pub const FUNCTIONS: &[Function] = &[
         with_like_element(call)?
             .like_first(|own| Ok(own.list(0).iter().filter(|element| !element.equals(own.get(1))).cloned().collect()))
     }),
-    ("array_append", |call| {
-        let common = tightest(&call.type_at(0).member(0), &call.type_at(1)).ok_or_else(|| call.misfit())?;
-        let data_type = Type::array(common.clone());
-        not_bare_null(call)?.of(&[ARRAY, ANY])?.cast_each(&[data_type.clone(), common])?.lazily(
-            data_type,
-            |arguments, row| {
-                let Value::List(mut elements) = value_at(arguments, 0, row)?.into_owned() else {
-                    return Ok(Value::Null);
-                };
-                elements.push(value_at(arguments, 1, row)?.into_owned());
-                Ok(Value::List(elements))
-            },
-        )
-    }),
+    ("array_append", |call| extended(call, Vec::push)),
+    ("array_prepend", |call| extended(call, |elements, new| elements.insert(0, new))),
     ("array_compact", |call| {
         call.of(&[ARRAY])?
             .like_first(|own| Ok(own.list(0).iter().filter(|element| !element.is_null()).cloned().collect()))
@@ -146,6 +138,41 @@ fn of_two(call: Call) -> Analyzed<Call> {
     orderable(call.cast_all(&common)?)
 }
 
+fn extended(call: Call, add: fn(&mut Vec<Value>, Value)) -> Analyzed<Expression> {
+    let common = tightest(&call.type_at(0).member(0), &call.type_at(1)).ok_or_else(|| call.misfit())?;
+    let data_type = Type::array(common.clone());
+    let call = not_bare_null(call)?.of(&[ARRAY, ANY])?.cast_each(&[data_type.clone(), common])?;
+    call.lazily(data_type, move |arguments, row| {
+        let Value::List(mut elements) = value_at(arguments, 0, row)?.into_owned() else { return Ok(Value::Null) };
+        add(&mut elements, value_at(arguments, 1, row)?.into_owned());
+        Ok(Value::List(elements))
+    })
+}
+
+fn sequence(call: Call) -> Analyzed<Expression> {
+    if call.types().iter().any(Type::is_datetime) {
+        return Err(unsupported(
+            "a sequence of dates or times",
+            "write transform(sequence(0, n), i -> date_add(d, i))",
+        ));
+    }
+    let call = call.in_common_type()?;
+    if !(2..=3).contains(&call.count()) || !call.type_at(0).is_integral() {
+        return Err(call.misfit());
+    }
+    let data_type = Type::array(call.type_at(0));
+    call.tries(data_type, |own| {
+        let (first, span) = (own.get(0).unscaled(), own.get(1).unscaled() - own.get(0).unscaled());
+        let step = if own.get(2).is_null() { span.signum() } else { own.get(2).unscaled() };
+        if span != 0 && step.signum() != span.signum() {
+            return Err(Failure::invalid("the step of a sequence does not lead to its end"));
+        }
+        let count = (span.checked_div(step).unwrap_or(0) + 1).try_into().unwrap_or(i64::MAX);
+        let count = repetitions(count, size_of::<Value>())? as i128;
+        Ok(Value::from_iter((0..count).map(|index| (first + index * step) as i64)))
+    })
+}
+
 fn element_at(call: Call) -> Analyzed<Expression> {
     let collection = call.type_at(0);
     match &collection {
@@ -155,7 +182,7 @@ fn element_at(call: Call) -> Analyzed<Expression> {
             call.split().and_then(|[map, key]| subscript(map, key))
         }
         Type::Array(_) if call.type_at(1).bits().is_some_and(|bits| bits <= 32) => {
-            call.of(&[ARRAY, INT])?.tries(collection.member(0), |own| {
+            call.of(&[ARRAY, INT])?.counting_from_one(1)?.tries(collection.member(0), |own| {
                 Ok(start_of(own.list(0), own.integer(1))?.and_then(|index| own.list(0).get(index)).cloned())
             })
         }

@@ -17,6 +17,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("bit_get getbit", |call| {
         let call = call.of(&[INTEGRAL, INT])?;
         let width = i64::from(call.type_at(0).bits().unwrap_or(0));
+        let call = call.requiring(1, |own| (0..width).contains(&own), &format!("one from 0 to {}", width - 1))?;
         call.tries(Type::Byte, move |own| match own.integer(1) {
             position if (0..width).contains(&position) => Ok(own.integer(0) >> position & 1),
             position => Err(Failure::invalid(format!("the integer has no bit {position}"))),

@@ -3,8 +3,9 @@
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use bigdecimal::num_bigint::BigUint;
 
-use crate::call::{BINARY, Call, Function, LONG, TEXT, TEXT_OR_BINARY};
+use crate::call::{BINARY, Call, Function, INT, LONG, TEXT, TEXT_OR_BINARY};
 use crate::error::{Analyzed, Failure, Outcome, unsupported};
 use crate::expression::Expression;
 use crate::literals::unhex;
@@ -37,6 +38,9 @@ pub const FUNCTIONS: &[Function] = &[
         })
     }),
     ("unhex", |call| call.of(&[TEXT])?.gives(Type::Binary, |own| unhex(own.text(0)))),
+    ("conv", |call| {
+        call.of(&[TEXT, INT, INT])?.tries(Type::String, |own| conv(own.text(0), own.integer(1), own.integer(2)))
+    }),
     ("encode", |call| in_utf8(call.of(&[TEXT, TEXT])?)?.gives(Type::Binary, |own| own.bytes(0).to_vec())),
     ("decode", decode),
 ];
@@ -54,6 +58,27 @@ fn unbase64(text: &str) -> Outcome<Vec<u8>> {
     };
     let bytes = BASE64.decode(data).ok().filter(|_| is_padded_right && digits(padding).is_empty());
     bytes.ok_or_else(|| Failure::of_text(text, "is not Base64"))
+}
+
+/// Converts the digits at the start of a text, by way of 64 bits. A negative base asks for a result with a sign.
+fn conv(text: &str, from: i64, to: i64) -> Outcome<Option<String>> {
+    let text = text.trim_matches(' ');
+    if text.is_empty() || ![from, to.abs()].iter().all(|base| (2..=36).contains(base)) {
+        return Ok(None);
+    }
+    let is_negative = text.starts_with('-');
+    let mut digits = text.chars().skip(is_negative.into()).map_while(|own| own.to_digit(from as u32));
+    let number = digits.try_fold(0_u64, |sum, digit| sum.checked_mul(from as u64)?.checked_add(digit.into()));
+    let number = number.ok_or(Failure::Overflow)?;
+    let has_top_bit = number.cast_signed() < 0;
+    let (sign, number) = match (to < 0, is_negative, has_top_bit) {
+        (true, _, true) => ("-", number.wrapping_neg()),
+        (true, true, false) => ("-", number),
+        (false, true, true) => ("", u64::MAX),
+        (false, true, false) => ("", number.wrapping_neg()),
+        _ => ("", number),
+    };
+    Ok(Some(format!("{sign}{}", BigUint::from(number).to_str_radix(to.unsigned_abs() as u32).to_uppercase())))
 }
 
 fn in_utf8(call: Call) -> Analyzed<Call> {

@@ -57,7 +57,9 @@ pub fn check_name(name: &str) -> Analyzed<()> {
     }
     refused::check(name)?;
     let known = scalar_function_names().into_iter().flat_map(|(_, names)| names).map(str::to_owned);
-    let instead = match nearest(name, &Vec::from_iter(known)) {
+    // A name that differs by more than a slip of the hand is another function.
+    let similar = nearest(name, known).filter(|own| strsim::damerau_levenshtein(name, own) <= 2);
+    let instead = match similar {
         Some(similar) => format!("did you mean {similar}?"),
         None => "write it with those that the manual lists under Expressions".to_owned(),
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::call::{ANY, ARRAY, Call, Function, MAP, ONLY_TEXT};
 use crate::coercion::{common_type, common_type_without_text};
-use crate::error::{Analyzed, Failure, Outcome};
+use crate::error::{Analyzed, Failure, Outcome, unsupported};
 use crate::expression::Expression;
 use crate::regex::Pattern;
 use crate::types::Type;
@@ -87,6 +87,11 @@ fn map(call: Call) -> Analyzed<Expression> {
     }
     let pair = [common_type(types.iter().step_by(2))?, common_type(types.iter().skip(1).step_by(2))?];
     let call = call.cast_each(&Vec::from_iter(pair.iter().cycle().take(types.len()).cloned()))?;
+    let mut constants = call.arguments.iter().step_by(2).filter_map(Expression::constant).filter(|own| !own.is_null());
+    let mut seen = BTreeSet::new();
+    if types.iter().step_by(2).any(|own| *own == Type::Null) || constants.any(|own| !seen.insert(Exact(own))) {
+        return Err(unsupported("a map with a key that is null or repeated", "give each key once"));
+    }
     let [key, value] = pair;
     call.sees_nulls(map_type(key, value)?, |own| {
         checked_map(Vec::from_iter(own.iter().cloned()).chunks(2).map(|entry| Value::List(entry.to_vec())).collect())

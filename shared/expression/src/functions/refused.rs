@@ -8,7 +8,7 @@ const NOT_DETERMINISTIC: [(&str, &str); 5] = [
     ("curdate current_date current_time current_timestamp localtimestamp now", CUT_OFF),
     ("current_user session_user user", "current_recipient('key') or is_member('group')"),
     ("monotonically_increasing_id rand randn random randstr shuffle uniform uuid", BY_HASH),
-    ("any_value first last", "min, max, min_by or max_by"),
+    ("any_value first last", "min, max, min_by or max_by, or with OVER first_value or last_value"),
     ("current_catalog current_database current_schema current_timezone input_file_name", "its value as a literal"),
 ];
 
@@ -16,7 +16,7 @@ const NOT_DETERMINISTIC: [(&str, &str); 5] = [
 pub const CUT_OFF: &str = "a fixed time, or a recipient's property such as CAST(current_recipient('since') AS DATE)";
 const BY_HASH: &str = "a hash of a key, such as pmod(xxhash64(id), 100) < 10 for a sample";
 
-const INSTEAD: [(&str, &str); 17] = [
+const INSTEAD: &[(&str, &str)] = &[
     ("monthname", "date_format(d, 'MMM')"),
     ("dayname", "date_format(d, 'E')"),
     ("json_tuple from_json", "get_json_object(json, '$.key') for each value"),
@@ -32,7 +32,19 @@ const INSTEAD: [(&str, &str); 17] = [
     ("approx_count_distinct", "count(DISTINCT x)"),
     ("approx_percentile percentile_approx", "percentile"),
     ("string_agg listagg", "array_join(sort_array(collect_list(x)), ',')"),
-    ("explode posexplode inline", "transform, filter or aggregate on the array"),
+    (
+        "explode explode_outer posexplode inline",
+        "the array as a column, or a join ON array_contains for a row for each match",
+    ),
+    ("percentile_cont percentile_disc", "percentile(x, 0.5)"),
+    ("grouping_id", "grouping(a) * 2 + grouping(b)"),
+    ("window", "date_trunc"),
+    ("convert_timezone", "from_utc_timestamp(to_utc_timestamp(t, source), target)"),
+    ("arrays_zip", "zip_with(a, b, (x, y) -> struct(x, y))"),
+    ("try_to_date", "CAST(try_to_timestamp(s, pattern) AS DATE), or TRY_CAST(s AS DATE)"),
+    ("charindex", "locate"),
+    ("collate", "lower(x) to ignore case, or decode(CAST(x AS BINARY), 'UTF-8') to go by the bytes"),
+    ("typeof", "the type's name as a literal"),
     ("aes_encrypt aes_decrypt", "sha2(concat(secret, x), 256) for a pseudonym"),
 ];
 

@@ -41,7 +41,9 @@ pub const FUNCTIONS: &[Function] = &[
             .gives(Type::String, |own| substring_index(own.text(0), own.text(1), own.integer(2)).to_owned())
     }),
     ("split_part", |call| {
-        call.of(&[TEXT, TEXT, INT])?.tries(Type::String, |own| split_part(own.text(0), own.text(1), own.integer(2)))
+        call.of(&[TEXT, TEXT, INT])?
+            .counting_from_one(2)?
+            .tries(Type::String, |own| split_part(own.text(0), own.text(1), own.integer(2)))
     }),
     ("levenshtein", |call| {
         call.or_default(2, i32::MAX).of(&[TEXT, TEXT, INT])?.gives(Type::Int, |own| {

@@ -29,7 +29,7 @@ pub fn subscript(parent: Expression, index: Expression) -> Analyzed<Expression> 
             let (position, data_type) = field_named(fields, &name)?;
             let field = call.gives(data_type, move |own| own.get(0).at(position).clone())?;
             Ok(match parent_rules.fields.get(position) {
-                Some(text_rules) => padded_column(field, text_rules.clone()),
+                Some(text_rules) => padded_column(field, TextRules { is_field: true, ..text_rules.clone() }),
                 None => field,
             })
         }

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use super::operands::unify;
 use crate::call::{Call, value_at};
 use crate::coercion::of_numbers;
+use crate::cursor::trimmed;
 use crate::error::{Analyzed, unsupported};
 use crate::expression::Expression;
 use crate::text_rules::TextRules;
@@ -50,6 +51,15 @@ pub fn comparable(operator: &'static str, left: Expression, right: Expression) -
         (interval, number) | (number, interval) if interval.is_interval() && number.is_numeric() => {
             return Err("it compares an interval with a number; write datediff(a, b) > 30, or INTERVAL 30 DAYS".into());
         }
+        // Spark would drop the fraction, so that `age >= '18.5'` would hold for 18.
+        (whole, Type::String) | (Type::String, whole)
+            if whole.is_integral() && call.arguments.iter().any(has_fraction) =>
+        {
+            return Err(unsupported(
+                "a comparison of an integer with text that has a fraction",
+                "CAST the text to DECIMAL",
+            ));
+        }
         (Type::String, Type::Decimal(..)) | (Type::Decimal(..), Type::String) => Some(&Type::Double),
         (Type::String, other) | (other, Type::String) if other.is_atomic() => Some(other),
         (Type::Boolean, number) | (number, Type::Boolean) if number.is_numeric() && matches!(operator, "=" | "<=>") => {
@@ -62,6 +72,11 @@ pub fn comparable(operator: &'static str, left: Expression, right: Expression) -
         call = call.cast_all(&wider)?;
     }
     if call.type_at(0).is_orderable() { call.split() } else { Err(call.misfit()) }
+}
+
+fn has_fraction(operand: &Expression) -> bool {
+    let number = operand.constant().and_then(|own| trimmed(own.text()).parse::<f64>().ok());
+    number.is_some_and(|own| own.is_finite() && own.fract() != 0.0)
 }
 
 pub fn is_in(value: Expression, list: Vec<Expression>) -> Analyzed<Expression> {
@@ -135,6 +150,9 @@ fn by_text_rules(mut call: Call) -> Analyzed<Call> {
     };
     let has_padding = call.arguments.iter().any(|own| own.text_rules.padding.is_some());
     match call.arguments.iter().map(length).collect::<Option<Vec<_>>>() {
+        Some(_) if call.arguments.iter().any(|own| own.text_rules.padding.is_some() && own.text_rules.is_field) => {
+            Err(unsupported("a comparison of a CHAR inside a struct", "write rtrim(x) in its place"))
+        }
         Some(lengths) if has_padding => {
             let longest = lengths.into_iter().max().unwrap_or(0);
             Ok(with_each(call, |own| if own.text_rules.padding == Some(longest) { own } else { pad(own, longest) }))

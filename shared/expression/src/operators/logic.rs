@@ -107,6 +107,15 @@ pub fn conjuncts(condition: &Expression) -> Vec<Expression> {
     }
 }
 
+/// Lists the expressions of which a `CASE` or a `coalesce` gives one. Any other expression is its own only branch.
+pub fn branches(expression: &Expression) -> Vec<&Expression> {
+    match expression.as_operation() {
+        Some(("CASE", arguments)) => arguments.chunks(2).filter_map(<[_]>::last).flat_map(branches).collect(),
+        Some(("coalesce", choices)) => choices.iter().flat_map(branches).collect(),
+        _ => vec![expression],
+    }
+}
+
 /// Removes the operands and branches that constants rule out, so that their columns need not be read.
 pub fn without_dead_branches(expression: &Expression) -> Expression {
     let expression = expression.with_arguments(without_dead_branches);

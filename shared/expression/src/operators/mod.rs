@@ -10,5 +10,7 @@ mod temporal;
 pub use access::{padded_column, subscript};
 pub(crate) use arithmetic::{Arithmetic, arithmetic, bitwise, negate};
 pub use comparison::{Comparison, comparable, compare, is_in};
-pub use logic::{and, case, coalesce, condition, conjuncts, is_null, not, or, true_on_failure, without_dead_branches};
+pub use logic::{
+    and, branches, case, coalesce, condition, conjuncts, is_null, not, or, true_on_failure, without_dead_branches,
+};
 pub(crate) use temporal::add_days;

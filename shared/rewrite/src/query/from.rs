@@ -136,6 +136,12 @@ impl Planner<'_> {
             TableFactor::Table { name, alias, args: None, version: None, partitions, .. } if partitions.is_empty() => {
                 self.named_table(&parts_of(name))?.with_alias(alias.as_ref())
             }
+            TableFactor::Pivot { .. } => {
+                Err(unsupported("PIVOT", "write sum(x) FILTER (WHERE k = 'a') for each column"))
+            }
+            TableFactor::Unpivot { .. } => {
+                Err(unsupported("UNPIVOT", "write a SELECT for each column, with UNION ALL"))
+            }
             other => Err(format!("a view reads registered tables at their latest versions, not {}", excerpt(other))),
         }
     }

@@ -70,7 +70,7 @@ impl Planner<'_> {
 
 fn check_clauses(select: &Select) -> Analyzed<()> {
     if !select.lateral_views.is_empty() {
-        return Err(unsupported("LATERAL VIEW", "write it with transform, filter or a join"));
+        return Err(unsupported("LATERAL VIEW", "share the array as a column, or join ON array_contains"));
     }
     if !(select.cluster_by.is_empty() && select.distribute_by.is_empty() && select.sort_by.is_empty()) {
         return Err(unsupported("CLUSTER BY, DISTRIBUTE BY or SORT BY", "write ORDER BY"));
@@ -97,13 +97,7 @@ impl SelectScope<'_, '_, '_> {
         for item in items {
             match item {
                 SelectItem::UnnamedExpr(written) => {
-                    let value = self.analyze(written)?;
-                    // A column keeps the spelling that it has in its table.
-                    let name = implied_name(written).map(|name| {
-                        let known = self.columns.iter().find(|own| own.is_named(name) && own.value == value);
-                        known.and_then(|own| own.name.as_deref()).unwrap_or(name)
-                    });
-                    outputs.push(Column::new(name, value));
+                    outputs.push(Column::new(implied_name(written), self.analyze(written)?))
                 }
                 SelectItem::ExprWithAlias { expr, alias } => {
                     let output = Column::new(Some(&alias.value), self.analyze(expr)?);

@@ -1,6 +1,8 @@
 //! A function, a rule or a view that cannot be served is refused when it is declared.
 
-use super::columns::{longs, strings};
+use datafusion::arrow::datatypes::DataType::Int32;
+
+use super::columns::{longs, parsed, strings};
 use super::support::{TestTable, assert_refused, declare_function, declare_view};
 
 /// Each definition stands beside some words of its refusal.
@@ -33,6 +35,19 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("(t TIMESTAMP) RETURN date_format(t, 'YYYY')", "write y for the year"),
     ("(t TIMESTAMP) RETURN from_utc_timestamp(t, 'Mars')", "no time zone"),
     ("(n INT) RETURN n > 0 AND n < 'many'", "always fails"),
+    ("(n INT) RETURN if(is_member('few'), n < 'many', true)", "always fails"),
+    ("(r STRING) RETURN split_part(r, '@', 0)", "write 1 for the first"),
+    ("(r STRING) RETURN element_at(split(r, '@'), 0)", "write 1 for the first"),
+    ("(r STRING) RETURN slice(split(r, '@'), 0, 1)", "write 1 for the first"),
+    ("(r STRING) RETURN slice(split(r, '@'), 1, -1)", "not negative"),
+    ("(n INT) RETURN bit_get(n, 32)", "from 0 to 31"),
+    ("(n INT) RETURN map('a', n, 'a', n)", "give each key once"),
+    ("(n INT) RETURN map(NULL, n)", "give each key once"),
+    // Spark would compare with 18.
+    ("(n INT) RETURN n >= '18.5'", "CAST the text to DECIMAL"),
+    ("(r STRING) RETURN EXISTS (SELECT 1 FROM a.b.c WHERE name = r)", "Use a view"),
+    ("(r STRING) RETURN uper(r)", "did you mean upper"),
+    ("(r STRING) RETURN array_insert(r)", "the manual lists"),
     ("(d DATE) RETURN monthname(d)", "date_format(d, 'MMM')"),
 ];
 
@@ -44,6 +59,7 @@ const VIEWS: &[(&str, &str)] = &[
     ("SELECT a.id, b.id FROM {t} a, {t} b", "two columns named id"),
     ("SELECT now() AS id FROM {t}", "not deterministic"),
     ("SELECT id FROM {t} TABLESAMPLE (50 PERCENT)", "not deterministic"),
+    ("SELECT * FROM {t} PIVOT (sum(id) FOR region IN ('eu', 'us'))", "FILTER (WHERE"),
     ("SELECT lake.security.own(id) AS id FROM {t}", "cannot be called here"),
 ];
 
@@ -74,5 +90,25 @@ fn a_rule_is_checked_against_the_schema() {
 fn a_view_is_checked_when_it_is_declared() {
     for (query, words) in VIEWS {
         assert_refused(declare_view(query, &[&table()]), words, query);
+    }
+}
+
+#[test]
+fn a_mask_whose_result_never_fits_its_column_is_refused() {
+    let table = TestTable::new("t", &[("id", parsed(Int32, &["1234"])), ("code", strings(&["id=7"]))]);
+    let masked = |rest: &str| table.with_mask(&format!("(v INT, code STRING) {rest}"), &["id", "code"]);
+    for rest in [
+        "RETURN sha2(CAST(v AS STRING), 256)",
+        "RETURNS INT RETURN md5(CAST(v AS STRING))",
+        "RETURN xxhash64(v)",
+        "RETURN CASE WHEN is_member('all') THEN v ELSE '***' END",
+        "RETURN if(is_member('few'), concat('**', right(v, 2)), v)",
+    ] {
+        assert_refused(masked(rest), "cannot be cast to int", rest);
+    }
+    for (rest, id) in
+        [("RETURN substr(v, 4)", 4), ("RETURN regexp_extract(code, 'id=(.)')", 7), ("RETURN v * 10L", 12340)]
+    {
+        assert_eq!(masked(rest).unwrap().read().ids(), [id], "{rest}");
     }
 }

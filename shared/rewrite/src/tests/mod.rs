@@ -6,6 +6,7 @@ mod declarations;
 mod filters_and_masks;
 mod manual;
 mod nested_nulls;
+mod nested_types;
 mod partitions;
 #[path = "../../../expression/src/tests/recording.rs"]
 mod recording;

@@ -41,8 +41,9 @@ fn difference(view: &TestView, case: &Json) -> Option<String> {
     let types = Vec::from_iter(view.fields.iter().map(|field| spark_type(&field.data_type).unwrap()));
     let columns =
         json!(Vec::from_iter(view.fields.iter().zip(&types).map(|(field, own)| [field.name.clone(), own.to_string()])));
-    // A column keeps its table's spelling, and Delta stores a bare null as a string.
-    if columns.to_string().to_lowercase() != case["columns"].to_string().to_lowercase().replace("void", "string") {
+    // Delta stores a bare null as a string.
+    let columns = columns.to_string();
+    if columns != case["columns"].to_string().replace("void", "string") {
         return Some(format!("has {columns}, and in Spark {}", case["columns"]));
     }
     let rows = match view.try_read() {

@@ -29,7 +29,7 @@ fn conditions_rule_files_out_and_never_one_with_a_matching_row() {
         ("SELECT id FROM {t} WHERE id BETWEEN 1 AND 2 AND region = 'eu'", &[2]),
         ("SELECT id FROM {t} WHERE 1.5 < id", &[2, 3]),
         ("SELECT id FROM {t} WHERE id NOT IN (0, 1)", &[2, 3]),
-        ("SELECT id FROM {t} WHERE price > 20.505", &[2]),
+        ("SELECT id FROM {t} WHERE price > 20.505", &[1, 2]),
         ("SELECT id FROM {t} WHERE price > 100", &[2]),
         ("SELECT id FROM {t} WHERE day >= '2025-01-01'", &[2]),
         ("SELECT id FROM {t} WHERE day > TIMESTAMP '2024-06-01 12:00:00'", &[2]),
@@ -68,7 +68,7 @@ fn each_type_prunes_by_each_comparison_and_loses_no_row() {
     let numbers = ["0", "-1.5", "2", "2.00", "2.001", "'2'"];
     for (data_type, values, constants) in [
         (Type::Int, ["-2", "0", "2", "90"], &numbers[..]),
-        (Type::Decimal(6, 2), ["-1.50", "0", "2", "90"], &numbers[..5]),
+        (Type::Decimal(6, 2), ["-90", "-1.50", "2", "90"], &numbers[..5]),
         (Type::Date, ["1969-12-31", "2024-02-28", "2024-02-29", "2030-01-01"], &moments),
         (Type::Timestamp, times, &moments),
         (Type::TimestampNtz, times, &moments),

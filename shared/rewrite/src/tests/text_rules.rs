@@ -53,7 +53,7 @@ fn a_varchar_column_is_not_padded() {
 }
 
 #[test]
-fn a_char_in_a_struct_is_padded_and_one_in_an_array_is_refused() {
+fn a_comparison_of_a_char_in_a_struct_or_an_array_is_refused() {
     let columns = [
         ("id", longs([1, 2])),
         ("s", structs("c", strings(&["DE  ", "US  "]))),
@@ -62,7 +62,12 @@ fn a_char_in_a_struct_is_padded_and_one_in_an_array_is_refused() {
     let table = TestTable::new("t", &columns)
         .with_metadata("s", Field::DECLARED_TEXT_TYPE, json!("struct<c:char(4)>"))
         .with_metadata("a", Field::DECLARED_TEXT_TYPE, json!("array<char(4)>"));
-    assert_eq!(table.with_filter("(s STRUCT<c: STRING>) RETURN s.c <> 'US'", &["s"]).unwrap().read().ids(), [1]);
+    let on_struct = |condition| table.with_filter(&format!("(s STRUCT<c: STRING>) RETURN {condition}"), &["s"]);
+    // Spark compares such a field without padding the constant, and so would show the rows of 'US'.
+    for condition in ["s.c <> 'US'", "s.c NOT IN ('US', 'FR')"] {
+        assert_refused(on_struct(condition), "write rtrim(x)", condition);
+    }
+    assert_eq!(on_struct("rtrim(s.c) <> 'US'").unwrap().read().ids(), [1]);
     for condition in ["a[0] <> 'US'", "NOT array_contains(a, 'US')", "forall(a, x -> x <> 'US')"] {
         assert_refused(table.with_filter(&format!("(a ARRAY<STRING>) RETURN {condition}"), &["a"]), "CHAR", condition);
     }

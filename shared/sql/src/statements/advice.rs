@@ -113,6 +113,25 @@ pub const NEW_RECIPIENTS: &[Advice] = &[(
      activation link that the statement prints.",
 )];
 
+/// The advice for what follows a function's parameter or the type of its result.
+pub const FUNCTION_CLAUSES: &[Advice] = &[
+    (&["COMMENT"], "A function keeps no COMMENT. Leave it out, or write it inside the body as /* text */."),
+    (
+        &["DEFAULT"],
+        "A filter or mask is given every argument. Leave the parameter out, and write its value in the body.",
+    ),
+    (&["COLLATE"], "A parameter takes its column's collation. Leave COLLATE out."),
+    (
+        &["NOT DETERMINISTIC", "LANGUAGE PYTHON"],
+        "A function is a deterministic SQL expression. Write it as one after RETURN.",
+    ),
+    (&["RETURN SELECT"], "A function's body is an expression over its parameters. Leave SELECT out, or use a view."),
+];
+
+/// The advice for what follows the name in `CREATE VIEW`.
+const VIEW_CLAUSES: &[Advice] =
+    &[(&["COMMENT", "TBLPROPERTIES", "WITH SCHEMA"], "A view has only its query. Leave this clause out.")];
+
 /// The advice for what follows `GRANT` or `REVOKE`.
 pub const PRIVILEGES: &[Advice] = &[(
     &["SELECT ON TABLE", "SELECT ON VIEW", "SELECT ON SCHEMA", "SELECT ON CATALOG", "ALL", "USE", "MODIFY", "CREATE"],
@@ -148,6 +167,15 @@ pub fn refuse_table_definition(tokens: &mut Tokens) -> Parsed<()> {
         false => REGISTER.to_owned(),
     };
     Err(SyntaxError { message, span })
+}
+
+/// Refuses whatever is known to stand between a view's name and its `AS`.
+pub fn refuse_view_clauses(tokens: &mut Tokens) -> Parsed<()> {
+    if *tokens.peek() != Token::LParen {
+        return refuse_known(tokens, VIEW_CLAUSES);
+    }
+    let message = "A view takes no column list. Name each column with AS inside its query.".to_owned();
+    Err(SyntaxError { message, span: tokens.next_span() })
 }
 
 /// Returns the error for a `CREATE TABLE` that ends without a location.

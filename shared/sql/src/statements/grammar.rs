@@ -89,6 +89,7 @@ fn create(tokens: &mut Tokens) -> Parsed<Statement> {
             Change::CreateFunction { function: policies::function(tokens, name)?, replace }
         }
         CatalogObject::View(name) => {
+            advice::refuse_view_clauses(tokens)?;
             tokens.phrase("AS")?;
             Change::CreateView { name, query: tokens.rest_as_written(policies::check_query)?, replace }
         }

@@ -5,6 +5,7 @@ use headgate_model::{Parameter, TableName};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
+use super::advice;
 use super::statement::{Change, RestrictionClauses, Rule};
 use super::tokens::{Parsed, SyntaxError, Tokens};
 use crate::parsing::excerpt;
@@ -33,13 +34,27 @@ fn check_length(text: &str) -> Result<(), String> {
 pub fn function(tokens: &mut Tokens, name: TableName) -> Parsed<Function> {
     let parameters = tokens.list(parameter)?;
     let returns = tokens.take_phrase("RETURNS").then(|| tokens.data_type()).transpose()?;
-    while tokens.take_phrase("LANGUAGE SQL") || tokens.take_phrase("DETERMINISTIC") {}
+    while ["LANGUAGE SQL", "DETERMINISTIC", "CONTAINS SQL", "READS SQL DATA"].iter().any(|own| tokens.take_phrase(own))
+    {
+    }
+    advice::refuse_known(tokens, advice::FUNCTION_CLAUSES)?;
     tokens.phrase("RETURN")?;
     Ok(Function { name, parameters, returns, body: tokens.rest_as_written(check_expression)? })
 }
 
 pub fn parameter(tokens: &mut Tokens) -> Parsed<Parameter> {
-    Ok(Parameter { name: tokens.column()?, data_type: tokens.data_type()? })
+    let parameter = Parameter { name: tokens.column()?, data_type: tokens.data_type()? };
+    advice::refuse_known(tokens, advice::FUNCTION_CLAUSES).map(|()| parameter)
+}
+
+/// Takes a column that is passed to a function.
+fn argument(tokens: &mut Tokens) -> Parsed<String> {
+    match tokens.peek() {
+        Token::Number(..) | Token::SingleQuotedString(_) => {
+            tokens.expected("the name of a column (a constant belongs in the function's body)")
+        }
+        _ => tokens.column(),
+    }
 }
 
 /// Parses what follows `ALTER TABLE`. Returns `None` for a change to the table itself, rather than to its policy.
@@ -52,7 +67,7 @@ pub fn alter_table(tokens: &mut Tokens) -> Parsed<Option<Change>> {
         tokens.phrase("ON")?;
         return Ok(Some(Change::SetRule {
             table,
-            rule: Rule { function, masks: None, columns: tokens.list(Tokens::column)? },
+            rule: Rule { function, masks: None, columns: tokens.list(argument)? },
         }));
     }
     if tokens.take_phrase("DROP ROW") {
@@ -74,8 +89,7 @@ pub fn alter_table(tokens: &mut Tokens) -> Parsed<Option<Change>> {
     }
     let table = table?;
     let function = tokens.table_name()?;
-    let columns =
-        tokens.take_phrase("USING").then(|| tokens.phrase("COLUMNS").and_then(|()| tokens.list(Tokens::column)));
+    let columns = tokens.take_phrase("USING").then(|| tokens.phrase("COLUMNS").and_then(|()| tokens.list(argument)));
     Ok(Some(Change::SetRule {
         table,
         rule: Rule { function, masks, columns: columns.transpose()?.unwrap_or_default() },

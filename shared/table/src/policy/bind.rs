@@ -114,6 +114,15 @@ fn name_fields(body: &mut Expr) -> Result<(), String> {
     })
 }
 
+/// Pairs columns with the struct, array and map types that a function declares for them, to which [`call`] casts nothing.
+pub fn nested_types(applied: &AppliedFunction, functions: &[Function], is_mask: bool) -> Vec<(String, String)> {
+    let Some(function) = functions.iter().find(|function| function.name == applied.function) else { return Vec::new() };
+    let arguments = applied.columns.iter().zip(function.parameters.iter().map(|parameter| &parameter.data_type));
+    let result = applied.columns.first().zip(function.returns.as_ref()).filter(|_| is_mask);
+    let nested = arguments.chain(result).filter(|(_, declared)| declared.contains('<'));
+    nested.map(|(column, declared)| (column.name.clone(), declared.clone())).collect()
+}
+
 /// Returns the function's body in terms of the columns that it is applied to. A mask's own column is not cast, so that
 /// a mask which comes down to that column is seen to be none.
 pub fn call(applied: &AppliedFunction, functions: &[Function], is_mask: bool) -> Result<Expr, String> {
@@ -128,12 +137,25 @@ pub fn call(applied: &AppliedFunction, functions: &[Function], is_mask: bool) ->
     let argument = |name: &Ident| {
         let mut pairs = function.parameters.iter().zip(&applied.columns).enumerate();
         let found = pairs.find(|(_, (parameter, _))| same_name(&parameter.name, &name.value));
-        found.ok_or_else(|| format!("{} is not a parameter of {}", excerpt(&name.value), function.name))
+        found.ok_or_else(|| {
+            format!(
+                "{} is not a parameter of {}; name one, with nothing before it",
+                excerpt(&name.value),
+                function.name
+            )
+        })
     };
     let mut body = body_of(function).map_err(|cause| format!("the function {name}: {cause}"))?;
+    let is_subquery = |part: &Expr| matches!(part, Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. });
+    if find(&body, |part| is_subquery(part).then_some(())).is_some() {
+        return Err(format!(
+            "{name} has a subquery; a filter or mask sees one row. Use a view, or put what it looks up into a \
+             recipient's property"
+        ));
+    }
     name_fields(&mut body)?;
     rewrite(&mut body, |expression| match expression {
-        Expr::Identifier(name) if is_lambda_variable(name) => Ok(None),
+        Expr::Identifier(name) if is_lambda_variable(name) => Ok::<_, String>(None),
         Expr::CompoundIdentifier(path) if path.first().is_some_and(is_lambda_variable) => Ok(None),
         Expr::Identifier(name) => {
             let (position, (parameter, given)) = argument(name)?;
@@ -148,9 +170,6 @@ pub fn call(applied: &AppliedFunction, functions: &[Function], is_mask: bool) ->
             let (_, (_, given)) = argument(name)?;
             let first = Ident::with_quote('`', given.name.to_lowercase());
             Ok(Some(Expr::CompoundIdentifier([&[first], fields].concat())))
-        }
-        Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. } => {
-            Err(format!("{} has a subquery; a filter or mask sees one row. Use a view", function.name))
         }
         _ => Ok(None),
     })?;

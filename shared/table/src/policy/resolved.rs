@@ -26,6 +26,8 @@ pub struct ResolvedPolicy {
     pub unfolded_conditions: Vec<Expr>,
     /// The same for each of the masks above.
     pub unfolded_masks: BTreeMap<String, Expr>,
+    /// The columns that those expressions take or give as a struct, an array or a map, each with the declared type.
+    pub nested_types: Vec<(String, String)>,
     /// The visible columns, or `None` if all are visible.
     pub(super) columns: Option<Vec<ColumnRef>>,
     pub(super) named_columns: Vec<ColumnRef>,
@@ -71,6 +73,9 @@ impl ResolvedPolicy {
                 policy.unfolded_conditions.push(unfolded(condition)?);
             }
         }
+        policy
+            .nested_types
+            .extend(table_policy.row_filter.iter().flat_map(|own| bind::nested_types(own, functions, false)));
         for mask in &table_policy.masks {
             let is_shown =
                 policy.columns.as_ref().is_none_or(|shown| shown.iter().any(|shown| mask.masks(&shown.name)));
@@ -79,6 +84,7 @@ impl ResolvedPolicy {
             if *bare(&value) != column(&masked.name) {
                 policy.masks.insert(masked.name.to_lowercase(), bare(&value).clone());
                 policy.unfolded_masks.insert(masked.name.to_lowercase(), unfolded(bind::call(mask, functions, false))?);
+                policy.nested_types.extend(bind::nested_types(mask, functions, true));
             }
         }
         Ok(Self { declared, ..policy })

@@ -59,7 +59,7 @@ final class Strictness {
 
     private static Expression tightened(Expression node) {
         if (node instanceof Cast e && e.evalMode() == LEGACY && !isText(e.dataType())) {
-            return new Cast(e.child(), e.dataType(), e.timeZoneId(), ANSI);
+            return e.getTagValue(TRIED).isDefined() ? e : strictCast(e);
         } else if (node instanceof Add e && e.evalMode() == LEGACY) {
             return new Add(e.left(), e.right(), ANSI);
         } else if (node instanceof Subtract e && e.evalMode() == LEGACY) {
@@ -80,12 +80,25 @@ final class Strictness {
             return new Round(e.child(), e.scale(), true);
         } else if (node instanceof BRound e) {
             return new BRound(e.child(), e.scale(), true);
+        } else if (node instanceof Conv e) {
+            return new Conv(e.numExpr(), e.fromBaseExpr(), e.toBaseExpr(), true);
         } else if (node instanceof Sum e && e.evalMode() == LEGACY) {
             return new Sum(e.child(), ANSI);
         } else if (node instanceof Average e && e.evalMode() == LEGACY) {
             return new Average(e.child(), ANSI);
         }
         return node;
+    }
+
+    /** Text with a fraction is an integer only outside ANSI mode, so that cast is tried first. */
+    private static Expression strictCast(Cast cast) {
+        var strict = new Cast(cast.child(), cast.dataType(), cast.timeZoneId(), ANSI);
+        if (!(cast.child().dataType() instanceof StringType && cast.dataType() instanceof IntegralType)) {
+            return strict;
+        }
+        var tried = new Cast(cast.child(), cast.dataType(), cast.timeZoneId(), LEGACY);
+        tried.setTagValue(TRIED, true);
+        return new If(new IsNull(tried), strict, tried);
     }
 
     /** A cast to text cannot fail, and its strict form would write a decimal without its exponent. */
