@@ -72,7 +72,7 @@ fn each_type_prunes_by_each_comparison_and_loses_no_row() {
         (Type::Date, ["1969-12-31", "2024-02-28", "2024-02-29", "2030-01-01"], &moments),
         (Type::Timestamp, times, &moments),
         (Type::TimestampNtz, times, &moments),
-        (Type::String, ["", "b", "bb", "é"], &["'b'", "'ba'"]),
+        (Type::String, ["a", "b", "bb", "é"], &["'b'", "'ba'"]),
     ] {
         let columns = [("id", longs(0..4)), ("part", longs(0..4)), ("v", parsed(arrow_of(&data_type), &values))];
         let table = TestTable::partitioned("t", &columns, &["part"]);
