@@ -58,6 +58,7 @@ QUERIES = [
     "SELECT id, customer FROM {orders} ORDER BY customer, id LIMIT 5",
     "SELECT count(*) AS n FROM {orders}",
     "SELECT * EXCEPT (Tier) FROM {customers}",
+    "SELECT customer FROM {orders} EXCEPT ALL SELECT customer FROM {customers}",
     "SELECT id FROM {orders} WHERE region = 'us'",
 ]
 
@@ -110,12 +111,6 @@ def test_a_view_is_computed_under_its_sources_policies(server, sources, query):
     for chosen in FORMATS:
         read = view.load(use_delta_format=chosen == "delta")
         assert (list(read.columns), rows(read)) == (expected.column_names, rows(expected))
-
-
-def test_except_all_is_refused(server, sources):
-    query = " EXCEPT ALL ".join(f"SELECT customer FROM {source.registered_name}" for source in sources)
-    refusal = server.sql_error(f"CREATE VIEW lake.reporting.{unique('view')} AS {query}")
-    assert "EXCEPT ALL" in refusal.replace(query, "")
 
 
 def test_a_column_keeps_its_type_for_a_recipient_outside_the_group(server, sources):

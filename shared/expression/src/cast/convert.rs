@@ -3,21 +3,13 @@
 use headgate_sql::excerpt;
 
 use super::from_text;
+use super::mode::CastMode;
 use super::to_text::to_text;
 use crate::decimal;
 use crate::error::{Failure, Outcome};
 use crate::time::{day_of, midnight};
 use crate::types::{Type, Unit};
 use crate::value::Value;
-
-/// What a cast does with a value that does not fit.
-#[derive(Clone, Copy, PartialEq)]
-pub enum CastMode {
-    /// It fails, where Spark outside ANSI mode would give a null or wrap around.
-    Strict,
-    /// It gives a null, as `TRY_CAST` does.
-    Try,
-}
 
 /// Converts a value. The cast must have passed [`super::check_cast`].
 pub fn convert(value: &Value, from: &Type, to: &Type, mode: CastMode) -> Outcome<Value> {

@@ -2,7 +2,7 @@
 
 use headgate_sql::excerpt;
 
-use super::convert::CastMode;
+use super::mode::CastMode;
 use crate::cursor::{Cursor, trimmed, with_ascii_digits};
 use crate::decimal;
 use crate::error::{Failure, Outcome};

@@ -2,9 +2,11 @@
 
 mod convert;
 mod from_text;
+mod mode;
 mod rules;
 mod to_text;
 
-pub use convert::{CastMode, convert};
+pub use convert::convert;
+pub use mode::CastMode;
 pub use rules::check_cast;
 pub use to_text::to_text;

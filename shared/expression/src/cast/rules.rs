@@ -1,6 +1,6 @@
 //! Which types can be cast to which.
 
-use super::convert::CastMode;
+use super::mode::CastMode;
 use crate::coercion::common_type;
 use crate::error::{Analyzed, unsupported};
 use crate::types::Type;
