@@ -22,7 +22,6 @@ from support.stack.policies import (
     set_properties,
     share_view,
 )
-from support.stack.server import unique
 from support.tables.actions import inline_deletion_vector, mapped, mapping, protocol
 from support.tables.handwritten import Handwritten
 from support.tables.lake import rows

@@ -7,7 +7,7 @@ use headgate_sql::excerpt;
 use super::time_pattern::{Item, MONTHS, TimePattern};
 use crate::cursor::{Cursor, fraction_as_micros};
 use crate::error::{Analyzed, Failure, Outcome, unsupported};
-use crate::time::{Date, MICROS_PER_SECOND, Zone, midnight};
+use crate::time::{Date, MICROS_PER_DAY, MICROS_PER_SECOND, Zone};
 
 /// A pattern that can be used for reading.
 pub struct TimeParser(TimePattern);
@@ -56,11 +56,12 @@ impl TimeParser {
             None if self.read(text, Rules::Spark2).is_some() => {
                 Err(Failure::of_text(text, "nearly matches its pattern, which is an error in Spark; match all of it"))
             }
-            outcome => Ok(outcome),
+            None => Ok(None),
+            Some((local, zone)) => Ok(Some((local.try_into().map_err(|_| Failure::Overflow)?, zone))),
         }
     }
 
-    fn read(&self, text: &str, rules: Rules) -> Option<(i64, Option<Zone>)> {
+    fn read(&self, text: &str, rules: Rules) -> Option<(i128, Option<Zone>)> {
         let mut reading = Reading { cursor: Cursor(text), fields: BTreeMap::new(), zone: None, rules };
         // This is the state at the start of each open optional part. It is restored if the part does not match.
         let mut optional = Vec::new();
@@ -199,7 +200,8 @@ impl Reading<'_> {
     }
 
     /// Puts the fields together. Those that are missing are as at the start of 1970.
-    fn local_time(&self) -> Option<i64> {
+    /// The microseconds since 1970, which may be more than a timestamp holds.
+    fn local_time(&self) -> Option<i128> {
         let get = |letter: char| self.fields.get(&letter).copied();
         let limits =
             [('H', 0..=23), ('k', 1..=24), ('K', 0..=11), ('h', 1..=12), ('m', 0..=59), ('s', 0..=59), ('D', 1..=366)];
@@ -215,6 +217,7 @@ impl Reading<'_> {
         let hour = get('H').or(get('k')).unwrap_or(of_half_day) % 24;
         get('a').is_none_or(|half| half == hour / 12).then_some(())?;
         let seconds = hour * 3600 + get('m').unwrap_or(0) * 60 + get('s').unwrap_or(0);
-        midnight(date.days()?).ok()?.checked_add(seconds * MICROS_PER_SECOND + get('S').unwrap_or(0))
+        let of_day = seconds * MICROS_PER_SECOND + get('S').unwrap_or(0);
+        Some(i128::from(date.days()?) * i128::from(MICROS_PER_DAY) + i128::from(of_day))
     }
 }

@@ -63,10 +63,15 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     ("array_repeat", |call| {
         let data_type = Type::array(call.type_at(0));
-        call.of(&[ANY, Parameter::Only(|own| *own == Type::Int, Type::Int, "int")])?.sees_nulls(data_type, |own| {
-            Ok((!own.get(1).is_null())
-                .then_some(vec![own.get(0).clone(); repetitions(own.integer(1), own.get(0).size())?]))
-        })
+        call.of(&[ANY, Parameter::Only(|own| *own == Type::Int, Type::Int, "int")])?.lazily(
+            data_type,
+            |arguments, row| {
+                let Value::Integer(count) = *value_at(arguments, 1, row)? else { return Ok(Value::Null) };
+                let element = value_at(arguments, 0, row)?.into_owned();
+                let count = repetitions(count, element.size())?;
+                Ok(Value::List(vec![element; count]))
+            },
+        )
     }),
     ("flatten", |call| match call.type_at(0) {
         Type::Array(inner) if matches!(*inner, Type::Array(_)) => {

@@ -125,7 +125,7 @@ fn pad(call: Call, is_left: bool) -> Analyzed<Expression> {
         false => call.or_default(2, " ").of(&[TEXT, INT, TEXT])?,
     };
     call.like_first(move |own| {
-        if is_binary && own.integer(1) < 0 && !own.bytes(2).is_empty() {
+        if is_binary && own.integer(1) < 0 {
             return Err(Failure::invalid("a binary value is padded to a negative length"));
         }
         let kept = substring(own.get(0), 1, own.integer(1));
