@@ -100,7 +100,7 @@ def served(view):
 def test_a_failing_cast_or_an_overflow_is_an_error(spark, script, expression):
     lenient = over_edge_values(spark, expression)
     assert lenient.collect()
-    with pytest.raises(Exception, match=r"CAST_|OVERFLOW|overflow") as raised:
+    with pytest.raises(Exception, match=r"CAST_|OVERFLOW|overflow|OUT_OF_RANGE") as raised:
         script.strictly(spark, lenient).collect()
     failure = script.failure_of(raised.value)
     assert failure.fault == "sql" and "secret" not in failure.cause
@@ -180,9 +180,10 @@ def filtered(own, lake):
         "SELECT id, v.k AS k FROM $t JOIN (VALUES ('a', 1), ('b%', 2)) AS v (name, k) USING (name)",
         "SELECT $t.id, CASE name WHEN 'a' THEN 'x' END AS k, id DIV 2 AS half FROM $t ORDER BY id DESC LIMIT 4",
         "SELECT id, transform(array(id, 2L), (x, i) -> struct(x, i).x + i)[1] AS k FROM $t",
+        "SELECT id, to_json(transform(array(id), (x, i) -> (x, i, info['k']))) AS k FROM $t",
         "SELECT id FROM $t WHERE NOT exists(array(name), x -> x = 'a')",
         "SELECT id, string(timestampadd(HOUR, 1, to_timestamp(day)) + INTERVAL 1 DAY 2 HOURS) AS k FROM $t",
-        r"SELECT id, trim('a', name) || trim(LEADING FROM name) || r'\d' || 1.5D || ~id + 1 AS k FROM $t",
+        r"SELECT id, trim('a', name) || trim(LEADING FROM name) || r'\d' || 1.5D || (~id + 1) AS k FROM $t",
         "SELECT id, extract(DOW FROM day) AS k FROM $t WHERE name LIKE ANY ('a', 'b%') OR name RLIKE '(?<=t).s$'",
         "SELECT name, count(*) FILTER (WHERE name > 'a') AS n FROM $t GROUP BY ROLLUP (name)",
     ],

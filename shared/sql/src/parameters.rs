@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
 use crate::dialect::SparkSql;
 use crate::parsing::type_text;
-use crate::syntax::{as_call, enclosed};
+use crate::syntax::{as_call, bare, enclosed, implied_name, is_lambda_variable};
 
 /// The strings of the trees that were printed so far, each with the name of its parameter.
 #[derive(Default)]
@@ -86,6 +86,7 @@ impl VisitorMut for Parameters {
                     *data_type = DataType::Custom(ObjectName::from(vec![Ident::new(type_text(data_type))]), Vec::new());
                 }
             }
+            Expr::Struct { values, .. } | Expr::Tuple(values) => values.iter_mut().for_each(keep_name),
             // Two minus signs in a row would begin a comment.
             Expr::UnaryOp { expr, .. } if matches!(**expr, Expr::UnaryOp { .. }) => **expr = enclosed(*expr.clone()),
             Expr::Interval(interval) => {
@@ -129,6 +130,18 @@ impl VisitorMut for NoPlaceholders {
             }
             _ => ControlFlow::Continue(()),
         }
+    }
+}
+
+/// Writes out a field's name where it comes from a lambda's variable, which was renamed, or from a string, which becomes
+/// a parameter.
+fn keep_name(field: &mut Expr) {
+    let would_change = match bare(field) {
+        Expr::Identifier(name) => is_lambda_variable(name),
+        other => matches!(other, Expr::CompoundFieldAccess { .. }),
+    };
+    if let Some(name) = implied_name(field).filter(|_| would_change) {
+        *field = Expr::Named { expr: Box::new(field.clone()), name: Ident::with_quote('`', name) };
     }
 }
 
@@ -204,6 +217,13 @@ mod tests {
     fn a_named_window_is_written_out_where_it_is_used() {
         let (sql, _) = printed("(SELECT rank() OVER w FROM t WINDOW w AS (ORDER BY a = 'x'))").unwrap();
         assert!(sql.starts_with("(SELECT rank() OVER (ORDER BY a = :p0) FROM t"), "{sql}");
+    }
+
+    #[test]
+    fn a_field_keeps_the_name_that_it_was_written_with() {
+        let (sql, _) = printed("transform(a, (x, i) -> array(struct(x, i), (x, i)))").unwrap();
+        assert_eq!((sql.matches(" AS `x`").count(), sql.matches(" AS `i`").count()), (2, 2), "{sql}");
+        assert_eq!(printed("struct(m['k`'], c)").unwrap().0, "STRUCT(m[:p0] AS `k```, c)");
     }
 
     #[test]
