@@ -51,7 +51,13 @@ pub fn tokenize(text: &str, doubled_quotes: DoubledQuotes) -> Result<Vec<TokenWi
                 if is_number_with_suffix(&number) && before != Some(&Token::Period) {
                     joins_last = !digits.is_empty();
                     next.token = Token::Number(number, false);
+                } else if let Some(start) = before.and_then(start_of_name) {
+                    joins_last = true;
+                    next.token = Token::make_word(&(start + &word.value), None);
                 }
+            }
+            Token::Number(digits, true) if digits.contains(['e', 'E']) => {
+                next.token = Token::make_word(&format!("{digits}L"), None);
             }
             _ => {}
         }
@@ -91,6 +97,13 @@ fn bare_word(token: &Token) -> Option<&str> {
         Token::Word(word) if word.quote_style.is_none() => Some(&word.value),
         _ => None,
     }
+}
+
+/// Returns the text of a token that begins a name if a word follows it directly. The tokenizer ends a name such as
+/// `37e9fc` after what looks like an exponent.
+fn start_of_name(token: &Token) -> Option<String> {
+    let text = if let Token::Number(digits, false) = token { digits } else { bare_word(token)? };
+    (!text.contains(['+', '-'])).then(|| text.to_owned())
 }
 
 /// Tells whether a word is a literal such as `1L`, `2.5D` or `1e3BD`.
@@ -158,4 +171,30 @@ fn numeric_escape(text: &str) -> Option<(u32, &str)> {
     let (digits, rest) = text.split_at_checked(length)?;
     let code = digits.chars().try_fold(0_u32, |code, digit| Some(code * radix + digit.to_digit(radix)?))?;
     Some((code, rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Vec<Token> {
+        tokenize(text, DoubledQuotes::Quote).unwrap().into_iter().map(|own| own.token).collect()
+    }
+
+    #[test]
+    fn a_name_may_begin_like_a_number_with_an_exponent() {
+        for name in ["37e93606fc", "1e5x", "1E5_a", "1e5L", "1e5Lx", "1e5dd", "2024_sales"] {
+            let word = Token::make_word(name, None);
+            assert_eq!(read(name), std::slice::from_ref(&word));
+            assert_eq!(read(&format!("lake.{name}")), [Token::make_word("lake", None), Token::Period, word]);
+        }
+    }
+
+    #[test]
+    fn a_whole_literal_is_a_number_except_after_a_dot() {
+        for literal in ["1e5", "1e5d", "1e5F", "1e5BD", "1L"] {
+            assert_eq!(read(literal), [Token::Number(literal.to_owned(), false)]);
+            assert_eq!(read(&format!("lake.{literal}"))[2..], [Token::make_word(literal, None)]);
+        }
+    }
 }
