@@ -199,8 +199,8 @@ impl Reading<'_> {
         (seconds <= 18 * 3600).then_some(Zone::Fixed(sign * seconds))
     }
 
-    /// Puts the fields together. Those that are missing are as at the start of 1970.
-    /// The microseconds since 1970, which may be more than a timestamp holds.
+    /// Puts the fields together into microseconds since 1970, which may be more than a timestamp holds. Missing fields
+    /// are as at the start of 1970.
     fn local_time(&self) -> Option<i128> {
         let get = |letter: char| self.fields.get(&letter).copied();
         let limits =
