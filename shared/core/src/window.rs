@@ -141,8 +141,9 @@ impl Window {
         Ok(actions)
     }
 
-    /// The files that the window's first commit removes. They are in none of the window's versions.
-    pub async fn removed_at_start(&self) -> Result<Vec<DataFile>> {
+    /// The files that the window's first commit removes. They are in none of the window's versions. Returns `None` if the
+    /// commit is too large to be searched.
+    pub async fn removed_at_start(&self) -> Result<Option<Vec<DataFile>>> {
         let start = Self {
             snapshots: Arc::clone(&self.snapshots),
             source: Arc::clone(&self.source),
@@ -153,7 +154,8 @@ impl Window {
         };
         let page = start.read(&PageBounds { max_files: Some(MOST_SEARCHED_ACTIONS), cursor: None }).await?;
         let actions = page.batches.into_iter().flat_map(|batch| batch.files);
-        Ok(actions.filter(|(operation, _)| *operation == Some(Operation::Remove)).map(|(_, file)| file).collect())
+        let removed = actions.filter(|(operation, _)| *operation == Some(Operation::Remove)).map(|(_, file)| file);
+        Ok(page.next.is_none().then(|| removed.collect()))
     }
 
     pub async fn snapshot(&self, version: u64) -> Result<Arc<Snapshot>> {

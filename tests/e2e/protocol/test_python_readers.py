@@ -15,7 +15,6 @@ from delta_sharing.rest_client import DataSharingRestClient
 
 from support.clients.answers import AS_SPARK, BOTH, format_of
 from support.clients.partner import SharedTable, error
-from support.stack.internals import all_but
 from support.stack.policies import copies_in
 from support.stack.server import unique
 from support.tables.actions import FEED, add, field, protocol, remove
@@ -185,22 +184,15 @@ def test_the_choice_follows_the_commits_and_holds_under_a_partition_list(server,
     assert rows(table.load()) == rows(pa.table({"id": [1, 1], "c": ["a", "b"], "day": [1, 2]}))
 
 
-@pytest.mark.parametrize("count", [32, 33, 100])
-def test_a_version_costs_each_process_at_most_32_footers_once(server, lake, new_functions, count):
+def test_one_file_decides_among_many_that_look_alike_in_the_log(server, lake):
     log = Handwritten(lake, {"id": "long", "c": "string"})
-    log.commit(*(store(log, f"part-{number:03}.parquet", holding(["a"])) for number in range(count)))
-    functions = new_functions(proxied=True, without=all_but("table-metadata"))
-    table = server.share(log.location).via(functions)
-    for _ in range(2):
-        assert format_of(table.get("/metadata", BOTH)) == "parquet"
-    assert sum("/part-" in call.path for call in functions.s3_proxy.calls) == 32
-
-
-def test_one_file_of_another_writer_decides_among_many(server, lake):
-    log = Handwritten(lake, {"id": "long", "c": "string"})
-    files = {f"part-{number:03}.parquet": holding(["a"]) for number in range(100)} | {"part-050x.parquet": indexed("b")}
-    table = server.share(log.commit(*(store(log, path, file) for path, file in files.items())).location)
-    assert sorted(table.load()["c"]) == ["a"] * 100 + ["b"]
+    files = [indexed("b") if number == 50 else holding(["a"]) for number in range(100)]
+    log.commit(*(store(log, f"part-{number:03}.parquet", file) for number, file in enumerate(files)))
+    table = server.share(log.location)
+    assert format_of(table.get("/metadata", BOTH | AS_PYTHON)) == "delta"
+    for options in ({}, {"use_delta_format": False}):
+        assert sorted(table.load(**options)["c"]) == ["a"] * 99 + ["b"]
+    assert len(copies_in(table.query(AS_PYTHON))) == 1
 
 
 def test_a_column_list_leaves_the_choice_that_the_partition_columns_make(server, lake):

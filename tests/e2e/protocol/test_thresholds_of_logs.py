@@ -32,8 +32,10 @@ and one marked * shrinks with less memory.
   `protocol/test_response_size.py`.
 - A window's statistics of 128 MiB*. Up to it: all statistics. Past it: row counts alone. See
   `protocol/test_thresholds_of_logs.py`.
-- A snapshot of 32 files, and of 8,192. Up to it: all footers are read; all files are candidates. Past it: a sample;
-  stretches of the list. See `protocol/test_python_readers.py`, `clients/sample.rs`.
+- A snapshot of 32 files, and of 1,000. Up to it: each process reads all footers; a request reads them. Past it: their
+  survey is stored; the worker reads them. See `policy/test_every_footer.py`.
+- A snapshot of 8,192 files. Up to it: all are candidates for a sample. Past it: stretches of the list are. See
+  `clients/sample.rs`.
 - A listing of 500 items, and of 6 MiB. Up to it: one read of the catalog; one response. Past it: several reads; a page
   token. See `protocol/test_power_bi_requests.py`, `pager.rs`.
 """

@@ -25,7 +25,7 @@ pub async fn python_caveat(
     features.note_vectors(judged.kept_vectors);
     let has_choice = features.fits_both_formats(client);
     let usual = features.choose_format(client)?;
-    let served = if has_choice { in_sample.better_format(usual) } else { usual };
+    let served = if has_choice { in_sample.with_mendable_of(&in_all).better_format(usual) } else { usual };
     Ok(in_all.worst(served).map(|fault| match in_all.worst(served.other()) {
         _ if !has_choice => Caveat::DoesNotRead(fault),
         Some(other) => Caveat::DoesNotRead(format!("{fault} {other}")),
@@ -33,7 +33,7 @@ pub async fn python_caveat(
     }))
 }
 
-/// The faults on the sample, by which the server chooses the format, and on all files that the effort lets be read.
+/// The faults on the sample, in which the server looks for those that copies do not mend, and on all files that the effort lets be read.
 async fn faults_as_served(table: &TableFiles<'_>, judged: &JudgedFiles<'_>) -> Result<[Faults; 2]> {
     let JudgedFiles { plan, admitted, copies, .. } = judged;
     let positions = sample::candidates(admitted.len() as u64);
@@ -43,7 +43,7 @@ async fn faults_as_served(table: &TableFiles<'_>, judged: &JudgedFiles<'_>) -> R
 
     // Under a policy that hides something inside the files, their footers say nothing of what the recipient gets.
     let config = if plan.only_selects { &plan.source } else { &plan.shown };
-    let mut surveys = [(); 2].map(|()| Survey::new(config, !sampled.is_empty()));
+    let mut surveys = [(); 2].map(|()| Survey::new(config, admitted.iter().any(|file| !file.is_empty())));
     let mut inspections = pin!(table.inspect(to_read, false));
     while let Some((file, inspected)) = inspections.try_next().await? {
         if plan.only_selects && !file.is_empty() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use headgate_core::clients::{SampleFindings, SampleNeeds, Surveyor, python, sample};
+use headgate_core::clients::{Depth, FooterFindings, python};
 use headgate_model::Result;
 use headgate_protocol::Client;
 use headgate_protocol::capabilities::Capabilities;
@@ -21,14 +21,13 @@ const POWER_BI: &str = "responseformat=parquet,delta;readerfeatures=deletionvect
 /// The judge of one table for Delta Sharing clients. It remembers what several of them need to be read.
 pub struct SharingClients<'a> {
     table: &'a TableFiles<'a>,
-    /// The findings of the sample, by whether its times were searched.
-    samples: HashMap<bool, SampleFindings>,
+    findings: HashMap<Depth, FooterFindings>,
     judged: HashMap<FileForm, JudgedFiles<'a>>,
 }
 
 impl<'a> SharingClients<'a> {
     pub fn new(table: &'a TableFiles<'a>) -> Self {
-        Self { table, samples: HashMap::new(), judged: HashMap::new() }
+        Self { table, findings: HashMap::new(), judged: HashMap::new() }
     }
 
     pub async fn decide(&mut self, kind: ClientKind) -> Result<ClientDecision> {
@@ -68,22 +67,17 @@ impl<'a> SharingClients<'a> {
         Ok(ClientDecision { client: kind, decision, caveat })
     }
 
-    /// The facts as a request gathers them: from the log, and from a sample of footers where the log cannot tell.
+    /// The facts as a request gathers them: from the log, and from the footers where the log cannot tell.
     async fn facts_for(&mut self, client: Client) -> Result<TableFacts> {
         let table = self.table;
         let terms = table.question.terms;
         let mut facts = table.facts_from_log();
         let only_selects = PolicyPlan::mode(terms.policy, &table.config, FileMode::Selected)? == FileMode::Selected;
-        let needs = SampleNeeds::of(defects_to_look_for(terms, client), &facts, table.findings);
-        let Some(SampleNeeds { times, .. }) = needs.filter(|_| only_selects) else { return Ok(facts) };
-        let findings = match self.samples.entry(times) {
+        let depth = Depth::needed(defects_to_look_for(terms, client), &facts, table.findings);
+        let Some(depth) = depth.filter(|_| only_selects) else { return Ok(facts) };
+        let findings = match self.findings.entry(depth) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => {
-                let positions = sample::candidates(table.files.len() as u64);
-                let candidates = positions.iter().filter_map(|position| table.files.get(position as usize)).collect();
-                let surveyor = Surveyor::new(table.storage.clone());
-                place.insert(surveyor.of_files(&table.source.roots, &table.config, candidates, times).await?)
-            }
+            Entry::Vacant(place) => place.insert(table.footer_findings(depth).await?),
         };
         findings.add_to(&mut facts);
         Ok(facts)

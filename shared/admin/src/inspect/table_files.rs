@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use headgate_core::clients::{Depth, FooterFindings, FooterReader, ReadBy, sample};
 use headgate_model::Result;
 use headgate_model::records::Table;
 use headgate_snapshot::SourceTable;
@@ -102,6 +103,20 @@ impl<'a> TableFiles<'a> {
         let (data, config) = (self.data(), &*self.config);
         let inspect = move |file| async move { Ok((file, data.inspect(config, file, searches_times).await?)) };
         stream::iter(files).map(inspect).buffered(FOOTERS_IN_FLIGHT)
+    }
+
+    /// The findings in every file. A quick report goes by a sample if a request would leave the files to the worker.
+    pub async fn footer_findings(&self, depth: Depth) -> Result<FooterFindings> {
+        let by = if self.question.effort == Effort::Quick { ReadBy::Request } else { ReadBy::Worker };
+        let reader = FooterReader { data: self.data(), config: &self.config, depth, by };
+        let all = Vec::from_iter(&self.files);
+        match reader.findings_in(all).await? {
+            Some(findings) => Ok(findings),
+            None => {
+                let positions = sample::candidates(self.files.len() as u64);
+                reader.findings_in_sample(positions.iter().filter_map(|at| self.files.get(at as usize)).collect()).await
+            }
+        }
     }
 
     /// Judges the files as the worker does: first by the log, and then by the footers of those that it leaves in doubt.

@@ -28,7 +28,7 @@ pub struct QueryPlanner {
 impl QueryPlanner {
     pub fn new(resolver: &Resolver, snapshots: Arc<SnapshotCache>, runner: Arc<dyn JobRunner>) -> Self {
         let latest = LatestVersions::new(resolver, Arc::clone(&snapshots));
-        let surveyor = Arc::new(Surveyor::new(resolver.storage.clone()));
+        let surveyor = Arc::new(Surveyor::new(resolver.storage.clone(), Arc::clone(&snapshots)));
         Self {
             files: FileChooser::new(snapshots, latest, Arc::clone(&surveyor), runner),
             formats: FormatChooser::new(surveyor),
@@ -55,8 +55,9 @@ impl QueryPlanner {
             }
             versions => {
                 let files = self.files.snapshot(table, versions.first_version(), pin, client, wait).boxed().await?;
+                let (listing, faults) = (files.listing(), files.python_faults());
                 let format =
-                    self.formats.choose(table, files.listing(), &query.capabilities, query.client).boxed().await?;
+                    self.formats.choose(table, listing, faults, &query.capabilities, query.client).boxed().await?;
                 answer_snapshot(files, table.roots(), query, format, page).await?
             }
         };

@@ -66,7 +66,7 @@ impl FileChooser {
                 futures::try_join!(self.source_snapshot(content, version, pin), table.copies().open_to_read())?
             }
         };
-        let facts = self.gatherer(table, client).of_snapshot(&original).boxed().await?;
+        let (facts, findings) = self.gatherer(table, client, wait).of_snapshot(&original).boxed().await?;
         let choice = choose(table, &facts, client)?;
         let commit = original.commit.clone();
         let has_copies = matches!(choice, FileChoice::Prepared(form) if form.may_have_copies());
@@ -76,7 +76,8 @@ impl FileChooser {
         }
         let form = match (choice, table.content()) {
             (FileChoice::Own, Content::Whole(whole)) => {
-                return Ok(ServedListing::own_files(whole, &self.snapshots, original));
+                let own = ServedListing::own_files(whole, &self.snapshots, Arc::clone(&original));
+                return Ok(own.with_findings(findings.as_deref(), &original));
             }
             (FileChoice::Own, _) => return Err(own_files_of_restricted_table()),
             (FileChoice::Prepared(form), _) => form,
@@ -86,7 +87,8 @@ impl FileChooser {
         }
         let target = SnapshotTarget::of_table(table, commit, form);
         let published = self.prepared.obtain(table, generation, &target, wait).await?;
-        Ok(ServedListing::prepared(self.prepared.listing(table, &published, target.commit, wait)))
+        let prepared = ServedListing::prepared(self.prepared.listing(table, &published, target.commit, wait));
+        Ok(prepared.with_findings(findings.as_deref(), &original))
     }
 
     pub async fn open_window(
@@ -107,7 +109,7 @@ impl FileChooser {
         client: SharingClient<'_>,
         wait: &Wait,
     ) -> Result<WindowPage<ServedFile>> {
-        let gatherer = self.gatherer(table, client);
+        let gatherer = self.gatherer(table, client, wait);
         let is_unpaged = page.max_files.is_none() && page.cursor.is_none();
         let own_page = match table.content() {
             Content::Whole(_) if is_unpaged => Some(window.read(page).await?),
@@ -134,8 +136,8 @@ impl FileChooser {
         WindowPage::prepared(prepared, page, table.roots())
     }
 
-    fn gatherer<'a>(&'a self, table: &'a ResolvedTable, client: SharingClient<'_>) -> FactGatherer<'a> {
-        FactGatherer { snapshots: &self.snapshots, surveyor: &self.surveyor, table, client: client.client }
+    fn gatherer<'a>(&'a self, table: &'a ResolvedTable, client: SharingClient<'_>, wait: &'a Wait) -> FactGatherer<'a> {
+        FactGatherer { surveyor: &self.surveyor, runner: &*self.runner, table, client: client.client, wait }
     }
 
     async fn source_snapshot(

@@ -1,35 +1,41 @@
-//! Gathering the facts by which files are chosen: from the log, and from a sample of footers where the log cannot tell.
+//! Gathering the facts by which files are chosen: from the log, and from every file's footer where the log cannot tell.
 
 use std::sync::Arc;
 
+use futures::FutureExt;
+use headgate_catalog::Wait;
 use headgate_model::Result;
 use headgate_protocol::Client;
-use headgate_snapshot::{Snapshot, SnapshotCache};
+use headgate_snapshot::Snapshot;
 use headgate_table::choice::{TableFacts, defects_to_look_for};
 use headgate_table::policy::PolicyPlan;
 use headgate_table::{Column, DataFile, Defects, FileMode, LogFindings, Totals};
 
-use crate::clients::{SampleNeeds, Surveyor};
+use crate::clients::{Depth, FooterFindings, ReadBy, Surveyor};
+use crate::prepared::{JobRunner, Target, WorkRequest, obtain};
 use crate::resolve::ResolvedTable;
 use crate::window::{Window, WindowPage};
 
 /// The gatherer of the facts about one table, for one client.
 pub struct FactGatherer<'a> {
-    pub snapshots: &'a Arc<SnapshotCache>,
     pub surveyor: &'a Surveyor,
+    pub runner: &'a dyn JobRunner,
     pub table: &'a ResolvedTable,
     pub client: Client,
+    pub wait: &'a Wait,
 }
 
 impl FactGatherer<'_> {
-    pub async fn of_snapshot(&self, snapshot: &Arc<Snapshot>) -> Result<TableFacts> {
+    /// The facts of a snapshot, and the findings in its footers if those were needed.
+    pub async fn of_snapshot(&self, snapshot: &Arc<Snapshot>) -> Result<(TableFacts, Option<Arc<FooterFindings>>)> {
         let mut facts = TableFacts::from_log(&snapshot.config, snapshot.totals, snapshot.findings);
-        if let Some(needs) = self.sample_needs(&facts, snapshot.findings)? {
-            let source = &self.table.content().table()?.source;
-            let listing = self.snapshots.listing(source, Arc::clone(snapshot));
-            self.surveyor.of_listing(&source.roots, &listing, needs).await?.add_to(&mut facts);
-        }
-        Ok(facts)
+        let Some(depth) = self.depth_needed(&facts, snapshot.findings)? else { return Ok((facts, None)) };
+        let source = &self.table.content().table()?.source;
+        let look = || self.surveyor.survey(source, snapshot, depth, ReadBy::Request).boxed();
+        let request = || WorkRequest::prepare(self.table, Target::Survey { commit: snapshot.commit.clone(), depth });
+        let findings = obtain(self.runner, self.table, self.wait, look().await?, request, |_| look()).await?;
+        findings.add_to(&mut facts);
+        Ok((facts, Some(findings)))
     }
 
     /// The facts of a window whose files have all been read.
@@ -45,8 +51,11 @@ impl FactGatherer<'_> {
         let mut facts = TableFacts::from_log(config, Totals::of(files.iter().copied(), roots), findings);
         all.batches.iter().for_each(|batch| facts.features.note_configuration(&batch.config));
         facts.features.note_configuration(&window.first.config);
-        if let Some(needs) = self.sample_needs(&facts, findings)? {
-            self.surveyor.of_files(roots, config, files, needs.times).await?.add_to(&mut facts);
+        if let Some(depth) = self.depth_needed(&facts, findings)? {
+            match self.surveyor.reader(roots, config, depth).findings_in(files).await? {
+                Some(findings) => findings.add_to(&mut facts),
+                None => depth.assume_the_worst(&mut facts),
+            }
         }
         Ok(facts)
     }
@@ -54,16 +63,19 @@ impl FactGatherer<'_> {
     /// The facts of a window by its two ends alone, so that every page comes out the same. What its commits may have is
     /// assumed.
     pub async fn of_window_ends(&self, window: &Window) -> Result<TableFacts> {
-        let mut facts = self.of_snapshot(&window.last).await?;
-        // The window may remove the last file that has a dropped column, so the files at its start are sampled too.
+        let (mut facts, _) = self.of_snapshot(&window.last).await?;
+        // The window may remove the last file that has a dropped column, so the files at its start are read too.
         let first = if self.table.terms()?.has_whole_history || facts.suspected.dropped_columns {
             TableFacts::from_log(&window.first.config, window.first.totals, window.first.findings)
         } else {
             let roots = &self.table.content().table()?.source.roots;
-            let removed = window.removed_at_start().await?;
-            let sample = self.surveyor.of_files(roots, &window.first.config, Vec::from_iter(&removed), false).await?;
-            facts.suspected.dropped_columns = sample.has_stray_columns;
-            self.of_snapshot(&window.first).await?
+            let reader = self.surveyor.reader(roots, &window.first.config, Depth::Footer);
+            let in_removed = match window.removed_at_start().await? {
+                Some(removed) => reader.findings_in(Vec::from_iter(&removed)).await?,
+                None => None,
+            };
+            facts.suspected.dropped_columns = in_removed.is_none_or(|findings| findings.has_stray_columns);
+            self.of_snapshot(&window.first).await?.0
         };
         facts.features.note_configuration(&first.config);
         facts.totals = Totals::default();
@@ -79,12 +91,12 @@ impl FactGatherer<'_> {
         Ok(facts)
     }
 
-    fn sample_needs(&self, facts: &TableFacts, findings: LogFindings) -> Result<Option<SampleNeeds>> {
+    fn depth_needed(&self, facts: &TableFacts, findings: LogFindings) -> Result<Option<Depth>> {
         let terms = self.table.terms()?;
         // Under a policy that hides something inside the files, the worker reads them all.
         if PolicyPlan::mode(terms.policy, &facts.config, FileMode::Selected)? != FileMode::Selected {
             return Ok(None);
         }
-        Ok(SampleNeeds::of(defects_to_look_for(terms, self.client), facts, findings))
+        Ok(Depth::needed(defects_to_look_for(terms, self.client), facts, findings))
     }
 }

@@ -8,10 +8,12 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use headgate_model::Result;
 use headgate_snapshot::{FileListing, Scan, Snapshot, SnapshotCache};
-use headgate_table::{DataFile, FileForm, Roots, StatsDetail, outside_roots};
+use headgate_table::{DataFile, FileForm, FileMode, Roots, StatsDetail, outside_roots};
 use roaring::RoaringBitmap;
 
 use crate::actions::Batch;
+use crate::clients::python::Faults;
+use crate::clients::{FooterFindings, sample};
 use crate::paging::PageBounds;
 use crate::prepared::{PreparedListing, PreparedWindow};
 use crate::resolve::WholeTable;
@@ -46,16 +48,37 @@ pub struct ServedListing {
     listing: Arc<FileListing>,
     /// The form of a listing that the worker prepared.
     form: Option<FileForm>,
+    /// The faults that the Python client's readers may have on the table's own files in the listing.
+    python_faults: Faults,
 }
 
 impl ServedListing {
     /// The own files of a whole table, at one of its snapshots.
     pub(super) fn own_files(whole: &WholeTable, cache: &Arc<SnapshotCache>, snapshot: Arc<Snapshot>) -> Self {
-        Self { listing: cache.listing(&whole.table().source, snapshot), form: None }
+        Self { listing: cache.listing(&whole.table().source, snapshot), form: None, python_faults: Faults::default() }
     }
 
     pub(super) fn prepared(listing: PreparedListing) -> Self {
-        Self { form: Some(listing.form()), listing: listing.into_listing() }
+        Self { form: Some(listing.form()), listing: listing.into_listing(), python_faults: Faults::default() }
+    }
+
+    /// Notes the findings in the table's own files, as far as they hold for the files that are served.
+    pub(super) fn with_findings(mut self, findings: Option<&FooterFindings>, source: &Snapshot) -> Self {
+        // A sample of a short listing has all its files, and does not count those that were replaced.
+        let Some(findings) = findings.filter(|_| !sample::is_every_file(self.listing.snapshot().totals.files)) else {
+            return self;
+        };
+        let is_all_copies = |form: FileForm| form.mode != FileMode::Selected && !source.config.has_plain_columns();
+        self.python_faults = match self.form.filter(|form| form.may_have_copies()) {
+            None => findings.python.clone(),
+            Some(form) if form.replaces.python_faults || is_all_copies(form) => Faults::default(),
+            Some(_) => findings.python_beside_copies.clone(),
+        };
+        self
+    }
+
+    pub fn python_faults(&self) -> &Faults {
+        &self.python_faults
     }
 
     /// A hash of everything that orders the files. A copy need not stand where its source file does, so the defects for

@@ -1,4 +1,4 @@
-//! The choice of a snapshot's format, by the faults that a sample of its files shows.
+//! The choice of a snapshot's format, by the faults that its files show.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,8 +14,9 @@ use quick_cache::sync::Cache;
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
+use super::footers::{Depth, FooterFindings};
 use super::python::{CAPABILITIES, Faults};
-use super::surveyor::{SampleFindings, SampleNeeds, Surveyor};
+use super::surveyor::Surveyor;
 use crate::resolve::ResolvedTable;
 
 const REMEMBERED_CHOICES: usize = 4096;
@@ -41,11 +42,12 @@ impl FormatChooser {
     }
 
     /// Chooses the format for a client. The choice rests on the whole snapshot and not on a selection, so that
-    /// `/metadata` and every page agree.
+    /// `/metadata` and every page agree. `surveyed` has the faults that a survey of all files found, which a sample can miss.
     pub async fn choose(
         &self,
         table: &ResolvedTable,
         listing: &Arc<FileListing>,
+        surveyed: &Faults,
         capabilities: &Capabilities,
         client: Client,
     ) -> Result<Format> {
@@ -68,14 +70,14 @@ impl FormatChooser {
             Client::PowerBi if usual == Format::Delta && repeats_a_file_name(listing).await? => Format::Parquet,
             Client::PowerBi | Client::Spark => usual,
             // Any other client counts as the official Python one, which many are built on.
-            _ => self.sample(table, listing).await?.python.better_format(usual),
+            _ => self.sample(table, listing).await?.python.clone().with_mendable_of(surveyed).better_format(usual),
         };
         self.remembered.insert(question, format);
         Ok(format)
     }
 
-    async fn sample(&self, table: &ResolvedTable, listing: &Arc<FileListing>) -> Result<Arc<SampleFindings>> {
-        self.surveyor.of_listing(&own_roots(table), listing, SampleNeeds { times: false, is_current: true }).await
+    async fn sample(&self, table: &ResolvedTable, listing: &Arc<FileListing>) -> Result<Arc<FooterFindings>> {
+        self.surveyor.sample(&own_roots(table), listing).await
     }
 
     /// The faults of the Python client's readers, judged by the schema and by a sample of these files.
@@ -85,7 +87,7 @@ impl FormatChooser {
         config: &TableConfiguration,
         candidates: Vec<&DataFile>,
     ) -> Result<Faults> {
-        Ok(self.surveyor.of_files(&own_roots(table), config, candidates, false).await?.python)
+        Ok(self.surveyor.reader(&own_roots(table), config, Depth::Footer).findings_in_sample(candidates).await?.python)
     }
 }
 

@@ -20,19 +20,21 @@
 //! Power BI is sent parquet format if two files have the same name in different folders. Spark always gets the usual
 //! format.
 //!
-//! For Python, Headgate judges the schema and a sample of footers, once for each version in each process. The client
-//! offers only one format for an earlier version or a change feed. If no reader on offer is right, it gets copies of
-//! the files at fault.
+//! For Python, Headgate judges the schema and every file's footer. The client offers only one format for an earlier
+//! version or a change feed. If no reader on offer is right, it gets copies of the files at fault.
 //!
 //! Copies do not mend a fault that lies in the schema or the values, such as a `void` column or integers past 2^53
-//! beside a null. The client then gets the reader that does less harm: an error counts as less than a wrong value.
-//! Where its only reader would give wrong values and the other would not, the reply is a 400 that names the
-//! `use_delta_format` to pass.
+//! beside a null. The client has those on any table, and they are looked for in a sample of footers. It then gets the
+//! reader that does less harm: an error counts as less than a wrong value. Where its only reader would give wrong values
+//! and the other would not, the reply is a 400 that names the `use_delta_format` to pass.
 
+mod footers;
 mod format_chooser;
 pub mod python;
 pub mod sample;
+mod stored_survey;
 mod surveyor;
 
+pub use footers::{Depth, FooterFindings, FooterReader, ReadBy};
 pub use format_chooser::FormatChooser;
-pub use surveyor::{SampleFindings, SampleNeeds, Surveyor};
+pub use surveyor::Surveyor;

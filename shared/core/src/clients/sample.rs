@@ -1,5 +1,6 @@
-//! The few files whose footers stand for a snapshot's. Files differ by their writer and by the schema of their
-//! time, so the sample has the oldest and the newest of each writer's files, and others from all over the list.
+//! The few files whose footers stand for a snapshot's, where no leak or copy depends on them. Files differ by their
+//! writer and by the schema of their time, so the sample has the oldest and the newest of each writer's files, and
+//! others from all over the list.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +12,11 @@ const SAMPLE_FILES: usize = 32;
 /// neighbours together.
 const STRETCHES: u64 = 8;
 const STRETCH_FILES: u64 = 1024;
+
+/// Whether the sample of this many files is all of them.
+pub fn is_every_file(files: u64) -> bool {
+    files <= SAMPLE_FILES as u64
+}
 
 /// The positions of the files that the sample is drawn from. They include both ends of the list.
 pub fn candidates(files: u64) -> RoaringBitmap {
@@ -25,8 +31,12 @@ pub fn candidates(files: u64) -> RoaringBitmap {
 
 /// The sample of these candidates, which is all of them if they are few. The same list gives the same sample.
 pub fn choose<'a>(candidates: impl Iterator<Item = &'a DataFile>) -> Vec<&'a DataFile> {
-    let mut files = Vec::from_iter(candidates.filter(|file| !file.is_empty()));
+    let mut files = Vec::from_iter(candidates);
     files.sort_by_key(|file| file.time);
+    if is_every_file(files.len() as u64) {
+        return files;
+    }
+    files.retain(|file| !file.is_empty());
     let mut first_and_last = BTreeMap::new();
     for (index, file) in files.iter().enumerate() {
         first_and_last.entry(writer_of(file)).or_insert([index; 2])[1] = index;

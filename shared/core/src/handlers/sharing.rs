@@ -45,7 +45,11 @@ pub async fn table_metadata(state: &'static AppState, request: Arc<RequestContex
     let client = SharingClient { client: request.client(), capabilities: &capabilities };
     let files = state.planner.files.snapshot(&table, version, None, client, &wait).await?;
     let snapshot = files.listing().snapshot();
-    let format = state.planner.formats.choose(&table, files.listing(), &capabilities, request.client()).await?;
+    let format = state
+        .planner
+        .formats
+        .choose(&table, files.listing(), files.python_faults(), &capabilities, client.client)
+        .await?;
 
     let encoder = MetadataEncoder::new(&state.api.catalog, table.access(), format).await?;
     let mut lines = Vec::new();

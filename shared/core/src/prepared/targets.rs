@@ -6,6 +6,7 @@ use headgate_table::{Defects, FileForm, FileMode, LogFile};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::clients::Depth;
 use crate::resolve::{ResolvedTable, view_state};
 use crate::versions::WindowStyle;
 use crate::window::Window;
@@ -17,6 +18,11 @@ pub enum Target {
     Window(WindowTarget),
     /// The job copies nothing, and verifies that storage still has the source files of these versions.
     Verification(SourceVersions),
+    /// The job copies nothing, and reads every file of this version of a table to this depth.
+    Survey {
+        commit: LogFile,
+        depth: Depth,
+    },
 }
 
 /// The version of a table or view that a job prepares, and the file mode in which it does.

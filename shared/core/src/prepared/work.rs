@@ -106,14 +106,15 @@ impl WorkRequest {
         let inputs = Digest::of(&(folder, shared_by_all, table.copy_limit()))?;
         // Work that was past the memory may fit once the provider has given the functions more.
         let with_memory = Digest::of(&(inputs, Memory::of_process()))?;
-        // A view has one computation at a time. Otherwise each commit to a live source would start another.
-        let is_view = matches!(&target, Target::Snapshot(snapshot) if !snapshot.sources.is_empty());
-        Self::new(
-            table,
-            format!("prepare-{}", if is_view { folder } else { inputs }),
-            Work::Prepare { folder, target },
-            Some(with_memory),
-        )
+        // A view has one computation at a time, and a table one survey. Otherwise each commit would start another.
+        let id = match &target {
+            Target::Snapshot(snapshot) if !snapshot.sources.is_empty() => format!("prepare-{folder}"),
+            Target::Survey { depth, .. } => {
+                format!("survey-{}", Digest::of(&(table.content().table()?.source.id, depth))?)
+            }
+            _ => format!("prepare-{inputs}"),
+        };
+        Self::new(table, id, Work::Prepare { folder, target }, Some(with_memory))
     }
 
     /// The request to convert a table to Iceberg. A folder has one conversion job at a time, so that each snapshot

@@ -1,13 +1,17 @@
-//! Snapshots in DynamoDB. Any failure here is logged and counts as a miss.
+//! Snapshots, and the surveys of their files, in DynamoDB. Any failure here is logged and counts as a miss.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::AttributeValue;
+use bytes::Bytes;
 use chrono::{TimeDelta, Utc};
 use headgate_catalog::describe_sdk_error;
-use headgate_model::{ApiError, Result};
+use headgate_model::{ApiError, Digest, Result};
+use headgate_table::{pack, unpack};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::segment_store::LAYOUT;
@@ -16,6 +20,9 @@ use super::snapshot::Snapshot;
 /// How long a snapshot item lives, which is no longer than the work bucket keeps its segments.
 const KEPT_FOR: TimeDelta = TimeDelta::days(7);
 const LARGEST_ITEM: usize = 390_000;
+/// The attributes that hold a packed snapshot and a packed survey.
+const SNAPSHOT: &str = "snapshot";
+const SURVEY: &str = "survey";
 
 /// The key under which a snapshot is cached. There are two kinds, so that time travel does not evict the latest
 /// snapshot.
@@ -55,8 +62,9 @@ impl SnapshotItems {
         let scan =
             self.client.scan().table_name(&self.table_name).consistent_read(true).projection_expression("pk, sk");
         let scan = scan
-            .filter_expression("begins_with(pk, :kind) AND contains(pk, :table)")
-            .expression_attribute_values(":kind", AttributeValue::S("snapshot#".to_owned()))
+            .filter_expression("(begins_with(pk, :snapshot) OR begins_with(pk, :survey)) AND contains(pk, :table)")
+            .expression_attribute_values(":snapshot", AttributeValue::S("snapshot#".to_owned()))
+            .expression_attribute_values(":survey", AttributeValue::S("survey#".to_owned()))
             .expression_attribute_values(":table", AttributeValue::S(table.to_string()));
         let keys = scan.into_paginator().items().send().try_collect().await;
         let keys = keys.map_err(|error| ApiError::unavailable(describe_sdk_error(&error)))?;
@@ -67,38 +75,72 @@ impl SnapshotItems {
         Ok(keys.len() as u64)
     }
 
+    /// Reads the newest survey of this kind whose version is not after `through`.
+    pub async fn load_survey<T: DeserializeOwned>(&self, table: Uuid, kind: Digest, through: u64) -> Option<T> {
+        let load = async {
+            let sort_keys = [0, through].map(|version| survey_sort_key(kind, version));
+            let packed = self.last_between(survey_partition_key(table), sort_keys, SURVEY).await?;
+            packed.map(|packed| Result::Ok(unpack(&packed)?.0)).transpose()
+        };
+        load.await.inspect_err(|error| tracing::warn!(%error, "a cached survey was not read")).ok()?
+    }
+
+    pub async fn save_survey(&self, table: Uuid, kind: Digest, version: u64, survey: &impl Serialize) {
+        let key = [survey_partition_key(table), survey_sort_key(kind, version)];
+        if let Err(error) = async { self.put(key, version, SURVEY, pack(survey)?).await }.await {
+            tracing::warn!(%error, "a survey was not cached");
+        }
+    }
+
     async fn try_load(&self, table: Uuid, slot: Slot, through: u64) -> Result<Option<Snapshot>> {
+        let sort_keys = [0, through].map(|version| sort_key(slot, version));
+        let Some(packed) = self.last_between(partition_key(table), sort_keys, SNAPSHOT).await? else { return Ok(None) };
+        let snapshot = Snapshot::unpack(table, &packed)?;
+        Ok((snapshot.version() <= through).then_some(snapshot))
+    }
+
+    /// Writes the item with no condition. If an older snapshot wins a race, it is only moved forward again.
+    async fn try_save(&self, table: Uuid, slot: Slot, snapshot: &Snapshot) -> Result<()> {
+        let key = [partition_key(table), sort_key(slot, snapshot.version())];
+        self.put(key, snapshot.version(), SNAPSHOT, snapshot.pack(table)?).await
+    }
+
+    /// Reads one attribute of the last item between two sort keys.
+    async fn last_between(
+        &self,
+        partition_key: AttributeValue,
+        [first, last]: [AttributeValue; 2],
+        attribute: &str,
+    ) -> Result<Option<Vec<u8>>> {
         let reply = self
             .client
             .query()
             .table_name(&self.table_name)
             .key_condition_expression("pk = :pk AND sk BETWEEN :first AND :last")
-            .expression_attribute_values(":pk", partition_key(table))
-            .expression_attribute_values(":first", sort_key(slot, 0))
-            .expression_attribute_values(":last", sort_key(slot, through))
+            .expression_attribute_values(":pk", partition_key)
+            .expression_attribute_values(":first", first)
+            .expression_attribute_values(":last", last)
             .scan_index_forward(false)
             .consistent_read(true)
             .limit(1)
             .send()
             .await
             .map_err(|error| ApiError::unavailable(describe_sdk_error(&error)))?;
-        let Some(item) = reply.items().first() else { return Ok(None) };
-        let packed = item.get("snapshot").and_then(|value| value.as_b().ok());
-        let snapshot = Snapshot::unpack(table, packed.map_or(&[], AsRef::as_ref))?;
-        Ok((snapshot.version() <= through).then_some(snapshot))
+        Ok(reply.items.into_iter().flatten().next().map(|mut item| match item.remove(attribute) {
+            Some(AttributeValue::B(packed)) => packed.into_inner(),
+            _ => Vec::new(),
+        }))
     }
 
-    /// Writes the item with no condition. If an older snapshot wins a race, it is only moved forward again.
-    async fn try_save(&self, table: Uuid, slot: Slot, snapshot: &Snapshot) -> Result<()> {
-        let packed = snapshot.pack(table)?;
+    async fn put(&self, [pk, sk]: [AttributeValue; 2], version: u64, attribute: &str, packed: Bytes) -> Result<()> {
         if packed.len() > LARGEST_ITEM {
             return Err(ApiError::internal("it is too large for an item"));
         }
         let item = HashMap::from([
-            ("pk".to_owned(), partition_key(table)),
-            ("sk".to_owned(), sort_key(slot, snapshot.version())),
-            ("version".to_owned(), AttributeValue::N(snapshot.version().to_string())),
-            ("snapshot".to_owned(), AttributeValue::B(packed.to_vec().into())),
+            ("pk".to_owned(), pk),
+            ("sk".to_owned(), sk),
+            ("version".to_owned(), AttributeValue::N(version.to_string())),
+            (attribute.to_owned(), AttributeValue::B(packed.to_vec().into())),
             ("expires_at".to_owned(), AttributeValue::N((Utc::now() + KEPT_FOR).timestamp().to_string())),
         ]);
         let request = self.client.put_item().table_name(&self.table_name).set_item(Some(item));
@@ -115,4 +157,12 @@ fn sort_key(slot: Slot, version: u64) -> AttributeValue {
         Slot::Latest => "latest".to_owned(),
         Slot::Pinned => format!("version#{version:020}"),
     })
+}
+
+fn survey_partition_key(table: Uuid) -> AttributeValue {
+    AttributeValue::S(format!("survey#{LAYOUT}#{table}"))
+}
+
+fn survey_sort_key(kind: Digest, version: u64) -> AttributeValue {
+    AttributeValue::S(format!("{kind}#{version:020}"))
 }

@@ -8,11 +8,13 @@ use std::sync::{Arc, OnceLock};
 use futures::FutureExt;
 use headgate_catalog::BuildLock;
 use headgate_model::metrics::Metric;
-use headgate_model::{ApiError, ErrorKind, Result};
+use headgate_model::{ApiError, Digest, ErrorKind, Result};
 use headgate_storage::Bucket;
 use headgate_table::{LogFile, cleaned_up};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::build;
@@ -171,12 +173,21 @@ impl SnapshotCache {
         moved.inspect_err(|error| tracing::warn!(%error, "a cached snapshot was not moved forward")).ok()?
     }
 
-    /// Builds a snapshot by replaying the log. A version that log clean-up has removed gets an error that says so.
+    /// Reads the newest survey of a table's files that is of this kind, and of a version that is not after `through`.
+    pub async fn load_survey<T: DeserializeOwned>(&self, table: Uuid, kind: Digest, through: u64) -> Option<T> {
+        self.items.load_survey(table, kind, through).await
+    }
+
+    pub async fn save_survey(&self, table: Uuid, kind: Digest, version: u64, survey: &impl Serialize) {
+        self.items.save_survey(table, kind, version, survey).await;
+    }
+
     /// Deletes the cache items of a table, and returns how many there were.
     pub async fn delete_items(&self, table: Uuid) -> Result<u64> {
         self.items.delete_all(table).await
     }
 
+    /// Builds a snapshot by replaying the log. A version that log clean-up has removed gets an error that says so.
     async fn read_cold(&self, source: &SourceTable, version: Option<u64>) -> Result<Snapshot> {
         let store = &self.segment_store(source.id);
         let Some(version) = version else {

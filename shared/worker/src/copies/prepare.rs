@@ -1,13 +1,17 @@
 //! Preparing a job's target, and running such a job inside the worker that needs its product.
 
+use std::sync::Arc;
+
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use headgate_catalog::Wait;
+use headgate_core::clients::{Depth, ReadBy, Surveyor};
 use headgate_core::{Content, JobRunner, ResolvedTable, Target, Work, WorkRequest, later_view_result};
 use headgate_model::{ApiError, ErrorKind, Result};
+use headgate_table::LogFile;
 
 use super::copier::{Copier, CopyJob};
-use super::snapshot::prepare_snapshot;
+use super::snapshot::{prepare_snapshot, source_snapshot};
 use super::verify::verify_versions;
 use super::view::prepare_view;
 use super::window::prepare_window;
@@ -30,7 +34,17 @@ pub async fn prepare_copies(copier: &Copier, table: &ResolvedTable, target: &Tar
         }
         Target::Window(target) => prepare_window(&job, target).await.map_err(until_restored),
         Target::Verification(versions) => verify_versions(&job, versions).await,
+        Target::Survey { commit, depth } => survey(&job, commit, *depth).await,
     }
+}
+
+/// Reads every file of a table's version, and leaves the findings in the cache.
+async fn survey(job: &CopyJob<'_>, commit: &LogFile, depth: Depth) -> Result<()> {
+    let Copier { storage, snapshots, .. } = job.copier;
+    let source = &job.table.content().table()?.source;
+    let snapshot = source_snapshot(job, source, commit).await?;
+    let surveyor = Surveyor::new(storage.clone(), Arc::clone(snapshots));
+    surveyor.survey(source, &snapshot, depth, ReadBy::Worker).await.map(drop)
 }
 
 /// Keeps a missing or damaged file from being remembered, so that the table is served as soon as the file is restored.

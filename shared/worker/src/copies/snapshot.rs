@@ -9,7 +9,7 @@ use headgate_model::{ErrorKind, Result};
 use headgate_snapshot::{FileChanges, LogTail, Scan, Snapshot, SourceTable};
 use headgate_table::choice::CopyLimit;
 use headgate_table::policy::PolicyPlan;
-use headgate_table::{DataFile, Order, Sorter, StatsDetail, changed_while_reading};
+use headgate_table::{DataFile, LogFile, Order, Sorter, StatsDetail, changed_while_reading};
 
 use super::copier::CopyJob;
 use super::fan_out::PendingCopies;
@@ -20,12 +20,7 @@ use crate::iceberg::with_iceberg_ids;
 /// Judges the files of the target's version, and publishes the listing of what the recipient gets.
 pub async fn prepare_snapshot(job: &CopyJob<'_>, table: &TableContent, target: &SnapshotTarget) -> Result<()> {
     let commit = &target.commit;
-    // The request found this version, so if it is gone, log clean-up has come since. Its retry will take the latest.
-    let original = match job.copier.snapshots.get(&table.source, Some(commit.version)).await {
-        Ok(original) if original.commit == *commit => original,
-        Err(error) if error.kind != ErrorKind::InvalidRequest => return Err(error),
-        _ => return Err(changed_while_reading()),
-    };
+    let original = source_snapshot(job, &table.source, commit).await?;
     let config = with_iceberg_ids(&job.copier.catalog, job.table, &original.config).await?;
     let form = target.form();
     let plan = Arc::new(PolicyPlan::new(&table.policy, &config, form)?);
@@ -46,6 +41,16 @@ pub async fn prepare_snapshot(job: &CopyJob<'_>, table: &TableContent, target: &
     };
     let making = Making { form, copied_bytes, sources: Vec::new(), took: Duration::ZERO, stands_in_until: None };
     job.generation.publish(&Published { snapshot, making }, is_newest).await
+}
+
+/// The table's snapshot at the commit for which a request has asked.
+pub async fn source_snapshot(job: &CopyJob<'_>, source: &SourceTable, commit: &LogFile) -> Result<Arc<Snapshot>> {
+    // The request found this version, so if it is gone, log clean-up has come since. Its retry will take the latest.
+    match job.copier.snapshots.get(source, Some(commit.version)).await {
+        Ok(original) if original.commit == *commit => Ok(original),
+        Err(error) if error.kind != ErrorKind::InvalidRequest => Err(error),
+        _ => Err(changed_while_reading()),
+    }
 }
 
 /// The preparation of one version. Each way to it gives the snapshot, and the bytes that its copies stand for.

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use headgate_protocol::capabilities::Format;
 use headgate_table::{Field, TableConfiguration};
+use serde::{Deserialize, Serialize};
 
 use super::Faults;
 use super::faults::Harm;
 
 /// The forms in which the files hold one top-level column.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ColumnForms {
     /// The names that the parquet reader gives the column: the file's, or the schema's where the file lacks it.
     pub names: BTreeSet<String>,

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use headgate_model::{ApiError, ErrorKind, Result};
 use headgate_protocol::capabilities::Format;
 use headgate_table::choice::PythonReading;
+use serde::{Deserialize, Serialize};
 
 /// The capabilities that the client sends when it asks which format to read.
 pub const CAPABILITIES: &str = "responseformat=delta,parquet;readerfeatures=deletionvectors,columnmapping,timestampntz";
 
 /// The harm that a fault does to a partner, from the least harm to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Harm {
     /// The values are there, but in another structure or type than the schema's.
     AltersType,
@@ -20,7 +21,7 @@ pub enum Harm {
 }
 
 /// One thing that a reader gets wrong. `what` completes the sentence "The reader ...".
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Fault {
     harm: Harm,
     what: String,
@@ -29,7 +30,7 @@ struct Fault {
 }
 
 /// The faults of each reader on one table.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Faults {
     parquet: BTreeSet<Fault>,
     delta: BTreeSet<Fault>,
@@ -64,7 +65,7 @@ impl Faults {
     }
 
     /// Whether either reader has a fault that copies do not have.
-    pub(super) fn call_for_copies(&self) -> bool {
+    pub fn call_for_copies(&self) -> bool {
         self.parquet.iter().chain(&self.delta).any(|fault| fault.is_mended_by_copies)
     }
 
@@ -72,6 +73,13 @@ impl Faults {
     pub fn left_in_copies(mut self) -> Self {
         self.parquet.retain(|fault| !fault.is_mended_by_copies);
         self.delta.retain(|fault| !fault.is_mended_by_copies);
+        self
+    }
+
+    /// Returns these faults, and those of the other's that lie in how files are written.
+    pub fn with_mendable_of(mut self, other: &Self) -> Self {
+        self.parquet.extend(other.parquet.iter().filter(|fault| fault.is_mended_by_copies).cloned());
+        self.delta.extend(other.delta.iter().filter(|fault| fault.is_mended_by_copies).cloned());
         self
     }
 

@@ -19,12 +19,12 @@ use super::pandas::PandasMetadata;
 const LARGEST_EXACT_INTEGER: u64 = 1 << 53;
 
 /// Adds the file's faults, and the forms of its top-level columns.
-pub fn judge<'a>(
-    config: &'a TableConfiguration,
+pub fn judge(
+    config: &TableConfiguration,
     file: &DataFile,
     footer: &ParquetMetaData,
     faults: &mut Faults,
-    columns: &mut BTreeMap<&'a str, ColumnForms>,
+    columns: &mut BTreeMap<String, ColumnForms>,
 ) {
     let description = footer.file_metadata();
     // The delta reader goes by the Parquet types. The parquet reader also heeds the notes of Arrow and pandas.
@@ -42,7 +42,7 @@ pub fn judge<'a>(
     let mut walk = Walk { config, footer, faults };
     for field in &config.schema.fields {
         let name = &field.name;
-        let forms = columns.entry(name).or_default();
+        let forms = columns.entry(name.clone()).or_default();
         let is_partition = config.is_partition_column(name);
         let found = stored.find(field, config);
         let is_index = found.is_some_and(|column| pandas.is_index(column.field.name()));

@@ -11,4 +11,4 @@ mod pandas;
 mod survey;
 
 pub use faults::{CAPABILITIES, Faults, advice_to_read_in};
-pub use survey::{Survey, needs_copy};
+pub use survey::{Observations, Survey, needs_copy};

@@ -5,26 +5,45 @@ use std::collections::BTreeMap;
 use headgate_protocol::capabilities::Format;
 use headgate_table::{DataFile, DataType, Kind, TableConfiguration};
 use parquet::file::metadata::ParquetMetaData;
+use serde::{Deserialize, Serialize};
 
 use super::across_files::ColumnForms;
 use super::faults::{Faults, Harm};
 use super::in_one_file;
 
+/// What some footers show of the readers' faults.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Observations {
+    faults: Faults,
+    /// The forms of each top-level column, by its name.
+    columns: BTreeMap<String, ColumnForms>,
+    /// Whether any file has rows. That is unknown before the first footer.
+    has_rows: Option<bool>,
+}
+
 /// A survey that gathers the faults from a table's schema and from one footer after another.
 #[derive(Clone)]
 pub struct Survey<'a> {
     config: &'a TableConfiguration,
-    faults: Faults,
-    /// The forms of each top-level column, by its name.
-    columns: BTreeMap<&'a str, ColumnForms>,
-    /// Whether any file has rows. That is unknown before the first footer.
-    has_rows: Option<bool>,
+    seen: Observations,
+}
+
+impl Observations {
+    pub fn add(&mut self, config: &TableConfiguration, file: &DataFile, footer: &ParquetMetaData) {
+        self.has_rows = self.has_rows.max(Some(footer.file_metadata().num_rows() > 0));
+        in_one_file::judge(config, file, footer, &mut self.faults, &mut self.columns);
+    }
 }
 
 impl<'a> Survey<'a> {
     /// Starts with the faults that the schema shows. `has_files` also counts copies, whose footers are not read.
     pub fn new(config: &'a TableConfiguration, has_files: bool) -> Self {
-        let mut survey = Self { config, faults: Faults::default(), columns: BTreeMap::new(), has_rows: None };
+        Self::starting_from(config, has_files, Observations::default())
+    }
+
+    /// Starts with the faults that the schema shows, and with what earlier footers did.
+    pub fn starting_from(config: &'a TableConfiguration, has_files: bool, seen: Observations) -> Self {
+        let mut survey = Self { config, seen };
         survey.judge_schema();
         if has_files {
             survey.judge_partition_columns();
@@ -33,36 +52,32 @@ impl<'a> Survey<'a> {
     }
 
     pub fn add(&mut self, file: &DataFile, footer: &ParquetMetaData) {
-        self.has_rows = self.has_rows.max(Some(footer.file_metadata().num_rows() > 0));
-        in_one_file::judge(self.config, file, footer, &mut self.faults, &mut self.columns);
+        self.seen.add(self.config, file, footer);
     }
 
     /// Notes that copies stand beside the files. A copy spells each column as the schema does, and has its times in UTC.
     pub fn add_copies(&mut self) {
-        self.has_rows = Some(true);
+        self.seen.has_rows = Some(true);
         for field in &self.config.schema.fields {
-            self.columns.entry(&field.name).or_default().add_copy(field, self.config);
+            self.seen.columns.entry(field.name.clone()).or_default().add_copy(field, self.config);
         }
     }
 
-    pub fn finish(mut self) -> Faults {
-        if self.has_rows == Some(false) {
-            self.faults.also_in_copies(
-                Format::Delta,
-                Harm::Fails,
-                "fails on a table whose files have no rows".to_owned(),
-            );
+    pub fn finish(self) -> Faults {
+        let Observations { mut faults, columns, has_rows } = self.seen;
+        if has_rows == Some(false) {
+            faults.also_in_copies(Format::Delta, Harm::Fails, "fails on a table whose files have no rows".to_owned());
         }
-        for (name, forms) in &self.columns {
-            forms.judge(name, &mut self.faults);
+        for (name, forms) in &columns {
+            forms.judge(name, &mut faults);
         }
-        self.faults
+        faults
     }
 
     fn judge_partition_columns(&mut self) {
         let TableConfiguration { metadata, schema, .. } = self.config;
         if metadata.partition_columns.len() == schema.fields.len() {
-            self.faults.also_in_copies(
+            self.seen.faults.also_in_copies(
                 Format::Delta,
                 Harm::Fails,
                 "fails on a table whose columns are all partition columns".to_owned(),
@@ -70,7 +85,7 @@ impl<'a> Survey<'a> {
         }
         for column in schema.columns.iter().filter(|column| column.is_partition && column.kind == Kind::Binary) {
             let what = format!("fails on the binary partition column {}", column.logical_path.join("."));
-            self.faults.also_in_copies(Format::Parquet, Harm::Fails, what);
+            self.seen.faults.also_in_copies(Format::Parquet, Harm::Fails, what);
         }
     }
 
@@ -81,23 +96,23 @@ impl<'a> Survey<'a> {
                 || format!("fails on the type {} of the column {}", column.type_name, column.logical_path.join("."));
             let is_unknown = column.kind == Kind::Other && column.type_name != "string";
             if is_unknown {
-                self.faults.also_in_copies(Format::Delta, Harm::Fails, what());
+                self.seen.faults.also_in_copies(Format::Delta, Harm::Fails, what());
             }
             // The parquet reader looks at the types of top-level columns only.
             let is_top_level = column.logical_path.len() == 1;
             if is_top_level && (is_unknown || matches!(column.kind, Kind::TimestampNtz | Kind::Variant)) {
-                self.faults.also_in_copies(Format::Parquet, Harm::Fails, what());
+                self.seen.faults.also_in_copies(Format::Parquet, Harm::Fails, what());
             }
         }
         for field in schema.fields.iter().filter(|field| has_empty_struct(&field.data_type)) {
-            self.faults.also_in_copies(
+            self.seen.faults.also_in_copies(
                 Format::Delta,
                 Harm::Fails,
                 format!("fails on the struct without fields in the column {}", field.name),
             );
         }
         if protocol.implied_reader_features().contains(&"variantShredding") {
-            self.faults.also_in_copies(
+            self.seen.faults.also_in_copies(
                 Format::Delta,
                 Harm::Fails,
                 "fails on the table feature variantShredding".to_owned(),
@@ -121,6 +136,6 @@ pub fn needs_copy(config: &TableConfiguration, file: &DataFile, footer: &Parquet
     survey.add(file, footer);
     survey.add_copies();
     // Such a column fails only beside another file's time that nanoseconds do not hold.
-    let has_nanoseconds = survey.columns.values().any(|forms| forms.has_nanoseconds);
+    let has_nanoseconds = survey.seen.columns.values().any(|forms| forms.has_nanoseconds);
     has_nanoseconds || survey.finish().call_for_copies()
 }

@@ -1,0 +1,227 @@
+//! What the footers of a table's files show that its log does not.
+
+use futures::{StreamExt, stream};
+use headgate_model::{ErrorKind, Result};
+use headgate_storage::DataReader;
+use headgate_table::choice::{PythonReading, PythonReadings, TableFacts};
+use headgate_table::{DataFile, Defects, InspectedFile, LogFindings, TableConfiguration, has_stray_columns};
+use serde::{Deserialize, Serialize};
+
+use super::python::{Faults, Observations, Survey};
+use super::sample;
+
+/// The most files whose footers a request reads itself.
+const MOST_REQUEST_FILES: u64 = 1000;
+/// The most bytes of files whose pages a request searches for times itself.
+const MOST_REQUEST_BYTES: u64 = 1 << 30;
+/// The most files that a tally remembers as unread.
+const MOST_REMEMBERED_UNREAD: usize = 256;
+
+/// Who reads footers, which decides how many it may read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReadBy {
+    Request,
+    Worker,
+}
+
+/// What has to be read of each file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Depth {
+    Footer,
+    /// The footer, and the times that the statistics leave in doubt.
+    Times,
+}
+
+/// The findings in some files.
+#[derive(Default)]
+pub struct FooterFindings {
+    pub has_stray_columns: bool,
+    pub has_spark_times: bool,
+    /// Whether a file was missing or damaged. It may be restored, so the findings do not hold for long.
+    pub has_unread_files: bool,
+    /// The faults of the Python client's readers on the files that were given, which may include copies.
+    pub python: Faults,
+    /// The same faults where copies stand beside those files.
+    pub python_beside_copies: Faults,
+}
+
+/// What the footers that have been read so far show. More can be added to it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct FooterTally {
+    has_stray_columns: bool,
+    has_spark_times: bool,
+    has_rows: bool,
+    python: Observations,
+    /// The files that were missing or damaged, as far as they are remembered.
+    pub unread: Vec<DataFile>,
+    /// Whether further files were missing or damaged.
+    pub has_forgotten_unread: bool,
+}
+
+/// The reader of the footers of one table's files, under one schema.
+#[derive(Clone, Copy)]
+pub struct FooterReader<'a> {
+    pub data: DataReader<'a>,
+    pub config: &'a TableConfiguration,
+    pub depth: Depth,
+    pub by: ReadBy,
+}
+
+impl Depth {
+    /// What must be read to tell whether files with these findings have the relevant defects. It is `None` if the log
+    /// tells.
+    pub fn needed(relevant: Defects, facts: &TableFacts, findings: LogFindings) -> Option<Self> {
+        if relevant.spark_times && findings.unbounded_times && !findings.unusual_times {
+            return Some(Self::Times);
+        }
+        (relevant.python_faults || (relevant.dropped_columns && !facts.suspected.dropped_columns))
+            .then_some(Self::Footer)
+    }
+
+    /// Whether a request may itself read this many files of this many bytes.
+    pub fn fits_a_request(self, files: u64, bytes: u64) -> bool {
+        files <= MOST_REQUEST_FILES && (self == Self::Footer || bytes <= MOST_REQUEST_BYTES)
+    }
+
+    /// Adds to the facts all that files which were not read may have. The worker then judges each of them.
+    pub fn assume_the_worst(self, facts: &mut TableFacts) {
+        facts.suspected.dropped_columns = true;
+        facts.suspected.spark_times |= self == Self::Times;
+        let readings = [PythonReading::RightFromCopies; 2];
+        facts.python = PythonReadings { alone: readings, beside_copies: readings };
+    }
+}
+
+impl FooterFindings {
+    pub fn add_to(&self, facts: &mut TableFacts) {
+        facts.suspected.dropped_columns |= self.has_stray_columns;
+        facts.suspected.spark_times |= self.has_spark_times;
+        facts.python =
+            PythonReadings { alone: self.python.readings(), beside_copies: self.python_beside_copies.readings() };
+    }
+
+    /// Whether some client could get copies for these findings.
+    pub fn call_for_copies(&self) -> bool {
+        self.has_stray_columns || self.has_spark_times || self.python.call_for_copies()
+    }
+}
+
+impl FooterTally {
+    /// Notes a file that is missing or damaged.
+    pub fn add_unread(&mut self, file: &DataFile) {
+        self.has_rows |= !file.is_empty();
+        if self.unread.len() < MOST_REMEMBERED_UNREAD {
+            self.unread.push(file.clone().with_row_count_only().detached());
+        } else {
+            self.has_forgotten_unread = true;
+        }
+    }
+
+    /// Notes that a table has files, none of which is in storage.
+    pub fn add_all_unread(&mut self, has_rows: bool) {
+        self.has_rows |= has_rows;
+        self.has_forgotten_unread = true;
+    }
+
+    /// The findings for the files that were read, and for the copies beside them if there are any.
+    pub fn findings(&self, config: &TableConfiguration, has_copies: bool) -> FooterFindings {
+        let mut survey = Survey::starting_from(config, self.has_rows || has_copies, self.python.clone());
+        if has_copies {
+            survey.add_copies();
+        }
+        let python = survey.clone().finish();
+        survey.add_copies();
+        FooterFindings {
+            has_stray_columns: self.has_stray_columns,
+            has_spark_times: self.has_spark_times,
+            has_unread_files: self.has_forgotten_unread || !self.unread.is_empty(),
+            python,
+            python_beside_copies: survey.finish(),
+        }
+    }
+}
+
+impl FooterReader<'_> {
+    /// Whether the reader may read all these files.
+    pub fn may_read(self, files: &[&DataFile]) -> bool {
+        let bytes = files.iter().filter(|file| self.searches_times(file)).map(|file| file.size);
+        self.by == ReadBy::Worker || self.depth.fits_a_request(files.len() as u64, bytes.fold(0, u64::saturating_add))
+    }
+
+    /// The findings in all these files. They are `None` if the files are more than the reader may read.
+    pub async fn findings_in(self, mut files: Vec<&DataFile>) -> Result<Option<FooterFindings>> {
+        let mut tally = FooterTally::default();
+        // Where files are missing, one listing may show which are there, and spare a request for each other one.
+        if !sample::is_every_file(files.len() as u64)
+            && (Self { depth: Depth::Footer, ..self }).findings_in_sample(files.clone()).await?.has_unread_files
+            && let Some(in_storage) = self.data.list_objects().await?
+        {
+            files.extract_if(.., |file| !in_storage.has(file)).for_each(|file| tally.add_unread(file));
+        }
+        if !self.may_read(&files) {
+            return Ok(None);
+        }
+        self.read(files, &mut tally).await?;
+        Ok(Some(tally.findings(self.config, false)))
+    }
+
+    /// The findings in a sample of these files. Those outside the table's locations are copies, which fit their schema
+    /// exactly and are not read.
+    pub async fn findings_in_sample(self, candidates: Vec<&DataFile>) -> Result<FooterFindings> {
+        let (own, copies): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|file| self.data.roots.hold(file));
+        let mut tally = FooterTally::default();
+        self.read(sample::choose(own.into_iter()), &mut tally).await?;
+        Ok(tally.findings(self.config, !copies.is_empty()))
+    }
+
+    /// Reads these files, and adds what they show to the tally.
+    pub async fn read(self, files: Vec<&DataFile>, tally: &mut FooterTally) -> Result<()> {
+        let in_flight = if self.by == ReadBy::Worker { 96 } else { 16 };
+        let reads =
+            Vec::from_iter(files.into_iter().map(|file| async move {
+                (file, self.data.inspect(self.config, file, self.searches_times(file)).await)
+            }));
+        let mut inspections = stream::iter(reads).buffered(in_flight);
+        while let Some((file, inspected)) = inspections.next().await {
+            match inspected {
+                Ok(InspectedFile { footer, has_spark_time, .. }) => {
+                    tally.has_stray_columns |= has_stray_columns(self.config, &footer);
+                    tally.has_spark_times |= has_spark_time;
+                    if !file.is_empty() {
+                        tally.has_rows = true;
+                        tally.python.add(self.config, file, &footer);
+                    }
+                }
+                // A file that is missing or damaged says nothing about the others, and a hint may leave it out.
+                Err(error) if matches!(error.kind, ErrorKind::TableUnreadable | ErrorKind::Unsupported) => {
+                    if !tally.has_forgotten_unread {
+                        tracing::info!(%error, "a footer was not read");
+                    }
+                    tally.add_unread(file);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn searches_times(self, file: &DataFile) -> bool {
+        self.depth == Depth::Times && LogFindings::of(self.config, [file]).allow_spark_times()
+    }
+}
+
+#[test]
+fn a_request_reads_a_thousand_footers_and_searches_a_gibibyte_of_files() {
+    assert!(Depth::Footer.fits_a_request(1000, u64::MAX) && !Depth::Footer.fits_a_request(1001, 0));
+    assert!(Depth::Times.fits_a_request(1000, 1 << 30) && !Depth::Times.fits_a_request(1, (1 << 30) + 1));
+}
+
+#[test]
+fn a_tally_remembers_256_unread_files() {
+    let mut tally = FooterTally::default();
+    let file = DataFile::new("gone.parquet".into(), 1, 0);
+    (0..256).for_each(|_| tally.add_unread(&file));
+    assert!(!tally.has_forgotten_unread);
+    tally.add_unread(&file);
+    assert!(tally.has_forgotten_unread && tally.unread.len() == 256);
+}

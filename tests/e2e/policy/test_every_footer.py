@@ -1,0 +1,163 @@
+"""A defect in one file among many is found, although the log describes all of them alike. Each footer is read once."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import partial
+
+import pyarrow as pa
+import pytest
+
+from support.clients.answers import AS_SPARK, download, files, pages
+from support.clients.partner import error
+from support.stack.internals import all_but, object_of
+from support.stack.policies import copies_in
+from support.tables.actions import field, remove
+from support.tables.handwritten import Handwritten
+
+MARKER = "a-dropped-value"
+PLAIN = {"compression": "none"}
+
+
+def new_log(lake):
+    return Handwritten(lake, {"id": "long"})
+
+
+def numbered(log, numbers, secret_in=None):
+    """Writes a file for each number. One of them may have a column that neither the schema nor its statistics have."""
+
+    def write(number):
+        secret = {"secret": [MARKER]} if number == secret_in else {}
+        return log.file({"id": [number]} | secret, f"part-{number:05}.parquet", PLAIN)
+
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(write, numbers))
+
+
+def leaks(*responses):
+    return any(MARKER.encode() in download(file["url"]) for response in responses for file in files(response))
+
+
+def footers_read(functions):
+    """The numbers of the files that these functions have read since the last call."""
+    calls = functions.s3_proxy.calls
+    read = [int(object_of(call)[-13:-8]) for call in calls if "/part-" in call.path and ".parquet" in call.path]
+    calls.clear()
+    return sorted(read)
+
+
+@pytest.fixture
+def without_worker(new_functions):
+    return lambda: new_functions(proxied=True, without=all_but("query-table"))
+
+
+def test_a_dropped_column_without_statistics_is_found_in_one_file_of_a_hundred(server, lake):
+    log = new_log(lake)
+    added = numbered(log, range(100), secret_in=50)
+    log.commit(*added[:50])
+    log.commit(log.metadata([field("id", "long"), field("secret", "string")]), added[50])
+    log.commit(log.metadata(), *added[51:])
+    assert MARKER.encode() in lake.read(f"{log.location}/part-00050.parquet")
+
+    table = server.share(log.location)
+    response = table.query()
+    assert (len(files(response)), len(copies_in(response)), leaks(response)) == (100, 1, False)
+    assert sorted(table.load()["id"]) == list(range(100))
+    report = json.loads(server.cli("check", table.registered_name, "--share", table.share, "--json").stdout)
+    assert [row["copied_files"] for row in report[:4]] == [1] * 4
+
+
+@pytest.mark.parametrize("paging", [{}, {"maxFiles": 60}])
+def test_it_is_found_among_the_files_that_a_range_of_commits_removes(server, lake, paging):
+    log = new_log(lake)
+    added = numbered(log, range(100), secret_in=50)
+    log.commit(*added).commit().commit(*map(remove, added))
+    table = server.share(log.location, "WITH HISTORY FROM VERSION 1")
+    ask = partial(table.query, AS_SPARK, startingVersion=2, **paging)
+    responses = pages(ask) if paging else [ask()]
+    assert (sum(len(files(response)) for response in responses), leaks(*responses)) == (100, False)
+
+
+def test_a_far_time_without_statistics_is_found_in_one_file_of_a_hundred(server, lake):
+    def file(number):
+        times = pa.array([datetime(9999 if number == 50 else 2020, 1, 1, tzinfo=UTC)], pa.timestamp("us", "UTC"))
+        options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+        return log.file({"at": times}, f"part-{number:05}.parquet", options)
+
+    log = Handwritten(lake, {"at": "timestamp"})
+    table = server.share(log.commit(*map(file, range(100))).location, "WITH HISTORY")
+    assert sorted(time.year for time in table.load()["at"]) == [2020] * 99 + [9999]
+
+
+@pytest.mark.parametrize(("count", "in_a_second_process"), [(32, list(range(32))), (33, [])])
+def test_the_footers_of_more_than_32_files_are_not_read_again(server, lake, without_worker, count, in_a_second_process):
+    log = new_log(lake)
+    table = server.share(log.commit(*numbered(log, range(count))).location)
+    first, second = without_worker(), without_worker()
+    assert len(files(table.via(first).query(AS_SPARK))) == count
+    assert set(footers_read(first)) == set(range(count))
+    for functions, expected in [(first, []), (second, in_a_second_process)]:
+        assert len(files(table.via(functions).query(AS_SPARK))) == count
+        assert footers_read(functions) == expected
+
+
+def test_after_a_commit_only_its_files_are_read_unless_it_changes_what_files_may_hold(server, lake, without_worker):
+    log = Handwritten(lake, {"id": "long", "secret": "string"})
+    functions = without_worker()
+    table = server.share(log.commit(*numbered(log, range(100), secret_in=50)).location)
+    assert len(files(table.via(functions).query(AS_SPARK))) == 100
+    footers_read(functions)
+
+    passing, *staying = numbered(log, [100, 101, 102])
+    counted = [field("id", "long", {"delta.identity.highWaterMark": 102}), field("secret", "string")]
+    log.commit(passing, staying[0]).commit(log.metadata(counted), remove(passing), staying[1])
+    assert len(files(table.via(functions).query(AS_SPARK))) == 102
+    assert footers_read(functions) == [101, 102]
+
+    log.commit(log.metadata([field("id", "long")]))
+    assert not leaks(table.query(AS_SPARK))
+
+
+def test_the_findings_follow_a_file_into_the_table_and_out_of_it(server, lake, without_worker):
+    log = new_log(lake)
+    *clean, stray = numbered(log, range(41), secret_in=40)
+    table = server.share(log.commit(*clean).location)
+    assert copies_in(table.query(AS_SPARK)) == set()
+    log.commit(stray)
+    assert not leaks(table.query(AS_SPARK))
+    log.commit(remove(stray))
+    assert len(files(table.via(without_worker()).query(AS_SPARK))) == 40
+
+
+def test_a_file_that_arrives_after_its_commit_is_read_then(server, lake):
+    log = new_log(lake)
+    table = server.share(log.commit(*numbered(log, range(100), secret_in=50)).location)
+    late = f"{log.location}/part-00050.parquet"
+    content = lake.read(late)
+    lake.delete(late)
+    assert len(files(table.query(AS_SPARK))) == 100
+    lake.put(late, content)
+    log.commit()
+    assert not leaks(table.query(AS_SPARK))
+
+
+def test_a_request_reads_a_thousand_footers_and_the_worker_more_from_where_it_failed(server, lake, new_functions):
+    log = Handwritten(lake, {"id": "long", "secret": "string"})
+    *first, last = numbered(log, range(1001), secret_in=950)
+    table = server.share(log.commit(*first).location)
+    alone = new_functions({"HEADGATE_SEGMENT_FILES": "100"}, without=all_but("query-table"))
+    assert len(files(table.via(alone).query(AS_SPARK))) == 1000
+
+    log.commit(log.metadata([field("id", "long")]), last)
+    settings = {"HEADGATE_SEGMENT_FILES": "100"}
+    functions = new_functions(settings, proxied=True, without=all_but("query-table", "worker"))
+    functions.s3_proxy.fail(lambda call: "/part-00949" in call.path)
+    error(table.via(functions).query(AS_SPARK), 503)
+    assert set(range(900)) <= set(footers_read(functions))
+
+    functions.s3_proxy.intercept = lambda call: None
+    response = table.via(functions).query(AS_SPARK)
+    assert (len(files(response)), len(copies_in(response))) == (1001, 1)
+    # The first hundreds are read once more to be judged for copying, and not for the survey.
+    read = footers_read(functions)
+    assert (read.count(1), read.count(949)) == (1, 2)
