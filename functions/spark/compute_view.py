@@ -55,6 +55,7 @@ MODE_AT = {"Cast": 3, "Add": 2, "Subtract": 2, "Multiply": 2, "Sum": 1, "Average
 FLAG_AT = {"UnaryMinus": 1, "Abs": 1, "Round": 2, "BRound": 2, "Conv": 3}
 DIVISIONS = ("Divide", "IntegralDivide", "Pmod")
 INTEGERS = ("byte", "short", "integer", "long")
+NESTED = ("array", "map", "struct")
 DECLARED_TEXT_TYPE = "__CHAR_VARCHAR_TYPE_STRING"
 # The starts of the error classes, and the names of the exceptions, that tell where a failure's fault lies.
 SQL_FAULT = re.compile(
@@ -107,7 +108,7 @@ class StrictMode:
         self.gateway = spark.sparkContext._gateway
         self.expressions = spark._jvm.org.apache.spark.sql.catalyst.expressions
         self.strict = self.expressions.EvalMode.ANSI()
-        self.tried = spark._jvm.org.apache.spark.sql.catalyst.trees.TreeNodeTag("tried")
+        self.settled = spark._jvm.org.apache.spark.sql.catalyst.trees.TreeNodeTag("settled")
 
     def applyOrElse(self, expression: Any, _: Any) -> Any:
         kind = expression.nodeName()
@@ -124,16 +125,58 @@ class StrictMode:
 
     def strict_cast(self, cast: Any) -> Any:
         # A cast to text cannot fail, and the strict one would write a small decimal without its exponent.
-        is_to_text = cast.dataType().simpleString().replace("array<", "").startswith("string")
-        if is_to_text or cast.getTagValue(self.tried).isDefined():
+        if cast.dataType().typeName() == "string" or cast.getTagValue(self.settled).isDefined():
             return cast
+        if cast.child().dataType().typeName() in NESTED:
+            return self.cast_by_members(cast)
         strict = self.with_argument(cast, MODE_AT["Cast"], self.strict)
         if cast.child().dataType().typeName() != "string" or cast.dataType().typeName() not in INTEGERS:
             return strict
         # Text with a fraction is an integer only outside ANSI mode, so that cast is tried first.
-        tried = self.with_argument(cast, MODE_AT["Cast"], cast.evalMode())
-        tried.setTagValue(self.tried, True)
+        tried = self.settle(self.with_argument(cast, MODE_AT["Cast"], cast.evalMode()))
         return self.expressions.If(self.expressions.IsNull(tried), strict, tried)
+
+    def cast_by_members(self, cast: Any) -> Any:
+        """Casts each element, value or field by itself. The rule then comes to those casts as to any other."""
+        make, value, source, target = self.expressions, cast.child(), cast.child().dataType(), cast.dataType()
+        if source.catalogString() == target.catalogString():
+            return cast
+
+        def member(of: Any, data_type: Any) -> Any:
+            return make.Cast(of, data_type, cast.timeZoneId(), cast.evalMode())
+
+        if source.typeName() == "array":
+            element = self.variable(source.elementType(), source.containsNull())
+            members = make.ArrayTransform(value, self.function([element], member(element, target.elementType())))
+        elif source.typeName() == "map":
+            key, entry = (
+                self.variable(source.keyType(), False),
+                self.variable(source.valueType(), source.valueContainsNull()),
+            )
+            members = make.TransformValues(value, self.function([key, entry], member(entry, target.valueType())))
+            if target.keyType().typeName() != "string":
+                return self.with_argument(member(members, target), MODE_AT["Cast"], self.strict)
+        else:
+            named = []
+            for index, field in enumerate(target.fields()):
+                own = make.GetStructField(value, index, self.gateway.jvm.scala.Option.empty())
+                named += [make.Literal.apply(field.name()), member(own, field.dataType())]
+            fields = make.CreateNamedStruct(self.gateway.jvm.PythonUtils.toSeq(named))
+            members = make.If(make.IsNull(value), make.Literal(None, fields.dataType()), fields)
+        return self.settle(member(members, target))
+
+    def settle(self, cast: Any) -> Any:
+        """Marks a cast that is to stay as it is."""
+        cast.setTagValue(self.settled, True)
+        return cast
+
+    def variable(self, data_type: Any, is_nullable: bool) -> Any:
+        holder = self.gateway.jvm.java.util.concurrent.atomic.AtomicReference()
+        identity = self.expressions.NamedExpression.newExprId()
+        return self.expressions.NamedLambdaVariable("member", data_type, is_nullable, identity, holder)
+
+    def function(self, variables: list[Any], body: Any) -> Any:
+        return self.expressions.LambdaFunction(body, self.gateway.jvm.PythonUtils.toSeq(variables), False)
 
     def strict_division(self, division: Any) -> Any:
         """A strict division also fails on a divisor of zero, so that becomes a null first."""

@@ -82,6 +82,10 @@ def served(view):
     [
         "CAST(text AS INT)",
         "CAST(most AS INT)",
+        "CAST(array('1.5', text) AS ARRAY<INT>)",
+        "CAST(map('a', array(text)) AS MAP<STRING, ARRAY<INT>>)",
+        "CAST(map(most, 1) AS MAP<INT, INT>)",
+        "CAST(struct(id, most) AS STRUCT<a: INT, b: INT>)",
         "most + 1",
         "least - 1",
         "most * 2",
@@ -125,6 +129,25 @@ def test_a_small_decimal_keeps_its_exponent_as_text(spark, script):
 def test_text_with_a_fraction_is_cast_to_an_integer(spark, script):
     for expression, expected in [("CAST(id || '.9' AS INT)", {0, 1}), ("sum(CAST(id || '.9' AS TINYINT))", {1})]:
         assert {value for [value] in script.strictly(spark, over_edge_values(spark, expression)).collect()} == expected
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "CAST(array(id || '.9', NULL) AS ARRAY<INT>)",
+        "CAST(array(array(id || '.9'), NULL) AS ARRAY<ARRAY<BIGINT>>)",
+        "CAST(map(id, id || '.9') AS MAP<BIGINT, INT>)",
+        "CAST(if(id = 0, NULL, struct(id || '.9', array('2.5'))) AS STRUCT<a: INT, b: ARRAY<TINYINT>>)",
+        "CAST(map(CAST(id AS DECIMAL(38,18)), struct(CAST(id AS DECIMAL(38,18)))) AS MAP<STRING, STRUCT<a: STRING>>)",
+        "CAST(array(struct(id)) AS ARRAY<STRUCT<other: INT>>)",
+        "sort_array(CAST(collect_list(id || '.9') AS ARRAY<INT>))",
+        "(SELECT count(a) FROM (SELECT CAST(split(id || '.9', ',') AS ARRAY<INT>) AS a FROM edge GROUP BY 1))",
+    ],
+)
+def test_a_cast_inside_an_array_a_map_or_a_struct_has_sparks_value(spark, script, expression):
+    lenient = over_edge_values(spark, expression)
+    strict = script.strictly(spark, lenient)
+    assert (strict.schema.simpleString(), strict.collect()) == (lenient.schema.simpleString(), lenient.collect())
 
 
 def test_a_masked_char_column_still_compares_with_padding(spark, script):

@@ -55,7 +55,11 @@ class MarkedTable:
         return json.loads(printed)["pointer"]
 
     def cache_items(self):
-        return [item for item in self.own.items("CacheTable", pk=self.id) if item["pk"]["S"].startswith(("snapshot#", "survey#"))]
+        return [
+            item
+            for item in self.own.items("CacheTable", pk=self.id)
+            if item["pk"]["S"].startswith(("snapshot#", "survey#"))
+        ]
 
     def places(self):
         """The folders of the work bucket in which the marker is found, and "cache table" if it is found there."""

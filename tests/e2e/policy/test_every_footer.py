@@ -64,7 +64,7 @@ def test_a_dropped_column_without_statistics_is_found_in_one_file_of_a_hundred(s
     assert (len(files(response)), len(copies_in(response)), leaks(response)) == (100, 1, False)
     assert sorted(table.load()["id"]) == list(range(100))
     report = json.loads(server.cli("check", table.registered_name, "--share", table.share, "--json").stdout)
-    assert [row["copied_files"] for row in report[:4]] == [1] * 4
+    assert [row["copied_files"] for row in report] == [1] * 4
 
 
 @pytest.mark.parametrize("paging", [{}, {"maxFiles": 60}])

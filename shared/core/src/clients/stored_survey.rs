@@ -18,7 +18,7 @@ use headgate_table::{DataFile, LogFile, StatsDetail};
 use serde::{Deserialize, Serialize};
 
 use super::footers::{Depth, FooterFindings, FooterReader, FooterTally, ReadBy};
-use crate::outputs::REVISION;
+use crate::outputs::Revision;
 
 /// How long a survey counts that met more missing files than it remembers.
 const INCOMPLETE_FOR: TimeDelta = TimeDelta::hours(1);
@@ -214,6 +214,6 @@ impl Surveying<'_> {
         }
         let metadata = &config.metadata;
         let mapping = (metadata.maps_columns(), metadata.maps_columns_by_id());
-        Digest::of(&(REVISION, self.reader.depth, fields, &metadata.partition_columns, mapping))
+        Digest::of(&(Revision::default(), self.reader.depth, fields, &metadata.partition_columns, mapping))
     }
 }

@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::METADATA;
 use super::pyiceberg::Pitfalls;
-use crate::outputs::{CopyIndex, Generation};
+use crate::outputs::{CopyIndex, Generation, Revision};
 use crate::prepared::{JobRunner, PreparedSnapshots, Verification, WorkRequest, current_or_newest, obtain};
 use crate::resolve::{Content, LatestVersions, ResolvedTable, has_reached};
 
 /// The name under which a generation holds its newest conversion.
-pub const NEWEST_CONVERSION: &str = "iceberg";
+const NEWEST_CONVERSION: &str = "iceberg";
 /// The key of the Delta version in a snapshot's summary.
 pub const DELTA_VERSION: &str = "delta-version";
 
@@ -72,6 +72,27 @@ impl Conversion {
     }
 }
 
+impl Generation {
+    /// The generation's newest conversion, unless another revision made it.
+    pub async fn conversion(&self) -> Result<Option<Conversion>> {
+        let stored = self.conversion_of_any_revision().await?;
+        Ok(stored.filter(|(_, revision)| *revision == self.index.revision).map(|(conversion, _)| conversion))
+    }
+
+    /// The newest conversion, and its revision. A folder has only one, since each retires the files of the one before.
+    pub async fn conversion_of_any_revision(&self) -> Result<Option<(Conversion, Revision)>> {
+        self.for_all_policies().read(NEWEST_CONVERSION).await
+    }
+
+    pub async fn set_conversion(&self, conversion: &Conversion) -> Result<()> {
+        self.for_all_policies().write(NEWEST_CONVERSION, &(conversion, &self.index.revision)).await
+    }
+
+    fn for_all_policies(&self) -> Self {
+        Self { index: CopyIndex { revision: Revision::default(), ..self.index.clone() }, id: self.id }
+    }
+}
+
 /// The Delta version that a snapshot stands for.
 pub fn delta_version(snapshot: &headgate_iceberg::Snapshot) -> Option<u64> {
     snapshot.summary.get(DELTA_VERSION)?.parse().ok()
@@ -95,9 +116,8 @@ pub async fn obtain_conversion(
     if let Some(current) = if_current(table, seen, newest).await? {
         return Ok(current);
     }
-    let look_again = |generation: Generation| {
-        async move { if_current(table, seen, generation.read(NEWEST_CONVERSION).await?).await }.boxed()
-    };
+    let look_again =
+        |generation: Generation| async move { if_current(table, seen, generation.conversion().await?).await }.boxed();
     let request = || WorkRequest::convert(table, Some(seen));
     let current = |wait: Wait| async move { obtain(runner, table, &wait, None, request, look_again).await }.boxed();
     if !matches!(table.content(), Content::View(_)) {
@@ -109,7 +129,7 @@ pub async fn obtain_conversion(
             if generation.stand_in().await?.is_none() {
                 return Ok(None);
             }
-            match generation.read::<Conversion>(NEWEST_CONVERSION).await? {
+            match generation.conversion().await? {
                 Some(newest) if prepared.is_verified(table, &newest.commits, &wait).await => {
                     loaded(table, newest).await
                 }
@@ -129,7 +149,7 @@ pub async fn current_conversion(latest: &LatestVersions, table: &ResolvedTable) 
 
 pub async fn newest_conversion(table: &ResolvedTable) -> Result<Option<Conversion>> {
     match table.copies().open_to_read().await? {
-        Some(generation) => generation.read(NEWEST_CONVERSION).await,
+        Some(generation) => generation.conversion().await,
         None => Ok(None),
     }
 }

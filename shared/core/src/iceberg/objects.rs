@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use crate::outputs::{CopyIndex, REVISION};
+use crate::outputs::CopyIndex;
 
 /// The extension of a table metadata file.
 pub const METADATA: &str = "metadata.json";
@@ -37,13 +37,13 @@ impl CopyIndex {
 
     /// Stores, beside an object, what the next conversion needs to know about it.
     pub async fn put_note(&self, name: Digest, topic: &str, note: &impl Serialize) -> Result<()> {
-        self.put_object(name, &format!("{topic}-{REVISION}"), pack(note)?).await
+        self.put_object(name, &format!("{topic}-{}", self.revision), pack(note)?).await
     }
 
     /// Reads such a note. Where one note is gone others may be too, so the index is reset and nothing in it is relied
     /// on again.
     pub async fn note<T: DeserializeOwned>(&self, name: Digest, topic: &str) -> Result<T> {
-        let packed = self.get_object(name, &format!("{topic}-{REVISION}")).await?;
+        let packed = self.get_object(name, &format!("{topic}-{}", self.revision)).await?;
         if let Some(Ok((note, _))) = packed.map(|packed| unpack(&packed)) {
             return Ok(note);
         }

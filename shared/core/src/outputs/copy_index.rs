@@ -25,17 +25,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::revision::Revision;
 use super::roots::OutputRoots;
 
 /// The folder of all indexes in the work bucket.
 pub const INDEX_FOLDER: &str = "ledgers/";
 /// The start of the name of each list of copies that a generation keeps.
 pub const RECORD_PREFIX: &str = "record-";
-/// The revision of the code that derives copies, view results, listings and Iceberg files. It is part of the name of each.
-///
-/// Raise it when a correction changes what any of them holds, or when a stored type changes. What an earlier revision made
-/// is then made again and collected, and each Iceberg table begins its history anew. The file ids of copies stay.
-pub const REVISION: &str = "r4";
 /// The furthest that a pointer's times may lie ahead. A pointer beyond that is damaged, and would hold up its workers
 /// or its sweeps.
 const FURTHEST_AHEAD: TimeDelta = TimeDelta::minutes(5);
@@ -47,6 +43,8 @@ pub struct CopyIndex {
     /// The folder's name, which is a hash of the table or view and the resolved policy.
     pub folder: Digest,
     pub location: Location,
+    /// The revision whose copies and listings are read and written.
+    pub revision: Revision,
     /// The bucket of the copies.
     pub bucket: Bucket,
     /// The bucket of the index, which is the work bucket.
@@ -84,10 +82,11 @@ impl GenerationPointer {
 
 impl CopyIndex {
     /// The index of the folder with this name under `root`.
-    pub fn new(storage: &Storage, roots: &OutputRoots, root: &Location, folder: Digest) -> Self {
+    pub fn new(storage: &Storage, roots: &OutputRoots, root: &Location, folder: Digest, revision: Revision) -> Self {
         Self {
             folder,
             location: root.join(folder),
+            revision,
             bucket: storage.bucket(root),
             index_bucket: storage.bucket(&roots.work_bucket),
         }
@@ -118,8 +117,8 @@ impl CopyIndex {
     }
 
     /// The name and the extension of the copy that this revision makes. `identity` is a hash of what is copied and how.
-    pub fn name_of_copy(identity: Digest) -> Result<(Digest, String)> {
-        Ok((Digest::of(&(identity, REVISION))?, format!("{identity}.parquet")))
+    pub fn name_of_copy(&self, identity: Digest) -> Result<(Digest, String)> {
+        Ok((Digest::of(&(identity, &self.revision))?, format!("{identity}.parquet")))
     }
 
     /// The name of the object at a key or URI, if that is in this folder.
@@ -195,12 +194,12 @@ impl Generation {
 
     /// Reads a stored value. One that is damaged counts as missing.
     pub async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let packed = self.get(&format!("{REVISION}-{name}")).await?;
+        let packed = self.get(&format!("{}-{name}", self.index.revision)).await?;
         Ok(packed.and_then(|packed| unpack(&packed).ok()).map(|(value, _)| value))
     }
 
     pub async fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.put(&format!("{REVISION}-{name}"), pack(value)?).await
+        self.put(&format!("{}-{name}", self.index.revision), pack(value)?).await
     }
 
     /// Keeps these copies until the generation after this one ends.

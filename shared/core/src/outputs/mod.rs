@@ -3,12 +3,14 @@
 mod copy_index;
 mod iceberg_location;
 mod published;
+mod revision;
 mod roots;
 
 pub use copy_index::path_for_id;
-pub use copy_index::{CopyIndex, Generation, GenerationPointer, INDEX_FOLDER, RECORD_PREFIX, REVISION};
+pub use copy_index::{CopyIndex, Generation, GenerationPointer, INDEX_FOLDER, RECORD_PREFIX};
 pub use iceberg_location::Audience;
 pub use iceberg_location::IcebergLocation;
 pub use published::Making;
 pub use published::Published;
+pub use revision::Revision;
 pub use roots::OutputRoots;

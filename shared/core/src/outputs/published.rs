@@ -10,7 +10,7 @@ use headgate_snapshot::{LAYOUT, Snapshot};
 use headgate_table::{FileForm, FileMode, LogFile, pack, unpack};
 use serde::{Deserialize, Serialize};
 
-use super::copy_index::{Generation, REVISION};
+use super::copy_index::Generation;
 
 const NEWEST: &str = "newest";
 
@@ -39,7 +39,7 @@ pub struct Making {
 impl Generation {
     /// The published snapshot whose commit has this fingerprint, or the newest in this form if no fingerprint is given.
     pub async fn published(&self, form: FileForm, fingerprint: Option<Digest>) -> Result<Option<Published>> {
-        self.published_as(&stored_name(form, fingerprint)).await
+        self.published_as(&self.stored_name(form, fingerprint)).await
     }
 
     /// A view's newest result, if that may still be served while a later one is computed.
@@ -68,7 +68,8 @@ impl Generation {
     /// The newest published snapshot in each form.
     pub async fn newest_in_each_form(&self) -> Result<Vec<Published>> {
         let folder = self.folder();
-        let objects: Vec<_> = self.index.index_bucket.list(&format!("{folder}{}", name_prefix())).try_collect().await?;
+        let objects: Vec<_> =
+            self.index.index_bucket.list(&format!("{folder}{}", self.name_prefix())).try_collect().await?;
         let mut newest = Vec::new();
         for name in
             objects.iter().filter_map(|(key, _)| key.strip_prefix(&folder)).filter(|name| name.ends_with(NEWEST))
@@ -83,9 +84,9 @@ impl Generation {
         let Published { snapshot, making } = published;
         let packed = pack(&(making, snapshot.pack(self.index.folder.uuid())?))?;
         if is_newest {
-            self.put(&stored_name(making.form, None), packed.clone()).await?;
+            self.put(&self.stored_name(making.form, None), packed.clone()).await?;
         }
-        self.put(&stored_name(making.form, Some(snapshot.commit.fingerprint()?)), packed).await
+        self.put(&self.stored_name(making.form, Some(snapshot.commit.fingerprint()?)), packed).await
     }
 
     /// Reads a published snapshot. One that is damaged counts as missing.
@@ -96,13 +97,13 @@ impl Generation {
         };
         Ok(self.get(name).await?.and_then(decode))
     }
-}
 
-fn name_prefix() -> String {
-    format!("{REVISION}-snapshot-{LAYOUT}-")
-}
+    fn name_prefix(&self) -> String {
+        format!("{}-snapshot-{LAYOUT}-", self.index.revision)
+    }
 
-fn stored_name(form: FileForm, fingerprint: Option<Digest>) -> String {
-    let version = fingerprint.map_or(NEWEST.to_owned(), |fingerprint| fingerprint.to_string());
-    format!("{}{}-{version}", name_prefix(), form.stored_name())
+    fn stored_name(&self, form: FileForm, fingerprint: Option<Digest>) -> String {
+        let version = fingerprint.map_or(NEWEST.to_owned(), |fingerprint| fingerprint.to_string());
+        format!("{}{}-{version}", self.name_prefix(), form.stored_name())
+    }
 }

@@ -14,7 +14,7 @@ use super::obtain::{JobRunner, obtain};
 use super::targets::{SnapshotTarget, SourceVersions, Target};
 use super::verification::verify_sources;
 use super::work::WorkRequest;
-use crate::outputs::{Generation, Published};
+use crate::outputs::{Generation, Published, Revision};
 use crate::resolve::{ResolvedTable, has_reached};
 
 const REMEMBERED_SNAPSHOTS: usize = 128;
@@ -36,8 +36,8 @@ impl PreparedListing {
 pub struct PreparedSnapshots {
     snapshots: Arc<SnapshotCache>,
     runner: Arc<dyn JobRunner>,
-    /// The snapshots that this process has read, by generation, form and the fingerprint of their commit.
-    remembered: Cache<(Uuid, FileForm, Digest), Arc<Published>>,
+    /// The snapshots that this process has read, by generation, revision, form and the fingerprint of their commit.
+    remembered: Cache<(Uuid, Revision, FileForm, Digest), Arc<Published>>,
 }
 
 impl PreparedSnapshots {
@@ -124,7 +124,7 @@ impl PreparedSnapshots {
         fingerprint: Digest,
         broken: Option<Uuid>,
     ) -> Result<Option<Arc<Published>>> {
-        let key = (generation.id, form, fingerprint);
+        let key = (generation.id, generation.index.revision.clone(), form, fingerprint);
         let is_sound = |published: &Arc<Published>| Some(published.snapshot.build) != broken;
         if let Some(published) = self.remembered.get(&key).filter(is_sound) {
             return Ok(Some(published));

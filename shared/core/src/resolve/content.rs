@@ -12,6 +12,8 @@ use headgate_storage::Storage;
 use headgate_table::LogFile;
 use headgate_table::policy::{PolicySubject, ResolvedPolicy, ResolvedView};
 
+use crate::outputs::Revision;
+
 /// The rows that one recipient has under one shared name.
 pub enum Content {
     /// A table of which the policy hides nothing from this recipient.
@@ -72,6 +74,15 @@ impl Content {
             Self::Whole(WholeTable(table)) | Self::Restricted(table) => table.policy.digest(),
             Self::View(content) => content.view.digest(),
         }
+    }
+
+    /// The revision of what is derived from the content. Beside the code's, it covers what the policy's digest leaves out.
+    pub fn revision(&self) -> Result<Revision> {
+        let policies = match self {
+            Self::Whole(WholeTable(table)) | Self::Restricted(table) => vec![&table.policy],
+            Self::View(content) => content.view.sources.iter().map(|source| &source.policy).collect(),
+        };
+        Revision::with(Vec::from_iter(policies.into_iter().flat_map(|policy| &policy.branch_results)))
     }
 
     /// The table, for a request that needs a log. A view is refused.

@@ -100,7 +100,8 @@ impl Resolver {
     pub async fn resolve(&self, access: TableAccess) -> Result<Arc<ResolvedTable>> {
         let content = Content::resolve(&self.catalog, &self.storage, &access).await?;
         let folder = Digest::of(&(access.relation().id(), content.policy_digest()?))?;
-        let copies = CopyIndex::new(&self.storage, &self.outputs, &self.outputs.for_copies(), folder);
+        let copies =
+            CopyIndex::new(&self.storage, &self.outputs, &self.outputs.for_copies(), folder, content.revision()?);
         let roots = roots_of(&access, &copies.location);
         let copy_limit = CopyLimit::of(access.shared(), access.relation().as_table(), self.copy_limit);
         Ok(Arc::new(ResolvedTable { access, content, copies, roots, copy_limit, iceberg: None }))
@@ -109,7 +110,7 @@ impl Resolver {
     pub async fn resolve_for_iceberg(&self, access: TableAccess, audience: Audience) -> Result<IcebergTable> {
         let content = Content::resolve(&self.catalog, &self.storage, &access).await?;
         let location = IcebergLocation::new(&self.outputs, &access, content.policy_digest()?, audience)?;
-        let copies = CopyIndex::new(&self.storage, &self.outputs, &location.root, location.name);
+        let copies = CopyIndex::new(&self.storage, &self.outputs, &location.root, location.name, content.revision()?);
         let roots = roots_of(&access, &location.folder);
         let copy_limit = CopyLimit::of(access.shared(), access.relation().as_table(), self.copy_limit);
         let iceberg = Some((location.identity, location.audience));

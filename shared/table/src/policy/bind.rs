@@ -28,17 +28,22 @@ pub enum PolicySubject<'a> {
 
 impl PolicySubject<'_> {
     pub fn bind(self, tree: &mut (impl Visit + VisitMut)) -> Result<(), String> {
-        rewrite(tree, |expression| {
-            Ok::<_, String>(match (self.value_of(expression)?, self) {
-                (None, Self::Recipient(_)) => folded(expression),
-                (value, _) => value,
-            })
-        })?;
+        self.bind_known(tree)?;
         // A property that is missing counts only where the answer depends on it.
         match find(tree, |expression| property_asked_for(expression).ok().flatten()) {
             Some(key) => Err(format!("the recipient has no property {key:?}")),
             None => Ok(()),
         }
+    }
+
+    /// Binds and folds, and leaves in place any call that asks for a property which the recipient lacks.
+    pub(super) fn bind_known(self, tree: &mut impl VisitMut) -> Result<(), String> {
+        rewrite(tree, |expression| {
+            Ok(match (self.value_of(expression)?, self) {
+                (None, Self::Recipient(_)) => folded(expression),
+                (value, _) => value,
+            })
+        })
     }
 
     /// Binds without folding. A `CASE` takes its type from all its branches, so none may fall away.

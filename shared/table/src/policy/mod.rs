@@ -2,6 +2,7 @@
 //! expression, so the functions that answer requests link no query engine.
 
 mod bind;
+mod branches;
 mod fold;
 mod plan;
 mod refusal;

@@ -9,6 +9,7 @@ use headgate_sql::syntax::{as_truth, bare, column, fingerprint};
 use sqlparser::ast::{BinaryOperator, Expr};
 
 use super::bind::PolicySubject;
+use super::branches::results_in;
 use super::refusal::refusal;
 use super::slips::Scope;
 use super::{bind, slips};
@@ -26,6 +27,8 @@ pub struct ResolvedPolicy {
     pub unfolded_conditions: Vec<Expr>,
     /// The same for each of the masks above.
     pub unfolded_masks: BTreeMap<String, Expr>,
+    /// Hashes of what gives those expressions their types, beyond what the folded ones show.
+    pub branch_results: Vec<String>,
     /// The columns that those expressions take or give as a struct, an array or a map, each with the declared type.
     pub nested_types: Vec<(String, String)>,
     /// The visible columns, or `None` if all are visible.
@@ -70,6 +73,7 @@ impl ResolvedPolicy {
             let folded = bound(condition.clone())?;
             policy.require(&folded);
             if as_truth(&folded) != Some(true) {
+                policy.branch_results.extend(results_in(&condition.clone().map_err(refusal)?, subject)?);
                 policy.unfolded_conditions.push(unfolded(condition)?);
             }
         }
@@ -83,7 +87,9 @@ impl ResolvedPolicy {
             let value = bound(bind::call(mask, functions, true))?;
             if *bare(&value) != column(&masked.name) {
                 policy.masks.insert(masked.name.to_lowercase(), bare(&value).clone());
-                policy.unfolded_masks.insert(masked.name.to_lowercase(), unfolded(bind::call(mask, functions, false))?);
+                let call = bind::call(mask, functions, false);
+                policy.branch_results.extend(results_in(&call.clone().map_err(refusal)?, subject)?);
+                policy.unfolded_masks.insert(masked.name.to_lowercase(), unfolded(call)?);
                 policy.nested_types.extend(bind::nested_types(mask, functions, true));
             }
         }
@@ -162,6 +168,29 @@ mod tests {
         assert_ne!(digest(&[("region", "a'b")]), digest(&[("region", "a''b")]));
         assert!(resolve(body, false, &[("groups", "a, all")]).unwrap().is_whole());
         assert_eq!(resolve(body, false, &[]).unwrap_err().cause.unwrap(), "the recipient has no property \"region\"");
+    }
+
+    #[test]
+    fn policies_that_fold_alike_differ_by_the_results_that_give_them_their_types() {
+        let seen = |body: &str, properties| {
+            let policy = resolve(body, true, properties).unwrap();
+            (policy.digest().unwrap(), policy.branch_results)
+        };
+        let member = &[("groups", "a"), ("salt", "x")][..];
+        for form in ["CASE WHEN is_member('a') THEN 1 ELSE @ END", "if(is_member('a'), 1, @) || 'x'"] {
+            let [whole, fraction] = ["0", "0.5"].map(|dead| seen(&form.replace('@', dead), member));
+            assert!(whole.0 == fraction.0 && whole.1 != fraction.1, "{form}");
+        }
+
+        // Neither the conditions nor the values in a branch that is not taken make a difference.
+        let salted = "CASE WHEN is_member('a') THEN '*' ELSE current_recipient('salt') END";
+        let wider = salted.replace("is_member('a')", "is_member('a') OR is_member('b')");
+        assert_eq!(seen(salted, member), seen(&wider, &[("groups", "b")]));
+
+        let nested = "if(is_member('a'), if(false, 0, 1) || '', if(false, 0.5, 1) || '')";
+        let [one, other] = [member, &[]].map(|properties| seen(nested, properties));
+        assert!(one.0 == other.0 && one.1 != other.1);
+        assert!(seen("left(v, 1)", member).1.is_empty());
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::{FutureExt, TryStreamExt};
-use headgate_core::{Conversion, CopyIndex, Generation, NEWEST_CONVERSION, RECORD_PREFIX};
+use headgate_core::{CopyIndex, Generation, RECORD_PREFIX};
 use headgate_model::{ApiError, Digest, ErrorKind, Result};
 use headgate_snapshot::{FileListing, Scan, Snapshot, SnapshotCache};
 use headgate_table::{StatsDetail, unpack};
@@ -53,7 +53,7 @@ async fn carry_conversion(
     next: &Generation,
     present: &HashSet<Digest>,
 ) -> Result<HashSet<Digest>> {
-    let Some(mut conversion) = ending.read::<Conversion>(NEWEST_CONVERSION).await? else { return Ok(HashSet::new()) };
+    let Some(mut conversion) = ending.conversion().await? else { return Ok(HashSet::new()) };
     let index = &ending.index;
     let snapshots = &mut conversion.table.snapshots;
     let is_gone = |list: &str| index.name_at(list).is_none_or(|list| !present.contains(&list));
@@ -66,7 +66,7 @@ async fn carry_conversion(
     }
     let named = objects_of(index, &conversion, &HashSet::new()).await?;
     if named.is_subset(present) {
-        next.write(NEWEST_CONVERSION, &conversion).await?;
+        next.set_conversion(&conversion).await?;
     }
     Ok(named)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use headgate_core::{CopyIndex, INDEX_FOLDER, Resolver};
+use headgate_core::{CopyIndex, INDEX_FOLDER, Resolver, Revision};
 use headgate_model::{ApiError, Digest, ErrorKind, Location, Prefix, Result};
 
 /// Finds each index that has a folder of copies or a folder of its own. A prefix in a data bucket that cannot be
@@ -39,5 +39,5 @@ async fn indexes_in(resolver: &Resolver, listed: &str, root: &Location) -> Resul
     let Resolver { storage, outputs, .. } = resolver;
     let names = storage.bucket(root).folders(listed).await?;
     let folders = names.iter().filter_map(|name| Digest::parse(name.strip_prefix(listed)?.strip_suffix('/')?));
-    Ok(folders.map(|folder| (folder, CopyIndex::new(storage, outputs, root, folder))).collect())
+    Ok(folders.map(|folder| (folder, CopyIndex::new(storage, outputs, root, folder, Revision::default()))).collect())
 }

@@ -65,7 +65,7 @@ impl<'a> FileCopier<'a> {
         let file = &source.file;
         let plan = self.judge.compiled(source)?.digest;
         // The copy's file id is made from this hash, so what goes into it must never change.
-        CopyIndex::name_of_copy(Digest::of(&(plan, &file.path, file.size, &file.partition_values, &source.rows))?)
+        self.index.name_of_copy(Digest::of(&(plan, &file.path, file.size, &file.partition_values, &source.rows))?)
     }
 
     /// Finds the file's copy, or writes it.

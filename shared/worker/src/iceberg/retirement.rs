@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::TryStreamExt;
 use headgate_catalog::SkippedRecords;
-use headgate_core::{Conversion, CopyIndex, INDEX_FOLDER, IcebergTable, NEWEST_CONVERSION, Resolver};
+use headgate_core::{Conversion, CopyIndex, INDEX_FOLDER, IcebergTable, Resolver, Revision};
 use headgate_model::{ApiError, Digest, Location, Result};
 use headgate_storage::Precondition;
 use serde::{Deserialize, Serialize};
@@ -71,15 +71,17 @@ impl Retirement {
 
     /// Deletes the objects, except for the pointers of exports and for copies that a later version has again.
     async fn carry_out(&self, resolver: &Resolver) -> Result<()> {
-        let index = CopyIndex::new(&resolver.storage, &resolver.outputs, &self.root, self.folder);
+        let mut index =
+            CopyIndex::new(&resolver.storage, &resolver.outputs, &self.root, self.folder, Revision::default());
         let mut names = HashSet::<_>::from_iter(self.names.iter().copied());
         for export in resolver.catalog.skipping_damaged(&SkippedRecords::default()).exports().await? {
             names.remove(&pointer_name(&export));
         }
         if let Some(generation) = index.open_to_read().await?
-            && let Some(newest) = generation.read::<Conversion>(NEWEST_CONVERSION).await?
+            && let Some((newest, revision)) = generation.conversion_of_any_revision().await?
             && newest.metadata(&index).await?.is_some()
         {
+            index.revision = revision;
             let current = objects_of(&index, &newest, &HashSet::new()).await?;
             names.retain(|name| !current.contains(name));
         }

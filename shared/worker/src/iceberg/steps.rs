@@ -6,8 +6,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures::FutureExt;
 use headgate_catalog::Wait;
 use headgate_core::{
-    Audience, Content, Conversion, Generation, IcebergTable, LatestVersions, NEWEST_CONVERSION, PreparedSnapshots,
-    ResolvedTable, Resolver, SnapshotTarget, Verification, is_still_computing, newest_conversion,
+    Audience, Content, Conversion, Generation, IcebergTable, LatestVersions, PreparedSnapshots, ResolvedTable,
+    Resolver, SnapshotTarget, Verification, is_still_computing, newest_conversion,
 };
 use headgate_iceberg::ConversionFailure;
 use headgate_model::{ApiError, Digest, Result};
@@ -66,7 +66,7 @@ impl ConversionSteps<'_> {
             content => self.convert_table(&job, base.clone(), &content.table()?.source).boxed().await?,
         };
         conversion.took = started.elapsed();
-        job.generation.write(NEWEST_CONVERSION, &conversion).await?;
+        job.generation.set_conversion(&conversion).await?;
 
         if resolved.access().options().history_from.is_none() {
             let mut retirement = Retirement::of(self.table, base.as_ref(), &conversion).await?;
@@ -91,7 +91,7 @@ impl ConversionSteps<'_> {
     async fn open(&self) -> Result<(Generation, Option<Conversion>)> {
         let index = self.table.resolved.copies();
         let generation = open_to_derive(&self.table.resolved).await?;
-        match generation.read::<Conversion>(NEWEST_CONVERSION).await? {
+        match generation.conversion().await? {
             Some(base) if base.metadata(index).await?.is_none() => {
                 index.reset().await?;
                 Ok((index.open_to_write().await?, None))
@@ -150,7 +150,7 @@ impl ConversionSteps<'_> {
                 Ok(conversion) => {
                     // A worker that is cut off leaves the next one less to do.
                     let conversion = Conversion { verification: verification.clone(), ..conversion };
-                    job.generation.write(NEWEST_CONVERSION, base.insert(conversion)).await?;
+                    job.generation.set_conversion(base.insert(conversion)).await?;
                 }
                 Err(error) if !error.kind.is_servers_fault() => {
                     tracing::info!(%error, version, "a version is no snapshot")

@@ -4,7 +4,7 @@
 
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
-use headgate_core::{CopyIndex, INDEX_FOLDER, REVISION, Resolver};
+use headgate_core::{CopyIndex, INDEX_FOLDER, Resolver, Revision};
 use headgate_model::{ApiError, Digest, Location, Result};
 use headgate_storage::{Bucket, Precondition};
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ pub struct SparkRun {
     pub folder: Digest,
     /// The location of that folder, which is in the work bucket.
     pub location: Location,
-    pub revision: String,
+    pub revision: Revision,
     pub result: ViewResult,
     /// The ends of the names of the inputs that list what the result derives from.
     pub lineage_lists: Vec<String>,
@@ -72,7 +72,7 @@ impl SparkRun {
     }
 
     pub(super) fn is_wanted(&self) -> bool {
-        !self.is_abandoned && self.revision == REVISION
+        !self.is_abandoned && self.revision.is_of_this_code()
     }
 
     /// The job, as a cause names it.
@@ -122,7 +122,13 @@ impl SparkRuns {
 
     pub(super) fn index_of(&self, run: &SparkRun) -> CopyIndex {
         let bucket = self.bucket.clone();
-        CopyIndex { folder: run.folder, location: run.location.clone(), index_bucket: bucket.clone(), bucket }
+        CopyIndex {
+            folder: run.folder,
+            location: run.location.clone(),
+            revision: run.revision.clone(),
+            index_bucket: bucket.clone(),
+            bucket,
+        }
     }
 
     /// The folders that have a record, each with the time at which that last changed.

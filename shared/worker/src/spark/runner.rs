@@ -8,8 +8,8 @@ use std::sync::Arc;
 use aws_config::SdkConfig;
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use headgate_core::{
-    Generation, REVISION, ResolvedTable, Resolver, SnapshotTarget, ViewContent, later_view_result, random_name,
-    still_computing, view_state,
+    Generation, ResolvedTable, Resolver, SnapshotTarget, ViewContent, later_view_result, random_name, still_computing,
+    view_state,
 };
 use headgate_model::metrics::Metric;
 use headgate_model::{ApiError, Digest, ErrorKind, Result, SparkSettings};
@@ -66,7 +66,7 @@ impl SparkRunner {
         let end = run.end.as_ref().ok_or_else(|| under_way(&run))?;
         let next_at = end.at + self.interval;
         let is_held_back = Utc::now() < next_at;
-        if !run.is_wanted() {
+        if !run.is_wanted() || run.revision != view.copies().revision {
             return Ok(false);
         }
         if let Some(failure) = &end.failure {
@@ -138,7 +138,7 @@ impl SparkRunner {
             name,
             folder: index.folder,
             location: index.location.clone(),
-            revision: REVISION.to_owned(),
+            revision: index.revision.clone(),
             result: ViewResult { fields, commits: commits.to_vec(), commit, created_at: content.view.view.created_at },
             lineage_lists: inputs.lineage_lists,
             encryption: kms_key.map(|key| Encryption { key: key.id, is_dual_layer: key.is_dual_layer }),
