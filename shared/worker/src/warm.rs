@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use headgate_api::TableAccess;
 use headgate_catalog::Wait;
-use headgate_core::clients::python;
+use headgate_core::clients::{Depth, python};
 use headgate_core::{
     Audience, QueryPlanner, ResolvedTable, Resolver, SharingClient, is_still_computing, newest_conversion,
 };
@@ -70,7 +70,9 @@ impl Warmer {
             let latest = self.snapshots.get(&SourceTable::new(&self.resolver.storage, &table), None).await?;
             let suspected = TableFacts::from_log(&latest.config, latest.totals, latest.findings).suspected;
             let mut shared = catalog.shared_tables_of(table.id).await?;
-            shared.retain(|shared| shared.asks_for_copies() || !table.policy.is_empty() || !suspected.is_empty());
+            let has_many_footers = !Depth::Footer.fits_a_request(latest.totals.files, latest.totals.bytes);
+            let needs_worker = !table.policy.is_empty() || !suspected.is_empty() || has_many_footers;
+            shared.retain(|shared| shared.asks_for_copies() || needs_worker);
             for view in catalog.views().await?.iter().filter(|view| view.sources.contains(&table.name)) {
                 shared.extend(catalog.shared_tables_of(view.id).await?);
             }
