@@ -51,6 +51,7 @@ def test_each_heavy_library_stays_where_it_belongs():
     assert crates_that(lambda name: "aws-sdk-s3" in CRATES[name].dependencies()) == {"storage"}
     assert crates_that(lambda name: "aws-sdk-emrserverless" in CRATES[name].dependencies()) == {"worker"}
     assert "aws-sdk-emrserverless" not in libraries_linked_into("functions")
+    assert crates_that(lambda name: {"aws-sdk-glue", "thrift"} & libraries_linked_into(name)) == {"admin", "cli"}
     with_datafusion = crates_that(lambda name: "datafusion" in libraries_linked_into(name))
     assert with_datafusion == {"rewrite", "worker", "admin", "worker-function", "cli"}
     assert not libraries_linked_into("api") & {"arrow-schema", "parquet", "deltalake", "delta_kernel"}

@@ -8,6 +8,7 @@ use uuid::Uuid;
 use crate::deployment::Deployment;
 use crate::file_report::decide_for_share;
 use crate::inspect::{ClientDecision, ClientKind, Decision, Effort};
+use crate::metastore::find_table;
 
 /// A `Sharing` says how the table that is checked is taken to be shared.
 pub enum Sharing {
@@ -28,7 +29,7 @@ pub struct Compatibility {
 
 /// Gives the decision for each kind of client. It reads the footer of every data file.
 pub async fn check_compatibility(deployment: &Deployment, name: &TableName, sharing: Sharing) -> Result<Compatibility> {
-    let table = deployment.catalog.require_table(name).await?;
+    let table = find_table(deployment, name).await?;
     let decide = async |shared: SharedTable, clients: &[ClientKind]| {
         let decisions = decide_for_share(deployment, &table, &shared, None, clients, Effort::Thorough).await;
         decisions.with_context(|| format!("no client can read {name}"))

@@ -1,6 +1,6 @@
 //! This module builds the clients through which every operation reaches a deployment.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use aws_config::SdkConfig;
@@ -51,6 +51,7 @@ pub struct Deployment {
     pub(crate) resolver: Resolver,
     pub(crate) settings: DeploymentSettings,
     aws: SdkConfig,
+    glue: OnceLock<aws_sdk_glue::Client>,
     token_signer: OnceCell<TokenSigner>,
     operator: OnceCell<String>,
     /// The request id that all audit records of this command share.
@@ -77,6 +78,7 @@ impl Deployment {
             catalog,
             settings,
             aws,
+            glue: OnceLock::new(),
             token_signer: OnceCell::new(),
             operator: OnceCell::new(),
             run_id: Uuid::new_v4(),
@@ -124,6 +126,10 @@ impl Deployment {
         let work_bucket = self.resolver.storage.bucket(&self.resolver.outputs.work_bucket);
         // Nothing is written through it, so the size of its segments does not matter.
         Ok(SnapshotCache::new(&aws_sdk_dynamodb::Client::new(&self.aws), table, work_bucket, 1)?)
+    }
+
+    pub(crate) fn glue(&self) -> &aws_sdk_glue::Client {
+        self.glue.get_or_init(|| aws_sdk_glue::Client::new(&self.aws))
     }
 
     pub(crate) fn lambda(&self) -> aws_sdk_lambda::Client {

@@ -20,6 +20,7 @@ pub mod file_report;
 pub mod file_wording;
 pub mod iceberg_export;
 pub mod inspect;
+pub mod metastore;
 pub mod notice;
 pub mod plan;
 pub mod preview;

@@ -3,7 +3,7 @@
 use anyhow::Error;
 use chrono::{DateTime, Utc};
 use headgate_model::records::Export;
-use headgate_model::{InvalidLocation, InvalidName, Name, TableName};
+use headgate_model::{InvalidLocation, InvalidName, Name, Prefix, TableName};
 
 /// An `OperatorNotice` is something that the operator should know and that does not stop the operation.
 ///
@@ -11,6 +11,10 @@ use headgate_model::{InvalidLocation, InvalidName, Name, TableName};
 pub enum OperatorNotice {
     /// STS did not name the caller, so the audit records have this name instead.
     UnknownIdentity { recorded_as: String },
+    /// The first use of a metastore's name has registered the table at this location.
+    Registered { table: TableName, location: Prefix },
+    /// An entry of a metastore's schema is left out of a share.
+    NotRegistered { table: String, reason: Error },
     /// The table's log names a file outside the table's locations, so queries will be refused.
     FileOutsideLocations { table: TableName, path: String },
     /// The table's policy calls a function that was dropped or that no longer fits its columns.

@@ -62,6 +62,9 @@ async fn missing_name(catalog: &Catalog, error: &Error) -> Option<(String, Vec<S
         CatalogError::Missing(ObjectKind::Share, name) => {
             (name, catalog.shares().await.ok()?.iter().map(|share| share.name.to_string()).collect())
         }
+        CatalogError::Missing(ObjectKind::Catalog, name) => {
+            (name, catalog.linked_catalogs().await.ok()?.iter().map(|linked| linked.name.to_string()).collect())
+        }
         CatalogError::Missing(ObjectKind::Recipient, name) => {
             (name, catalog.recipients().await.ok()?.iter().map(|recipient| recipient.name.to_string()).collect())
         }

@@ -5,14 +5,40 @@ use headgate_model::records::SharedTable;
 use headgate_model::{Name, OptionChange, Prefix, SharedName, TableName};
 use headgate_sql::{Change, RestrictionClauses, Statement};
 
-use crate::config::{TableEntry, TableNamer};
+use crate::config::{TableEntry, TableNamer, TextForm};
 use crate::deployment::Deployment;
 use crate::execute::{ChangeOutcome, StatementOutcome, execute};
+use crate::metastore::find_table;
 use crate::profile::redeem;
 
-/// A `ShareRequest` names a table by its location, and the recipient who is to read it.
+/// A `TableReference` is a table's location, or its name in the catalog or in a metastore.
+#[derive(Clone)]
+pub enum TableReference {
+    Location(Prefix),
+    Name(TableName),
+}
+
+impl TextForm for TableReference {
+    fn from_text(text: &str) -> Result<Self, String> {
+        match text.contains(['/', ':']) {
+            true => Prefix::from_text(text).map(Self::Location),
+            false => TableName::from_text(text)
+                .map(Self::Name)
+                .map_err(|error| format!("{error}, and not an s3:// location")),
+        }
+    }
+
+    fn to_text(&self) -> String {
+        match self {
+            Self::Location(location) => location.to_text(),
+            Self::Name(name) => name.to_text(),
+        }
+    }
+}
+
+/// A `ShareRequest` names a table, and the recipient who is to read it.
 pub struct ShareRequest {
-    pub location: Prefix,
+    pub table: TableReference,
     pub recipient: Name,
     /// The share to add the table to. The default is a share that has the recipient's name.
     pub share: Option<Name>,
@@ -34,12 +60,19 @@ pub struct ShareOutcome {
 
 /// Registers the table, adds it to the share, grants the share and issues a profile. Whatever exists is reused.
 pub async fn share_table(deployment: &Deployment, request: &ShareRequest) -> Result<ShareOutcome> {
-    let ShareRequest { location, recipient, .. } = request;
+    let recipient = &request.recipient;
+    let location = match &request.table {
+        TableReference::Location(location) => location.clone(),
+        TableReference::Name(name) => find_table(deployment, name).await?.location.prefix,
+    };
     if request.share.is_none() {
-        check_own_share(deployment, recipient, location).await?;
+        check_own_share(deployment, recipient, &location).await?;
     }
     let share = request.share.clone().unwrap_or_else(|| recipient.clone());
-    let table = find_or_register(deployment, location).await?;
+    let table = match &request.table {
+        TableReference::Location(_) => find_or_register(deployment, &location).await?,
+        TableReference::Name(name) => name.clone(),
+    };
     let recipient_existed = deployment.catalog.recipient(recipient).await?.is_some();
     let name = request.name.clone().unwrap_or_else(|| table.last_two_parts());
     let mut added = Vec::new();

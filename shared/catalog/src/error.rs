@@ -14,6 +14,7 @@ pub enum ObjectKind {
     View,
     Function,
     Schema,
+    Catalog,
     Share,
     Recipient,
 }
@@ -25,6 +26,7 @@ impl fmt::Display for ObjectKind {
             Self::View => "view",
             Self::Function => "function",
             Self::Schema => "schema",
+            Self::Catalog => "catalog",
             Self::Share => "share",
             Self::Recipient => "recipient",
         })

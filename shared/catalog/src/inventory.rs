@@ -1,6 +1,6 @@
 //! The reads that an operator makes.
 
-use headgate_model::records::{Activation, Grant, Import, Recipient, Share, SharedTable, Table, Token};
+use headgate_model::records::{Activation, Grant, Import, LinkedCatalog, Recipient, Share, SharedTable, Table, Token};
 use headgate_model::{Name, TableName, TokenHash};
 use uuid::Uuid;
 
@@ -51,6 +51,18 @@ impl Catalog {
 
     pub async fn tables(&self) -> CatalogResult<Vec<Table>> {
         self.store.all(&keys::tables(), "").await
+    }
+
+    pub async fn tables_in_schema(&self, catalog: &Name, schema: &Name) -> CatalogResult<Vec<Table>> {
+        self.store.all(&keys::tables(), &format!("{}.{}.", catalog.folded(), schema.folded())).await
+    }
+
+    pub async fn linked_catalog(&self, name: &Name) -> CatalogResult<Option<LinkedCatalog>> {
+        self.store.get(&keys::linked_catalog(name)).await
+    }
+
+    pub async fn linked_catalogs(&self) -> CatalogResult<Vec<LinkedCatalog>> {
+        self.store.all(&keys::linked_catalogs(), "").await
     }
 
     pub async fn shares(&self) -> CatalogResult<Vec<Share>> {

@@ -4,6 +4,7 @@
 //! items:
 //!
 //! - `table`, `function` and `view` / `catalog.schema.name` hold what is registered under that name.
+//! - `catalog` / name links a catalog to a metastore.
 //! - `share` and `recipient` / name hold a share, and a recipient with its settings.
 //! - `shared#<share name>` / `schema.table` holds a table or view in a share, with its options and restrictions.
 //! - `schema#<share id>` / schema marks a schema that has tables in the share.
@@ -32,7 +33,9 @@
 //! - `snapshot#v3#<table id>` / `latest` or `version#<20 digits>` holds a snapshot, and `turn#<table id>#<version or
 //!   latest>` / `turn` holds the lease of its build.
 
-use headgate_model::records::{Export, Function, Grant, Import, Recipient, Share, SharedTable, Table, Token, View};
+use headgate_model::records::{
+    Export, Function, Grant, Import, LinkedCatalog, Recipient, Share, SharedTable, Table, Token, View,
+};
 use headgate_model::{Name, SharedName, TableName, TokenHash};
 use uuid::Uuid;
 
@@ -52,6 +55,14 @@ pub fn recipients() -> Collection<Recipient> {
 
 pub fn recipient(name: &Name) -> Key<Recipient> {
     recipients().key(name.folded())
+}
+
+pub fn linked_catalogs() -> Collection<LinkedCatalog> {
+    Collection::new(DynamoTable::Catalog, "catalog")
+}
+
+pub fn linked_catalog(name: &Name) -> Key<LinkedCatalog> {
+    linked_catalogs().key(name.folded())
 }
 
 pub fn tables() -> Collection<Table> {
@@ -115,6 +126,12 @@ impl Record for Share {
 impl Record for Recipient {
     fn key(&self) -> Key<Self> {
         recipient(&self.name)
+    }
+}
+
+impl Record for LinkedCatalog {
+    fn key(&self) -> Key<Self> {
+        linked_catalog(&self.name)
     }
 }
 

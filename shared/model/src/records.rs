@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::location::{Location, Prefix};
+use crate::metastore::Metastore;
 use crate::name::{Name, SharedName, TableName};
 use crate::options::SharingOptions;
 use crate::policy::{Parameter, Restriction, TablePolicy};
@@ -46,6 +47,14 @@ pub struct Recipient {
     pub settings: RecipientSettings,
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
+}
+
+/// A catalog whose names are looked up in a metastore when an operator first uses them. No request reads it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LinkedCatalog {
+    pub name: Name,
+    pub metastore: Metastore,
+    pub created_at: DateTime<Utc>,
 }
 
 /// A registered table. Its locations never change under one id.

@@ -7,8 +7,8 @@ use headgate_admin::config::TextForm;
 use headgate_admin::deployment::Deployment;
 use headgate_admin::escape::printable;
 use headgate_admin::file_report::report_files;
-use headgate_admin::share::{ShareRequest, share_table};
-use headgate_model::{Name, Prefix, SharedName};
+use headgate_admin::share::{ShareRequest, TableReference, share_table};
+use headgate_model::{Name, SharedName};
 
 use crate::connect::Connector;
 use crate::profile_file::ProfileFile;
@@ -17,18 +17,20 @@ use crate::{exports, output};
 
 /// Share one table with one recipient and write its profile, reusing whatever exists
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  headgate share s3://lake/sales/orders --with acme")]
+#[command(
+    after_help = "Examples:\n  headgate share s3://lake/sales/orders --with acme\n  headgate share lake.sales.orders --with acme"
+)]
 pub struct Arguments {
-    /// The table's folder in S3
-    #[arg(value_parser = Prefix::parse)]
-    location: Prefix,
+    /// The table's folder in S3, or its name as CATALOG.SCHEMA.TABLE
+    #[arg(value_parser = TableReference::from_text)]
+    table: TableReference,
     /// The recipient
     #[arg(long = "with", value_name = "RECIPIENT", value_parser = Name::new)]
     recipient: Name,
     /// The share to add the table to [default: one named after the recipient]
     #[arg(long, value_parser = Name::new)]
     share: Option<Name>,
-    /// The table's name in the share [default: the last two parts of its path]
+    /// The table's name in the share [default: the last two parts of its path or name]
     #[arg(long = "as", value_name = "SCHEMA.TABLE", value_parser = SharedName::from_text)]
     name: Option<SharedName>,
     /// Where to write the profile [default: <RECIPIENT>.share]
@@ -42,15 +44,15 @@ pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
 }
 
 async fn share(deployment: &Deployment, arguments: Arguments) -> Result<()> {
-    let Arguments { location, recipient, share, name, output: path } = arguments;
+    let Arguments { table, recipient, share, name, output: path } = arguments;
     let path = path.unwrap_or_else(|| format!("{recipient}.share").into());
     let file = ProfileFile::prepare(&path)?;
-    let request = ShareRequest { location, recipient, share, name };
+    let request = ShareRequest { table, recipient, share, name };
     let outcome = share_table(deployment, &request).await?;
 
-    let ShareRequest { location, recipient, .. } = request;
+    let ShareRequest { table, recipient, .. } = request;
     let shared_as = format!("{}.{}", outcome.share, outcome.name);
-    let mut report = vec![format!("Shared {location} with {recipient} as {shared_as}.")];
+    let mut report = vec![format!("Shared {} with {recipient} as {shared_as}.", table.to_text())];
     let profile_name = if outcome.profile.is_some() { path.display().to_string() } else { "<profile>".to_owned() };
     match outcome.profile {
         Some(profile) => {

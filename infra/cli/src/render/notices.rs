@@ -14,6 +14,11 @@ pub fn describe_notice(notice: &OperatorNotice) -> String {
         OperatorNotice::UnknownIdentity { recorded_as } => {
             format!("warning: STS did not say who you are, so the audit trail has {recorded_as}")
         }
+        OperatorNotice::Registered { table, location } => format!("note: registered {table} at {location}"),
+        // Anyone who may write to the metastore can choose this text.
+        OperatorNotice::NotRegistered { table, reason } => {
+            format!("left out: {}: {}", quote(table), abbreviate::error(reason))
+        }
         OperatorNotice::FileOutsideLocations { table, path } => format!(
             "warning: queries of {table} will be refused, because its log names a file outside its locations, such as \
              {path:?}.\nRegister a shallow clone with AUXILIARY LOCATIONS ('s3://<the source table>')."

@@ -1,7 +1,8 @@
 //! This module builds the rows of `SHOW` and `DESCRIBE`.
 
 use headgate_admin::execute::ShowOutcome;
-use headgate_model::records::SharedTable;
+use headgate_admin::metastore::ListedTable;
+use headgate_model::records::{LinkedCatalog, SharedTable};
 use headgate_protocol::timestamp;
 use serde_json::{Value, json};
 
@@ -14,6 +15,9 @@ pub fn rows(outcome: ShowOutcome) -> Vec<Value> {
     match outcome {
         ShowOutcome::Shares(shares) => shares.iter().map(share_row).collect(),
         ShowOutcome::Recipients(recipients) => recipients.iter().map(recipient_row).collect(),
+        ShowOutcome::Catalogs(catalogs) => catalogs.iter().map(catalog_row).collect(),
+        ShowOutcome::Schemas(schemas) => schemas.iter().map(|schema| json!({"schema": schema})).collect(),
+        ShowOutcome::TablesInSchema(tables) => tables.iter().map(listed_table_row).collect(),
         ShowOutcome::Tables(tables) => tables.iter().map(table_row).collect(),
         ShowOutcome::Views(views) => views.iter().map(view_row).collect(),
         ShowOutcome::Functions(functions) => functions.iter().map(function_row).collect(),
@@ -47,6 +51,15 @@ pub fn rows(outcome: ShowOutcome) -> Vec<Value> {
             vec![joined(joined(recipient_row(&recipient), details), activation_columns(activation.as_ref()))]
         }
     }
+}
+
+fn catalog_row(LinkedCatalog { name, metastore, created_at }: &LinkedCatalog) -> Value {
+    json!({"catalog": name, "metastore": metastore.to_text(), "created_at": timestamp::format(*created_at)})
+}
+
+fn listed_table_row(ListedTable { name, location, is_registered, problem }: &ListedTable) -> Value {
+    let location = location.as_ref().map(ToString::to_string);
+    json!({"table": name, "location": location, "registered": is_registered, "problem": problem})
 }
 
 /// Names each table as `share.schema.table`.

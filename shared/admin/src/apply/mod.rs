@@ -14,11 +14,13 @@ mod checks;
 mod reference_server;
 #[cfg(test)]
 mod tests;
+mod undeclared;
 
 use anyhow::{Result, bail};
 use headgate_sql::Change;
 
 use self::checks::{check_callers, check_tables};
+use self::undeclared::declare_metastore_tables;
 use crate::abbreviate;
 use crate::abbreviate::outline;
 use crate::config::{Configuration, Document, read_catalog};
@@ -56,10 +58,11 @@ impl ConfigurationFile {
         let text = &self.text;
         let is_server_file = reference_server::is_server_file(text)?;
         let current = read_catalog(&deployment.catalog).await?;
-        let (wanted, imports) = match is_server_file {
+        let (mut wanted, imports) = match is_server_file {
             true => reference_server::read(deployment, text, &current).await?,
             false => (self.configuration()?, Vec::new()),
         };
+        declare_metastore_tables(deployment, &current, &mut wanted).await?;
         let mut plan = self.compare(&current, &wanted, prune)?;
         if !imports.is_empty() {
             // Importing a token creates its recipient.
@@ -83,8 +86,9 @@ impl ConfigurationFile {
             && wanted.recipients.is_none()
             && wanted.functions.is_none()
             && wanted.views.is_none()
+            && wanted.catalogs.is_none()
         {
-            bail!("it has none of the sections tables, shares and recipients, nor functions or views");
+            bail!("it has none of the sections tables, shares and recipients, nor catalogs, functions or views");
         }
         wanted.sql_texts().try_for_each(|sql| self.document.check_comments_in(sql))?;
         Plan::new(current, wanted, prune)

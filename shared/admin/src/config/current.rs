@@ -8,7 +8,9 @@ use headgate_catalog::Catalog;
 use headgate_model::records::{Function, Share, SharedTable, Table, View};
 use headgate_sql::RestrictionClauses;
 
-use super::entries::{Configuration, FunctionEntry, RecipientEntry, ShareEntry, SharedEntry, TableEntry, ViewEntry};
+use super::entries::{
+    CatalogEntry, Configuration, FunctionEntry, RecipientEntry, ShareEntry, SharedEntry, TableEntry, ViewEntry,
+};
 
 const SHARES_IN_FLIGHT: usize = 8;
 
@@ -29,8 +31,12 @@ pub async fn read_catalog(catalog: &Catalog) -> Result<Configuration> {
         shares: granted.remove(&recipient.id).unwrap_or_default(),
         ..RecipientEntry::new(recipient.name, recipient.settings)
     });
-    let (functions, views) = futures::try_join!(catalog.functions(), catalog.views())?;
+    let (functions, views, linked) =
+        futures::try_join!(catalog.functions(), catalog.views(), catalog.linked_catalogs())?;
+    let catalogs =
+        Vec::from_iter(linked.into_iter().map(|own| CatalogEntry { name: own.name, metastore: own.metastore }));
     Ok(Configuration {
+        catalogs: (!catalogs.is_empty()).then_some(catalogs),
         functions: (!functions.is_empty()).then(|| functions.into_iter().map(Into::into).collect()),
         views: (!views.is_empty()).then(|| views.into_iter().map(Into::into).collect()),
         recipients: Some(recipients.collect()),

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 
 use anyhow::{Result, bail};
 use chrono::TimeDelta;
-use headgate_model::{Authentication, Name, Parameter, Prefix, SharedName, TableName};
+use headgate_model::{Authentication, Metastore, Name, Parameter, Prefix, SharedName, TableName};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_with::As;
@@ -18,6 +18,8 @@ use super::text::{AsText, distinct_keys, not_empty};
 #[serde(default, deny_unknown_fields)]
 pub struct Configuration {
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub catalogs: Option<Vec<CatalogEntry>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub functions: Option<Vec<FunctionEntry>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tables: Option<Vec<TableEntry>>,
@@ -27,6 +29,16 @@ pub struct Configuration {
     pub shares: Option<Vec<ShareEntry>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recipients: Option<Vec<RecipientEntry>>,
+}
+
+/// A `CatalogEntry` links a catalog to a metastore.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CatalogEntry {
+    #[serde(with = "As::<AsText>")]
+    pub name: Name,
+    #[serde(with = "As::<AsText>")]
+    pub metastore: Metastore,
 }
 
 /// A `TableEntry` declares a registered table, with its row filter and masks.
@@ -158,6 +170,10 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Configuration {
+    pub fn catalogs(&self) -> &[CatalogEntry] {
+        self.catalogs.as_deref().unwrap_or_default()
+    }
+
     pub fn tables(&self) -> &[TableEntry] {
         self.tables.as_deref().unwrap_or_default()
     }

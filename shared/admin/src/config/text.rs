@@ -6,7 +6,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use chrono::TimeDelta;
-use headgate_model::{IpFilter, Name, Parameter, Prefix, SharedName, TableName};
+use headgate_model::{IpFilter, Metastore, Name, Parameter, Prefix, SharedName, TableName};
 use headgate_sql::{ends_in_folded_comment, format_duration, format_parameter, parse_duration, parse_parameter};
 use ipnet::IpNet;
 use serde::de::{Error, MapAccess, Visitor};
@@ -37,6 +37,7 @@ macro_rules! text_form {
 
 text_form!(Name, |text| Name::new(text).map_err(|error| error.to_string()), Name::to_string);
 text_form!(Prefix, |text| Prefix::parse(text).map_err(|error| error.to_string()), Prefix::to_string);
+text_form!(Metastore, Metastore::parse, Metastore::to_text);
 text_form!(Parameter, parse_parameter, format_parameter);
 text_form!(IpNet, IpFilter::parse_network, IpNet::to_string);
 text_form!(TimeDelta, parse_duration, |duration: &TimeDelta| format_duration(*duration));

@@ -15,6 +15,7 @@ mod exports;
 mod files;
 mod fixes;
 mod gateway;
+mod metastores;
 mod policies;
 mod report;
 mod tables;
@@ -58,6 +59,7 @@ pub async fn run_checks(
     let examined = examine(deployment, &name, &shares, &mut report).await;
     let examined = examined.and(policies::check(deployment, &shares, share_names.is_empty(), &mut report).await);
     let examined = examined.and(exports::check(deployment, &shares, share_names.is_empty(), &mut report).await);
+    let examined = examined.and(metastores::check(deployment, &shares, &mut report).await);
     let dropped = catalog.drop_recipient(&name).await;
     examined?;
     dropped?;

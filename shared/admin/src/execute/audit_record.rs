@@ -8,6 +8,8 @@ use crate::deployment::Deployment;
 /// Builds the record that names the action, its objects and the statement.
 pub async fn audit_record(deployment: &Deployment, change: &Change) -> AuditRecord {
     let (action, share, table, recipient) = match change {
+        Change::CreateCatalog { .. } => ("createCatalog", None, None, None),
+        Change::Drop(CatalogObject::Catalog(_)) => ("deleteCatalog", None, None, None),
         Change::CreateTable { name, .. } => ("createTable", None, Some(name.last_two_parts()), None),
         Change::RegisterTable(table) => ("createTable", None, Some(table.name.last_two_parts()), None),
         Change::CreateShare { name, .. } => ("createShare", Some(name), None, None),

@@ -4,7 +4,9 @@ use anyhow::{Result, bail};
 use chrono::TimeDelta;
 use headgate_catalog::{Catalog, CatalogError, ObjectKind};
 use headgate_model::records::Function;
-use headgate_model::{AuditRecord, Name, OptionChange, Prefix, Restriction, Setting, TableName, TablePolicy};
+use headgate_model::{
+    AuditRecord, Metastore, Name, OptionChange, Prefix, Restriction, Setting, TableName, TablePolicy,
+};
 use headgate_rewrite::check_function;
 use headgate_sql::{CatalogObject, Change, RestrictionClauses, Rule};
 
@@ -13,6 +15,7 @@ use super::outcome::ChangeOutcome;
 use crate::deployment::Deployment;
 use crate::error::for_operator;
 use crate::inspect::Inspection;
+use crate::metastore::MetastoreClient;
 use crate::notice::OperatorNotice;
 use crate::validate::{Declarations, check_start_version, inspect_table, set_rule};
 
@@ -49,6 +52,7 @@ impl<'a> ChangeExecutor<'a> {
     pub async fn execute(&self, change: &Change) -> Result<ChangeOutcome> {
         let catalog = &self.catalog;
         Ok(match change {
+            Change::CreateCatalog { name, metastore } => self.create_catalog(name, metastore).await?,
             Change::CreateTable { name, location, auxiliary } => self.create_table(name, location, auxiliary).await?,
             Change::RegisterTable(table) => {
                 catalog.register_table(table).await?;
@@ -106,6 +110,15 @@ impl<'a> ChangeExecutor<'a> {
             }
             Change::Drop(object) => self.drop_object(object).await?,
         })
+    }
+
+    async fn create_catalog(&self, name: &Name, metastore: &Metastore) -> Result<ChangeOutcome> {
+        // A wrong address is refused now. But a backup must be restored also where its metastore is out of reach.
+        if self.mode != ChangeMode::Planned && self.catalog.linked_catalog(name).await?.is_none() {
+            MetastoreClient::new(self.deployment, metastore.clone()).schemas().await?;
+        }
+        self.catalog.link_catalog(name, metastore).await?;
+        Ok(ChangeOutcome::Created { kind: ObjectKind::Catalog, name: name.to_string() })
     }
 
     async fn create_table(&self, name: &TableName, location: &Prefix, auxiliary: &[Prefix]) -> Result<ChangeOutcome> {
@@ -189,6 +202,10 @@ impl<'a> ChangeExecutor<'a> {
 
     async fn drop_object(&self, object: &CatalogObject) -> Result<ChangeOutcome> {
         let (kind, name) = match object {
+            CatalogObject::Catalog(name) => {
+                self.catalog.unlink_catalog(name).await?;
+                (ObjectKind::Catalog, name.to_string())
+            }
             CatalogObject::Table(name) => {
                 self.catalog.drop_table(name).await?;
                 (ObjectKind::Table, name.to_string())

@@ -3,6 +3,7 @@
 mod activation;
 mod audit_record;
 mod change;
+mod first_use;
 mod outcome;
 mod show;
 
@@ -13,6 +14,7 @@ use headgate_sql::{Change, Statement};
 
 use self::audit_record::audit_record;
 use self::change::{ChangeExecutor, ChangeMode};
+use self::first_use::register_named_tables;
 use crate::deployment::Deployment;
 use crate::iceberg_export::stop_ended_exports;
 use crate::select;
@@ -41,7 +43,14 @@ pub(crate) async fn execute_planned(deployment: &Deployment, change: &Change) ->
 /// Commits a change together with its audit record. A refused change leaves a record too.
 async fn audited(deployment: &Deployment, change: &Change, mode: ChangeMode) -> Result<ChangeOutcome> {
     let record = audit_record(deployment, change).await;
-    let error = match ChangeExecutor::new(deployment, record.clone(), mode).execute(change).await {
+    let execution = async {
+        // A plan has steps of its own for the tables that it needs.
+        if mode != ChangeMode::Planned {
+            register_named_tables(deployment, change).await?;
+        }
+        ChangeExecutor::new(deployment, record.clone(), mode).execute(change).await
+    };
+    let error = match execution.await {
         Ok(outcome) => {
             stop_ended_exports(deployment).await;
             return Ok(outcome);

@@ -2,10 +2,11 @@
 
 use chrono::{DateTime, Utc};
 use headgate_catalog::ObjectKind;
-use headgate_model::records::{Function, Grant, Recipient, Share, SharedTable, Table, View};
+use headgate_model::records::{Function, Grant, LinkedCatalog, Recipient, Share, SharedTable, Table, View};
 use headgate_model::{Name, Prefix, SharedName, TableName};
 
 use super::activation::ActivationLink;
+use crate::metastore::ListedTable;
 use crate::select::JsonRows;
 
 /// A `StatementOutcome` is the result of a statement that succeeded.
@@ -33,7 +34,7 @@ pub enum ChangeOutcome {
         name: TableName,
         columns: Vec<String>,
     },
-    /// A share or a function was created, or a table that a plan had already opened was registered.
+    /// A catalog, a share or a function was created, or a table that a plan had already opened was registered.
     Created {
         kind: ObjectKind,
         name: String,
@@ -95,7 +96,11 @@ pub enum ChangeOutcome {
 pub enum ShowOutcome {
     Shares(Vec<Share>),
     Recipients(Vec<Recipient>),
+    Catalogs(Vec<LinkedCatalog>),
+    /// The schemas of one catalog, each as `catalog.schema`.
+    Schemas(Vec<String>),
     Tables(Vec<Table>),
+    TablesInSchema(Vec<ListedTable>),
     Views(Vec<View>),
     Functions(Vec<Function>),
     SharedTables(Vec<SharedTable>),

@@ -1,5 +1,7 @@
 //! This module reads what `SHOW` and `DESCRIBE` ask for.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use headgate_catalog::{Catalog, CatalogError, ObjectKind};
 use headgate_model::{Name, TableName};
@@ -8,12 +10,18 @@ use headgate_sql::{CatalogObject, Show};
 use super::activation::ActivationLink;
 use super::outcome::ShowOutcome;
 use crate::deployment::Deployment;
+use crate::metastore::{MetastoreClient, find_table, list_tables};
 
 pub async fn show(deployment: &Deployment, what: &Show) -> Result<ShowOutcome> {
     let catalog = &deployment.catalog;
     Ok(match what {
         Show::Shares => ShowOutcome::Shares(catalog.shares().await?),
         Show::Recipients => ShowOutcome::Recipients(catalog.recipients().await?),
+        Show::Catalogs => ShowOutcome::Catalogs(catalog.linked_catalogs().await?),
+        Show::SchemasIn(name) => list_schemas(deployment, name).await?,
+        Show::TablesIn { catalog, schema } => {
+            ShowOutcome::TablesInSchema(list_tables(deployment, catalog, schema).await?)
+        }
         Show::Tables => ShowOutcome::Tables(catalog.tables().await?),
         Show::Views => ShowOutcome::Views(catalog.views().await?),
         Show::Functions => ShowOutcome::Functions(catalog.functions().await?),
@@ -22,12 +30,32 @@ pub async fn show(deployment: &Deployment, what: &Show) -> Result<ShowOutcome> {
         }
         Show::GrantsTo(name) => ShowOutcome::Grants(catalog.grants_to(&catalog.require_recipient(name).await?).await?),
         Show::GrantsOn(name) => ShowOutcome::Grants(catalog.grants_on(&catalog.require_share(name).await?).await?),
+        Show::Describe(CatalogObject::Catalog(name)) => {
+            let linked = catalog.linked_catalog(name).await?;
+            ShowOutcome::Catalogs(vec![
+                linked.ok_or_else(|| CatalogError::Missing(ObjectKind::Catalog, name.to_string()))?,
+            ])
+        }
         Show::Describe(CatalogObject::View(name)) => describe_view(catalog, name).await?,
         Show::Describe(CatalogObject::Function(name)) => describe_function(catalog, name).await?,
         Show::Describe(CatalogObject::Share(name)) => describe_share(catalog, name).await?,
         Show::Describe(CatalogObject::Table(name)) => describe_table(deployment, name).await?,
         Show::Describe(CatalogObject::Recipient(name)) => describe_recipient(deployment, name).await?,
     })
+}
+
+/// Lists the schemas that have registered tables, and those of the catalog's metastore.
+async fn list_schemas(deployment: &Deployment, catalog: &Name) -> Result<ShowOutcome> {
+    let registered = deployment.catalog.tables().await?.into_iter().filter(|table| table.name.catalog == *catalog);
+    let mut schemas = BTreeSet::from_iter(registered.map(|table| table.name.schema.folded()));
+    match MetastoreClient::of(deployment, catalog).await? {
+        Some(client) => schemas.extend(client.schemas().await?),
+        None if schemas.is_empty() => {
+            return Err(CatalogError::Missing(ObjectKind::Catalog, catalog.to_string()).into());
+        }
+        None => {}
+    }
+    Ok(ShowOutcome::Schemas(schemas.iter().map(|schema| format!("{catalog}.{schema}")).collect()))
 }
 
 async fn describe_view(catalog: &Catalog, name: &TableName) -> Result<ShowOutcome> {
@@ -53,7 +81,7 @@ async fn describe_share(catalog: &Catalog, name: &Name) -> Result<ShowOutcome> {
 }
 
 async fn describe_table(deployment: &Deployment, name: &TableName) -> Result<ShowOutcome> {
-    let table = deployment.catalog.require_table(name).await?;
+    let table = find_table(deployment, name).await?;
     let shared_as = deployment.catalog.shared_tables_of(table.id).await?;
     // What the catalog knows is shown also for a table whose log is gone.
     let version = deployment.inspector.latest_version(&table).await.map_err(|error| error.to_string());

@@ -1,5 +1,6 @@
 //! This module works out the changes that lead from the stored catalog to a wanted configuration. It calls no service.
 
+mod catalogs;
 mod policies;
 mod recipients;
 mod removals;
@@ -26,6 +27,7 @@ impl Plan {
         let mut plan = Self::default();
 
         let dropped = plan.plan_removals(&mut stored, &wanted, prune)?;
+        plan.plan_catalogs(&stored, &wanted, prune)?;
         plan.plan_tables(&stored, &wanted)?;
         let policy_removals = plan.plan_policies(&stored, &wanted)?;
         plan.plan_recipients(&stored, &wanted, prune, has_policies)?;

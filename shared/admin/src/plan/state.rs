@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use headgate_sql::nearest;
 
-use crate::config::{Configuration, FunctionEntry, RecipientEntry, ShareEntry, TableEntry, ViewEntry};
+use crate::config::{CatalogEntry, Configuration, FunctionEntry, RecipientEntry, ShareEntry, TableEntry, ViewEntry};
 
 /// `ByName` maps names, in lower case, to entries.
 pub type ByName<'a, T> = BTreeMap<String, &'a T>;
 
 /// A `State` is a configuration whose entries can be looked up by name.
 pub struct State<'a> {
+    pub catalogs: ByName<'a, CatalogEntry>,
     pub functions: ByName<'a, FunctionEntry>,
     pub views: ByName<'a, ViewEntry>,
     pub tables: ByName<'a, TableEntry>,
@@ -22,6 +23,7 @@ pub struct State<'a> {
 
 /// `Sections` says which sections a configuration has. Nothing is removed from a section that it leaves out.
 pub struct Sections {
+    pub catalogs: bool,
     pub functions: bool,
     pub views: bool,
     pub tables: bool,
@@ -35,6 +37,7 @@ impl<'a> State<'a> {
             table.location.path().to_owned() + " in " + table.location.bucket()
         })?;
         Ok(Self {
+            catalogs: by_name("catalog", configuration.catalogs(), |catalog| catalog.name.folded())?,
             tables: by_name("table", configuration.tables(), |table| table.name.folded())?,
             functions: by_name("function", configuration.functions.as_deref().unwrap_or_default(), |function| {
                 function.name.folded()
@@ -43,6 +46,7 @@ impl<'a> State<'a> {
             shares: by_name("share", configuration.shares(), |share| share.name.folded())?,
             recipients: by_name("recipient", configuration.recipients(), |recipient| recipient.name.folded())?,
             manages: Sections {
+                catalogs: configuration.catalogs.is_some(),
                 functions: configuration.functions.is_some(),
                 views: configuration.views.is_some(),
                 tables: configuration.tables.is_some(),

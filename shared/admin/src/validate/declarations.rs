@@ -35,6 +35,11 @@ pub struct Declarations<'a> {
     pub tables: Vec<Table>,
 }
 
+/// Lists the tables that a view's query reads. A faulty query has none here, and is refused when the view is checked.
+pub fn tables_read_by(query: &str) -> Vec<TableName> {
+    parse(query, Parser::parse_query).and_then(|query| tables_in(&query)).unwrap_or_default()
+}
+
 impl<'a> Declarations<'a> {
     pub fn new(deployment: &'a Deployment) -> Self {
         Self { deployment, functions: Vec::new(), tables: Vec::new() }

@@ -4,6 +4,6 @@ mod declarations;
 mod policy;
 mod table;
 
-pub use declarations::Declarations;
+pub use declarations::{Declarations, tables_read_by};
 pub use policy::{find_mistake, set_rule, single_rule_policy};
 pub use table::{check_start_version, inspect_table};

@@ -2,6 +2,7 @@
 //! behind point at an id that no longer exists, and are swept up afterwards.
 
 mod grants;
+mod linked_catalogs;
 mod policies;
 mod recipients;
 mod shares;

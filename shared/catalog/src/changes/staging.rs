@@ -34,7 +34,7 @@ impl Catalog {
         change: &OptionChange,
     ) -> CatalogResult<Vec<SharedTable>> {
         let options = SharingOptions::default().changed(change)?;
-        let mut tables = self.store.all(&keys::tables(), &format!("{}.{}.", catalog.folded(), schema.folded())).await?;
+        let mut tables = self.tables_in_schema(catalog, schema).await?;
         if tables.is_empty() {
             return Err(CatalogError::Missing(ObjectKind::Schema, format!("{catalog}.{schema}")));
         }

@@ -20,8 +20,10 @@ const CONVERT: &str = "Headgate shares only Delta tables. Convert a folder of Pa
                        CREATE TABLE catalog.schema.table LOCATION 's3://bucket/path'.";
 const REWRITE: &str = "Headgate shares only Delta tables. Write the data as one with an engine such as Spark, and \
                        register its location: CREATE TABLE catalog.schema.table LOCATION 's3://bucket/path'.";
-const FULL_NAMES: &str = "Catalogs and schemas are only parts of a table's name here, so none is created, dropped or \
-                          chosen. Leave this statement out, and write each name as catalog.schema.table.";
+const FULL_NAMES: &str = "Schemas are only parts of a table's name here, so none is created, dropped or chosen. Leave \
+                          this statement out, and write each name as catalog.schema.table.";
+const LINK_A_CATALOG: &str = "A catalog is only a part of a table's name here, unless a metastore has its tables. Leave \
+                              this statement out, or add USING GLUE or USING HIVE 'thrift://host:9083'.";
 const PLAIN_VIEW: &str = "Write CREATE OR REPLACE VIEW. Headgate stores a view's result, and computes it again when a \
                           source changes.";
 const GRANT_A_SHARE: &str = "The only privilege is SELECT on a share. Add the table with ALTER SHARE s ADD TABLE, and \
@@ -53,8 +55,8 @@ pub const STATEMENTS: &[Advice] = &[
     (&["CONVERT TO DELTA"], CONVERT),
     (&["CREATE OR REPLACE TABLE", "REPLACE TABLE"], REGISTER),
     (&["CREATE EXTERNAL TABLE"], "Every table is external here. Leave EXTERNAL out."),
-    (&["CREATE CATALOG", "CREATE SCHEMA", "CREATE DATABASE", "USE"], FULL_NAMES),
-    (&["DROP CATALOG", "DROP SCHEMA", "DROP DATABASE"], FULL_NAMES),
+    (&["CREATE SCHEMA", "CREATE DATABASE", "USE"], FULL_NAMES),
+    (&["DROP SCHEMA", "DROP DATABASE"], FULL_NAMES),
     (&["CREATE MATERIALIZED VIEW", "CREATE OR REPLACE MATERIALIZED VIEW", "ALTER VIEW"], PLAIN_VIEW),
     (
         &["REFRESH MATERIALIZED VIEW"],
@@ -70,7 +72,6 @@ pub const STATEMENTS: &[Advice] = &[
     ),
     (&["COMMENT ON"], "Write ALTER SHARE s SET COMMENT 'text' or ALTER RECIPIENT r SET COMMENT 'text'."),
     (&["SHOW CREATE"], "Run headgate export, which writes every definition as YAML."),
-    (&["SHOW CATALOGS", "SHOW SCHEMAS", "SHOW DATABASES"], "Write SHOW TABLES, which gives each table's whole name."),
     (
         &["DESCRIBE TABLE EXTENDED", "DESC TABLE EXTENDED", "DESCRIBE EXTENDED", "DESC EXTENDED"],
         "Write DESCRIBE TABLE without EXTENDED, which gives all that Headgate knows of a table.",
@@ -181,6 +182,11 @@ pub fn refuse_view_clauses(tokens: &mut Tokens) -> Parsed<()> {
 /// Returns the error for a `CREATE TABLE` that ends without a location.
 pub fn table_without_location(tokens: &Tokens) -> SyntaxError {
     SyntaxError { message: REGISTER.to_owned(), span: tokens.next_span() }
+}
+
+/// Returns the error for a `CREATE CATALOG` that names no metastore.
+pub fn catalog_without_metastore(tokens: &Tokens) -> SyntaxError {
+    SyntaxError { message: LINK_A_CATALOG.to_owned(), span: tokens.next_span() }
 }
 
 /// Returns the error for `REORG`.

@@ -1,14 +1,14 @@
 //! The grammar of one statement. docs/reference/statements.md describes it.
 
 use chrono::TimeDelta;
-use headgate_model::{Name, Prefix};
+use headgate_model::{HiveUri, Metastore, Name, Prefix};
 use sqlparser::tokenizer::Token;
 
 use super::statement::{CatalogObject, Change, RestrictionClauses, Show, Statement};
 use super::tokens::{Parsed, Tokens};
 use super::{advice, clauses, parse_duration, policies};
 
-const OBJECTS: [&str; 5] = ["TABLE", "SHARE", "RECIPIENT", "VIEW", "FUNCTION"];
+const OBJECTS: [&str; 6] = ["TABLE", "SHARE", "RECIPIENT", "VIEW", "FUNCTION", "CATALOG"];
 
 pub fn statement(tokens: &mut Tokens) -> Parsed<Statement> {
     let start = tokens.next_span();
@@ -70,6 +70,7 @@ fn object(tokens: &mut Tokens, kind: &str) -> Parsed<CatalogObject> {
         "TABLE" => tokens.table_name().map(CatalogObject::Table),
         "VIEW" => tokens.table_name().map(CatalogObject::View),
         "FUNCTION" => tokens.table_name().map(CatalogObject::Function),
+        "CATALOG" => tokens.name().map(CatalogObject::Catalog),
         "SHARE" => tokens.name().map(CatalogObject::Share),
         _ => tokens.name().map(CatalogObject::Recipient),
     }
@@ -110,6 +111,16 @@ fn create(tokens: &mut Tokens) -> Parsed<Statement> {
             }
             advice::refuse_table_definition(tokens)?;
             Change::CreateTable { name, location, auxiliary }
+        }
+        CatalogObject::Catalog(name) => {
+            if !tokens.take_phrase("USING") {
+                return Err(advice::catalog_without_metastore(tokens));
+            }
+            let metastore = match tokens.one_of(&["GLUE", "HIVE"])? {
+                "GLUE" => Metastore::Glue,
+                _ => Metastore::Hive(tokens.text_as(HiveUri::parse)?),
+            };
+            Change::CreateCatalog { name, metastore }
         }
         CatalogObject::Share(name) => {
             let comment = tokens.take_phrase("COMMENT").then(|| clauses::comment(tokens)).transpose()?;
@@ -191,9 +202,16 @@ fn privilege(tokens: &mut Tokens, preposition: &str) -> Parsed<(Name, Name)> {
 }
 
 fn show(tokens: &mut Tokens) -> Parsed<Show> {
-    match tokens.one_of(&["SHARES", "RECIPIENTS", "TABLES", "VIEWS", "FUNCTIONS", "ALL", "GRANTS"])? {
+    let lists =
+        ["SHARES", "RECIPIENTS", "CATALOGS", "SCHEMAS", "DATABASES", "TABLES", "VIEWS", "FUNCTIONS", "ALL", "GRANTS"];
+    match tokens.one_of(&lists)? {
         "SHARES" => Ok(Show::Shares),
         "RECIPIENTS" => Ok(Show::Recipients),
+        "CATALOGS" => Ok(Show::Catalogs),
+        "SCHEMAS" | "DATABASES" => tokens.one_of(&["IN", "FROM"]).and_then(|_| tokens.name()).map(Show::SchemasIn),
+        "TABLES" if tokens.take_phrase("IN") || tokens.take_phrase("FROM") => {
+            tokens.dotted("catalog.schema").map(|[catalog, schema]| Show::TablesIn { catalog, schema })
+        }
         "TABLES" => Ok(Show::Tables),
         "VIEWS" => Ok(Show::Views),
         "FUNCTIONS" => Ok(Show::Functions),

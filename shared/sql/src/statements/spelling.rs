@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::TimeDelta;
 use headgate_model::records::Function;
-use headgate_model::{Authentication, Name, OptionChange, Prefix, Setting, SharedName, TableName};
+use headgate_model::{Authentication, Metastore, Name, OptionChange, Prefix, Setting, SharedName, TableName};
 use headgate_protocol::timestamp;
 
 use super::statement::{CatalogObject, Change, RestrictionClauses, Rule};
@@ -13,6 +13,12 @@ use super::words::{format_duration, format_parameter, quoted, quoted_text};
 impl fmt::Display for Change {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&match self {
+            Self::CreateCatalog { name, metastore: Metastore::Glue } => {
+                format!("CREATE CATALOG {} USING GLUE", quoted(name))
+            }
+            Self::CreateCatalog { name, metastore: Metastore::Hive(uri) } => {
+                format!("CREATE CATALOG {} USING HIVE {}", quoted(name), literal(&uri.to_string()))
+            }
             Self::CreateTable { name, location, auxiliary } => create_table(name, location, auxiliary.iter()),
             Self::RegisterTable(table) => create_table(
                 &table.name,
@@ -111,6 +117,7 @@ fn rotate_token(recipient: &Name, overlap: TimeDelta) -> String {
 
 fn drop_object(object: &CatalogObject) -> String {
     match object {
+        CatalogObject::Catalog(name) => format!("DROP CATALOG {}", quoted(name)),
         CatalogObject::Table(name) => format!("DROP TABLE {}", table_name(name)),
         CatalogObject::View(name) => format!("DROP VIEW {}", table_name(name)),
         CatalogObject::Function(name) => format!("DROP FUNCTION {}", table_name(name)),

@@ -3,7 +3,8 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use headgate_model::records::{Function, Table};
 use headgate_model::{
-    AppliedFunction, Name, OptionChange, Prefix, Restriction, Setting, SharedName, TableName, TablePolicy, TokenHash,
+    AppliedFunction, Metastore, Name, OptionChange, Prefix, Restriction, Setting, SharedName, TableName, TablePolicy,
+    TokenHash,
 };
 
 /// One parsed statement.
@@ -19,6 +20,8 @@ pub enum Statement {
 
 /// An object of the catalog, given by its kind and name.
 pub enum CatalogObject {
+    /// A catalog that is linked to a metastore.
+    Catalog(Name),
     Table(TableName),
     View(TableName),
     Function(TableName),
@@ -30,7 +33,10 @@ pub enum CatalogObject {
 pub enum Show {
     Shares,
     Recipients,
+    Catalogs,
+    SchemasIn(Name),
     Tables,
+    TablesIn { catalog: Name, schema: Name },
     Views,
     Functions,
     AllInShare(Name),
@@ -41,6 +47,10 @@ pub enum Show {
 
 /// A change to the catalog, which is committed together with its audit record.
 pub enum Change {
+    CreateCatalog {
+        name: Name,
+        metastore: Metastore,
+    },
     CreateTable {
         name: TableName,
         location: Prefix,
