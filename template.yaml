@@ -1161,7 +1161,7 @@ Resources:
               - ","
               - !Sub ["arn:*:s3:::${Names}/*_delta_log/*", { Names: !Join ["/*_delta_log/*,arn:*:s3:::", !Ref DataBuckets] }]
 
-  # Beside the log, these functions read the footers of a few data files, by which they choose a response format.
+  # Beside the log, these functions read data files' footers, by which they choose files and a response format.
   ReadFootersPolicy:
     Type: AWS::IAM::Policy
     Condition: InS3

@@ -27,11 +27,12 @@
 //!   imported, so that it cannot be imported again once it has ended.
 //! - `credentials#<recipient id>` / `credentials` holds a recipient's token hashes and pending activation.
 //! - `<day>#<00 to 15>` / `<time>#<id>` holds an audit record.
-//! - `job#<id>` / `job` holds an async query. With `prepare-`, `part-`, `convert-` or `warm-` before the id, it holds a
-//!   rewrite, a part of one, an Iceberg conversion or a run of `headgate warm`.
+//! - `job#<id>` / `job` holds an async query. With `prepare-`, `part-`, `survey-`, `convert-` or `warm-` before the id,
+//!   it holds a rewrite, a part of one, a survey, an Iceberg conversion or a run of `headgate warm`.
 //! - `rate#<recipient id>` / minutes since 1970 counts the requests in that minute, and expires after ten minutes.
 //! - `snapshot#v3#<table id>` / `latest` or `version#<20 digits>` holds a snapshot, and `turn#<table id>#<version or
 //!   latest>` / `turn` holds the lease of its build.
+//! - `survey#v3#<table id>` / `<hash of the schema>#<20 digits>` holds the survey of a version's footers.
 
 use headgate_model::records::{
     Export, Function, Grant, Import, LinkedCatalog, Recipient, Share, SharedTable, Table, Token, View,

@@ -4,7 +4,7 @@
 //! that copy equal to the new slice, so it must read a snapshot first.
 
 use headgate_catalog::Catalog;
-use headgate_model::{ApiError, Result};
+use headgate_model::{ApiError, Digest, Result};
 
 use crate::answer::Outline;
 use crate::query::Query;
@@ -15,7 +15,7 @@ use crate::versions::ResolvedVersions;
 /// first version continues nothing.
 pub async fn check_feed_continues(catalog: &Catalog, table: &ResolvedTable, query: &Query) -> Result<()> {
     let access = table.access();
-    let policy = table.content().policy_digest()?;
+    let policy = policy_of(table)?;
     let earlier = catalog.policy_of_last_read(access.recipient().id, access.shared()).await?;
     if query.versions.first_version() != Some(0) && earlier.is_some_and(|earlier| earlier != policy) {
         return Err(ApiError::invalid(
@@ -35,7 +35,11 @@ pub async fn record_read(catalog: &Catalog, table: &ResolvedTable, query: &Query
         _ => query.hints.limit_hint.is_none(),
     };
     if access.options().change_data_feed && is_read && outline.next.is_none() {
-        catalog.record_read(access.recipient().id, access.shared(), table.content().policy_digest()?).await?;
+        catalog.record_read(access.recipient().id, access.shared(), policy_of(table)?).await?;
     }
     Ok(())
+}
+
+fn policy_of(table: &ResolvedTable) -> Result<Digest> {
+    table.content().with_declared_types(table.content().policy_digest()?)
 }

@@ -37,8 +37,6 @@ use crate::versions::WindowStyle;
 const MOST_STATS_BYTES: usize = 128 << 20;
 /// The most files that a page holds in memory.
 const MOST_FILES: usize = 1_000_000;
-/// The most actions of a window's first commit that are searched for the files that it removes.
-const MOST_SEARCHED_ACTIONS: usize = 50_000;
 
 /// A range of a table's commits, which a stream or a change feed reads.
 pub struct Window {
@@ -139,23 +137,6 @@ impl Window {
             self.check_removed_rows_fit(version, config, &actions).await?;
         }
         Ok(actions)
-    }
-
-    /// The files that the window's first commit removes. They are in none of the window's versions. Returns `None` if the
-    /// commit is too large to be searched.
-    pub async fn removed_at_start(&self) -> Result<Option<Vec<DataFile>>> {
-        let start = Self {
-            snapshots: Arc::clone(&self.snapshots),
-            source: Arc::clone(&self.source),
-            first: Arc::clone(&self.first),
-            last: Arc::clone(&self.first),
-            style: self.style,
-            shared_from: self.shared_from,
-        };
-        let page = start.read(&PageBounds { max_files: Some(MOST_SEARCHED_ACTIONS), cursor: None }).await?;
-        let actions = page.batches.into_iter().flat_map(|batch| batch.files);
-        let removed = actions.filter(|(operation, _)| *operation == Some(Operation::Remove)).map(|(_, file)| file);
-        Ok(page.next.is_none().then(|| removed.collect()))
     }
 
     pub async fn snapshot(&self, version: u64) -> Result<Arc<Snapshot>> {

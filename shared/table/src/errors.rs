@@ -29,8 +29,14 @@ pub fn damaged_file(key: &str, cause: &'static str) -> ApiError {
     unreadable("one of its data files is damaged").because(format!("{}: {cause}", file_name(key))).quoting(key)
 }
 
+const MISSING_FILE: &str = "one of its data files is missing";
+
 pub fn missing_file(key: &str) -> ApiError {
-    unreadable("one of its data files is missing").because(file_name(key)).quoting(key)
+    unreadable(MISSING_FILE).because(file_name(key)).quoting(key)
+}
+
+pub fn is_missing_file(error: &ApiError) -> bool {
+    error.message == unreadable(MISSING_FILE).message
 }
 
 /// The last part of a key or of a log's path. The folders before it can be named by partition values.

@@ -5,14 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
 
+import delta_sharing
 import pyarrow as pa
 import pytest
 
 from support.clients.answers import AS_SPARK, download, files, pages
 from support.clients.partner import error
 from support.stack.internals import all_but, object_of
-from support.stack.policies import copies_in
-from support.tables.actions import field, remove
+from support.stack.policies import adding_again, copies_in
+from support.tables.actions import FEED, add, field, remove, struct_of
 from support.tables.handwritten import Handwritten
 
 MARKER = "a-dropped-value"
@@ -76,6 +77,61 @@ def test_it_is_found_among_the_files_that_a_range_of_commits_removes(server, lak
     ask = partial(table.query, AS_SPARK, startingVersion=2, **paging)
     responses = pages(ask) if paging else [ask()]
     assert (sum(len(files(response)) for response in responses), leaks(*responses)) == (100, False)
+
+
+@pytest.mark.parametrize("others", [0, 1000])
+def test_it_is_found_in_a_file_that_a_paged_range_adds_and_removes_again(server, lake, others):
+    log = new_log(lake)
+    [stray] = numbered(log, [0], secret_in=0)
+    log.commit().commit().commit().commit(*(add(f"{n}.parquet") for n in range(others)), stray).commit(remove(stray))
+    table = server.share(log.location, "WITH HISTORY FROM VERSION 1")
+    served = files(table.query(AS_SPARK, startingVersion=2, maxFiles=2000))
+    of_stray = [file for file in served if file["size"] > 1]
+    assert [MARKER.encode() in download(file["url"]) for file in of_stray] == [False, False]
+
+
+def test_a_damaged_file_is_offered_only_with_the_whole_history(server, lake):
+    log = new_log(lake)
+    table = server.share(log.commit(*numbered(log, range(2), secret_in=1)).location)
+    damaged = f"{log.location}/part-00001.parquet"
+    lake.put(damaged, lake.read(damaged)[:-4] + b"XXXX")
+    assert "damaged" in error(table.query(AS_SPARK), 400)
+    server.sql(adding_again(table, "WITH HISTORY"))
+    assert len(files(table.query(AS_SPARK))) == 2
+
+
+def test_a_change_file_that_python_would_misread_is_found_under_a_partition_list(server, lake):
+    def change_file(number):
+        kind = pa.struct([("t", pa.timestamp("ns" if number == 50 else "us", "UTC"))])
+        columns = {"s": pa.array([{"t": time}], kind), "_change_type": ["insert"]}
+        return log.change_file(columns, partitionValues={"p": "a"})
+
+    time = datetime(2020, 1, 1, tzinfo=UTC)
+    columns = {"s": struct_of(field("t", "timestamp")), "p": "string"}
+    log = Handwritten(lake, columns, partition_by=["p"], configuration=FEED)
+    log.commit().commit(*map(change_file, range(100)))
+    table = server.share(log.location, "PARTITION (p = 'a') WITH CHANGE DATA FEED")
+    changes = delta_sharing.load_table_changes_as_pandas(table.url, starting_version=1)
+    assert [value["t"] for value in changes["s"]] == [time] * 100
+
+
+def test_the_reader_that_would_round_integers_for_one_file_of_a_hundred_is_refused(server, lake):
+    def file(number):
+        return log.file({"id": [number]} | ({} if number == 50 else {"v": [2**53 + 1]}), f"part-{number:05}.parquet")
+
+    log = Handwritten(lake, {"id": "long", "v": "long"})
+    table = server.share(log.commit(*map(file, range(100))).location)
+    assert set(table.load()["v"].dropna()) == {2**53 + 1}
+    with pytest.raises(Exception, match="use_delta_format=False"):
+        table.load(use_delta_format=True)
+
+
+def test_large_files_that_were_vacuumed_do_not_hold_a_version_up(server, lake):
+    log = Handwritten(lake, {"at": "timestamp"})
+    kept = log.file({"at": pa.array([datetime(2020, 1, 1, tzinfo=UTC)], pa.timestamp("us", "UTC"))})
+    gone = [add(f"gone-{number}.parquet", size=128 << 20) for number in range(9)]
+    table = server.share(log.commit(kept, *gone).commit(*map(remove, gone)).location, "WITH HISTORY")
+    assert len(files(table.query(version=0))) == 10
 
 
 def test_a_far_time_without_statistics_is_found_in_one_file_of_a_hundred(server, lake):

@@ -7,7 +7,6 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from support.clients.iceberg import read_with_duckdb
 from support.stack.policies import declare_function, ids, set_filter, set_mask, share_view
 from support.stack.server import unique
 from support.tables.actions import field
@@ -29,22 +28,6 @@ def test_in_a_mask(server, table):
 def test_in_a_view(server, table):
     view = share_view(server, table, f"SELECT 'at ' || t AS result FROM {table.registered_name}")
     assert list(view.load()["result"]) == ["at 2009-07-30 12:58:59"]
-
-
-def test_a_branch_that_is_never_taken_gives_its_type_also_to_what_was_copied_before(server, lake):
-    def definition(other):
-        return f"(own STRING) RETURN CAST(CASE WHEN is_member('nobody') THEN {other} ELSE 1 END AS STRING)"
-
-    def results():
-        engine = read_with_duckdb(table)
-        return [list(table.load()["result"]), list(view.load()["result"]), engine["result"].to_pylist()]
-
-    table = server.share(lake.create({"result": [""]}), "WITH ICEBERG")
-    function = set_mask(server, table, "result", definition("0"))
-    view = share_view(server, table, f"SELECT result FROM {table.registered_name}")
-    assert results() == [["1"]] * 3
-    server.sql(f"CREATE OR REPLACE FUNCTION {function}{definition('0.5')}")
-    assert results() == [["1.0"]] * 3
 
 
 def test_a_cast_between_a_time_and_a_number_is_refused(server):

@@ -1,6 +1,5 @@
 //! The faults that the Python client has on the files that it gets, which copies do not mend.
 
-use std::collections::HashSet;
 use std::pin::pin;
 
 use futures::TryStreamExt;
@@ -8,7 +7,7 @@ use headgate_core::clients::python::{Faults, Survey, advice_to_read_in};
 use headgate_core::clients::sample;
 use headgate_model::Result;
 use headgate_protocol::capabilities::Capabilities;
-use headgate_table::{DataFile, FileKey, TableFeatures};
+use headgate_table::TableFeatures;
 
 use super::decision::Caveat;
 use super::table_files::{Effort, JudgedFiles, TableFiles};
@@ -19,13 +18,13 @@ pub async fn python_caveat(
     judged: &JudgedFiles<'_>,
     client: &Capabilities,
 ) -> Result<Option<Caveat>> {
-    let [in_sample, in_all] = faults_as_served(table, judged).await?;
+    let in_all = faults_as_served(table, judged).await?;
     let mut features = TableFeatures::default();
     features.note_configuration(&judged.plan.shown);
     features.note_vectors(judged.kept_vectors);
     let has_choice = features.fits_both_formats(client);
     let usual = features.choose_format(client)?;
-    let served = if has_choice { in_sample.with_mendable_of(&in_all).better_format(usual) } else { usual };
+    let served = if has_choice { in_all.better_format(usual) } else { usual };
     Ok(in_all.worst(served).map(|fault| match in_all.worst(served.other()) {
         _ if !has_choice => Caveat::DoesNotRead(fault),
         Some(other) => Caveat::DoesNotRead(format!("{fault} {other}")),
@@ -33,32 +32,25 @@ pub async fn python_caveat(
     }))
 }
 
-/// The faults on the sample, in which the server looks for those that copies do not mend, and on all files that the effort lets be read.
-async fn faults_as_served(table: &TableFiles<'_>, judged: &JudgedFiles<'_>) -> Result<[Faults; 2]> {
+/// The faults on all files, or on a sample in a quick report.
+async fn faults_as_served(table: &TableFiles<'_>, judged: &JudgedFiles<'_>) -> Result<Faults> {
     let JudgedFiles { plan, admitted, copies, .. } = judged;
     let positions = sample::candidates(admitted.len() as u64);
     let sample = sample::choose(positions.iter().filter_map(|position| admitted.get(position as usize).copied()));
-    let sampled: HashSet<FileKey> = sample.iter().copied().map(DataFile::key).collect();
     let to_read = if table.question.effort == Effort::Thorough { admitted.clone() } else { sample };
 
     // Under a policy that hides something inside the files, their footers say nothing of what the recipient gets.
     let config = if plan.only_selects { &plan.source } else { &plan.shown };
-    let mut surveys = [(); 2].map(|()| Survey::new(config, admitted.iter().any(|file| !file.is_empty())));
+    let mut survey = Survey::new(config, admitted.iter().any(|file| !file.is_empty()));
     let mut inspections = pin!(table.inspect(to_read, false));
     while let Some((file, inspected)) = inspections.try_next().await? {
         if plan.only_selects && !file.is_empty() {
-            let [of_sample, of_all] = &mut surveys;
-            of_all.add(file, &inspected.footer);
-            if sampled.contains(&file.key()) {
-                of_sample.add(file, &inspected.footer);
-            }
+            survey.add(file, &inspected.footer);
         }
     }
     let is_mended = plan.replaces.python_faults || copies.files == admitted.len() as u64;
-    Ok(surveys.map(|mut survey| {
-        if copies.files > 0 {
-            survey.add_copies();
-        }
-        if is_mended { survey.finish().left_in_copies() } else { survey.finish() }
-    }))
+    if copies.files > 0 {
+        survey.add_copies();
+    }
+    Ok(if is_mended { survey.finish().left_in_copies() } else { survey.finish() })
 }

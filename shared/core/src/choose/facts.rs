@@ -11,7 +11,8 @@ use headgate_table::choice::{TableFacts, defects_to_look_for};
 use headgate_table::policy::PolicyPlan;
 use headgate_table::{Column, DataFile, Defects, FileMode, LogFindings, Totals};
 
-use crate::clients::{Depth, FooterFindings, ReadBy, Surveyor};
+use crate::clients::{Depth, FooterFindings, MOST_REQUEST_FILES, ReadBy, Surveyor};
+use crate::paging::PageBounds;
 use crate::prepared::{JobRunner, Target, WorkRequest, obtain};
 use crate::resolve::ResolvedTable;
 use crate::window::{Window, WindowPage};
@@ -60,23 +61,19 @@ impl FactGatherer<'_> {
         Ok(facts)
     }
 
-    /// The facts of a window by its two ends alone, so that every page comes out the same. What its commits may have is
-    /// assumed.
+    /// The facts of a window that is paged or restricted. They rest on its two ends and, if it is short, on its footers,
+    /// so that every page comes out the same. What else its commits may have is assumed.
     pub async fn of_window_ends(&self, window: &Window) -> Result<TableFacts> {
-        let (mut facts, _) = self.of_snapshot(&window.last).await?;
-        // The window may remove the last file that has a dropped column, so the files at its start are read too.
-        let first = if self.table.terms()?.has_whole_history || facts.suspected.dropped_columns {
-            TableFacts::from_log(&window.first.config, window.first.totals, window.first.findings)
-        } else {
-            let roots = &self.table.content().table()?.source.roots;
-            let reader = self.surveyor.reader(roots, &window.first.config, Depth::Footer);
-            let in_removed = match window.removed_at_start().await? {
-                Some(removed) => reader.findings_in(Vec::from_iter(&removed)).await?,
-                None => None,
-            };
-            facts.suspected.dropped_columns = in_removed.is_none_or(|findings| findings.has_stray_columns);
-            self.of_snapshot(&window.first).await?.0
-        };
+        let [first, mut facts] =
+            [&window.first, &window.last].map(|end| TableFacts::from_log(&end.config, end.totals, end.findings));
+        facts.suspected = facts.suspected.with(first.suspected);
+        // The times are assumed below.
+        if self.depth_needed(&facts, LogFindings::default())?.is_some() {
+            match self.findings_in_short(window).await? {
+                Some(findings) => findings.add_to(&mut facts),
+                None => Depth::Footer.assume_the_worst(&mut facts),
+            }
+        }
         facts.features.note_configuration(&first.config);
         facts.totals = Totals::default();
         let has_vectors = facts.features.declares_vectors();
@@ -87,8 +84,21 @@ impl FactGatherer<'_> {
             crossing_updates: window.style.change_feed,
             ..Defects::default()
         };
-        facts.suspected = facts.suspected.with(first.suspected).with(assumed);
+        facts.suspected = facts.suspected.with(assumed);
         Ok(facts)
+    }
+
+    /// The findings in all files of a window. They are `None` if a request may not read so many.
+    async fn findings_in_short(&self, window: &Window) -> Result<Option<FooterFindings>> {
+        let all = match window.read(&PageBounds { max_files: Some(MOST_REQUEST_FILES), cursor: None }).await {
+            Ok(all) if all.next.is_none() => all,
+            // The page that comes to a faulty commit is refused for it.
+            Err(error) if !error.is_permanent() => return Err(error),
+            _ => return Ok(None),
+        };
+        let files = Vec::from_iter(all.batches.iter().flat_map(|batch| &batch.files).map(|(_, file)| file));
+        let roots = &self.table.content().table()?.source.roots;
+        self.surveyor.reader(roots, &window.last.config, Depth::Footer).findings_in(files).await
     }
 
     fn depth_needed(&self, facts: &TableFacts, findings: LogFindings) -> Result<Option<Depth>> {

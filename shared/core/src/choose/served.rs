@@ -71,7 +71,9 @@ impl ServedListing {
         let is_all_copies = |form: FileForm| form.mode != FileMode::Selected && !source.config.has_plain_columns();
         self.python_faults = match self.form.filter(|form| form.may_have_copies()) {
             None => findings.python.clone(),
-            Some(form) if form.replaces.python_faults || is_all_copies(form) => Faults::default(),
+            Some(form) if form.replaces.python_faults || is_all_copies(form) => {
+                findings.python.clone().left_in_copies()
+            }
             Some(_) => findings.python_beside_copies.clone(),
         };
         self

@@ -4,14 +4,16 @@ use futures::{StreamExt, stream};
 use headgate_model::{ErrorKind, Result};
 use headgate_storage::DataReader;
 use headgate_table::choice::{PythonReading, PythonReadings, TableFacts};
-use headgate_table::{DataFile, Defects, InspectedFile, LogFindings, TableConfiguration, has_stray_columns};
+use headgate_table::{
+    DataFile, Defects, InspectedFile, LogFindings, TableConfiguration, has_stray_columns, is_missing_file,
+};
 use serde::{Deserialize, Serialize};
 
 use super::python::{Faults, Observations, Survey};
 use super::sample;
 
 /// The most files whose footers a request reads itself.
-const MOST_REQUEST_FILES: u64 = 1000;
+pub const MOST_REQUEST_FILES: usize = 1000;
 /// The most bytes of files whose pages a request searches for times itself.
 const MOST_REQUEST_BYTES: u64 = 1 << 30;
 /// The most files that a tally remembers as unread.
@@ -80,7 +82,7 @@ impl Depth {
 
     /// Whether a request may itself read this many files of this many bytes.
     pub fn fits_a_request(self, files: u64, bytes: u64) -> bool {
-        files <= MOST_REQUEST_FILES && (self == Self::Footer || bytes <= MOST_REQUEST_BYTES)
+        files <= MOST_REQUEST_FILES as u64 && (self == Self::Footer || bytes <= MOST_REQUEST_BYTES)
     }
 
     /// Adds to the facts all that files which were not read may have. The worker then judges each of them.
@@ -99,11 +101,6 @@ impl FooterFindings {
         facts.python =
             PythonReadings { alone: self.python.readings(), beside_copies: self.python_beside_copies.readings() };
     }
-
-    /// Whether some client could get copies for these findings.
-    pub fn call_for_copies(&self) -> bool {
-        self.has_stray_columns || self.has_spark_times || self.python.call_for_copies()
-    }
 }
 
 impl FooterTally {
@@ -121,6 +118,12 @@ impl FooterTally {
     pub fn add_all_unread(&mut self, has_rows: bool) {
         self.has_rows |= has_rows;
         self.has_forgotten_unread = true;
+    }
+
+    /// Whether the files that were read make a difference to some client.
+    pub fn has_defects(&self, config: &TableConfiguration) -> bool {
+        let of_schema = Survey::new(config, self.has_rows).finish();
+        self.has_stray_columns || self.has_spark_times || self.findings(config, false).python != of_schema
     }
 
     /// The findings for the files that were read, and for the copies beside them if there are any.
@@ -144,8 +147,12 @@ impl FooterTally {
 impl FooterReader<'_> {
     /// Whether the reader may read all these files.
     pub fn may_read(self, files: &[&DataFile]) -> bool {
-        let bytes = files.iter().filter(|file| self.searches_times(file)).map(|file| file.size);
-        self.by == ReadBy::Worker || self.depth.fits_a_request(files.len() as u64, bytes.fold(0, u64::saturating_add))
+        self.by == ReadBy::Worker || self.depth.fits_a_request(files.len() as u64, self.searched_bytes(files))
+    }
+
+    /// The size of those files whose times may have to be searched.
+    pub fn searched_bytes(self, files: &[&DataFile]) -> u64 {
+        files.iter().filter(|file| self.searches_times(file)).map(|file| file.size).fold(0, u64::saturating_add)
     }
 
     /// The findings in all these files. They are `None` if the files are more than the reader may read.
@@ -197,6 +204,8 @@ impl FooterReader<'_> {
                     if !tally.has_forgotten_unread {
                         tracing::info!(%error, "a footer was not read");
                     }
+                    // A file that is there gives away all that it holds, whether or not its footer can be read.
+                    tally.has_stray_columns |= self.data.roots.hold(file) && !is_missing_file(&error);
                     tally.add_unread(file);
                 }
                 Err(error) => return Err(error),

@@ -16,6 +16,7 @@ use uuid::Uuid;
 
 use super::footers::{Depth, FooterFindings};
 use super::python::{CAPABILITIES, Faults};
+use super::sample;
 use super::surveyor::Surveyor;
 use crate::resolve::ResolvedTable;
 
@@ -57,7 +58,7 @@ impl FormatChooser {
         if !features.fits_both_formats(capabilities) {
             // The Python client offers one format where its user has chosen the reader, and for an earlier version.
             if client == Client::Python && features.fits_both_formats(&Capabilities::parse(CAPABILITIES)?) {
-                self.sample(table, listing).await?.python.refuse_avoidable_misreading(usual)?;
+                self.sample(table, listing).await?.python.with(surveyed).refuse_avoidable_misreading(usual)?;
             }
             return Ok(usual);
         }
@@ -70,7 +71,7 @@ impl FormatChooser {
             Client::PowerBi if usual == Format::Delta && repeats_a_file_name(listing).await? => Format::Parquet,
             Client::PowerBi | Client::Spark => usual,
             // Any other client counts as the official Python one, which many are built on.
-            _ => self.sample(table, listing).await?.python.clone().with_mendable_of(surveyed).better_format(usual),
+            _ => self.sample(table, listing).await?.python.with(surveyed).better_format(usual),
         };
         self.remembered.insert(question, format);
         Ok(format)
@@ -80,7 +81,7 @@ impl FormatChooser {
         self.surveyor.sample(&own_roots(table), listing).await
     }
 
-    /// The faults of the Python client's readers, judged by the schema and by a sample of these files.
+    /// The faults of the Python client's readers, judged by the schema and by these files, or by a sample of very many.
     pub async fn survey_for_python(
         &self,
         table: &ResolvedTable,

@@ -24,9 +24,9 @@
 //! version or a change feed. If no reader on offer is right, it gets copies of the files at fault.
 //!
 //! Copies do not mend a fault that lies in the schema or the values, such as a `void` column or integers past 2^53
-//! beside a null. The client has those on any table, and they are looked for in a sample of footers. It then gets the
-//! reader that does less harm: an error counts as less than a wrong value. Where its only reader would give wrong values
-//! and the other would not, the reply is a 400 that names the `use_delta_format` to pass.
+//! beside a null. The client then gets the reader that does less harm: an error counts as less than a wrong value.
+//! Where its only reader would give wrong values and the other would not, the reply is a 400 that names the
+//! `use_delta_format` to pass.
 
 mod footers;
 mod format_chooser;
@@ -35,6 +35,6 @@ pub mod sample;
 mod stored_survey;
 mod surveyor;
 
-pub use footers::{Depth, FooterFindings, FooterReader, ReadBy};
+pub use footers::{Depth, FooterFindings, FooterReader, MOST_REQUEST_FILES, ReadBy};
 pub use format_chooser::FormatChooser;
 pub use surveyor::Surveyor;

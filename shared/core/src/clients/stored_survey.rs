@@ -5,7 +5,7 @@
 //! survey, and so does a version before any that was surveyed. The worker saves its position as it goes, so a survey can
 //! outlast an invocation.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -30,6 +30,8 @@ const MOST_REQUEST_COMMITS: usize = 256;
 /// The most added files, and the largest commit, that are held in memory. Past either the whole snapshot is read.
 const MOST_ADDED_FILES: usize = 200_000;
 const LARGEST_COMMIT: usize = 48 << 20;
+/// The most bytes of added files that are searched for times. Only the reading of a whole snapshot can be resumed.
+const MOST_ADDED_BYTES: u64 = 256 << 30;
 
 /// The survey of one version, as the cache holds it.
 #[derive(Serialize, Deserialize)]
@@ -67,9 +69,13 @@ impl Surveying<'_> {
             return Ok(None);
         }
         let is_current = survey.commit == self.snapshot.commit;
+        let missed = HashSet::<_>::from_iter(survey.tally.unread.iter().map(DataFile::key));
         let Some(added) = self.files_to_read(&mut survey).await? else { return Ok(None) };
         let added = Vec::from_iter(&added);
-        if !self.reader.may_read(&added) || (!is_current && self.may_blame_lost_files(&survey)) {
+        // The files that were missing do not count, since the worker would leave them to the next request again.
+        let new = Vec::from_iter(added.iter().copied().filter(|file| !missed.contains(&file.key())));
+        let is_too_much = !self.reader.may_read(&new) || self.reader.searched_bytes(&new) > MOST_ADDED_BYTES;
+        if is_too_much || (!is_current && self.may_blame_lost_files(&survey)) {
             return Ok(None);
         }
         let is_due = survey.saved_at.is_none_or(|saved_at| saved_at < Utc::now() - RENEWED_AFTER);
@@ -180,13 +186,13 @@ impl Surveying<'_> {
         Ok(Some(files.into_values().collect()))
     }
 
-    /// Whether a survey calls for copies, perhaps only for files that have gone, and it is worth reading all files anew.
+    /// Whether a survey has found defects, perhaps only in files that have gone, and it is worth reading all files anew.
     /// That is so where they are few, or where as many have gone as are left.
     fn may_blame_lost_files(&self, survey: &StoredSurvey) -> bool {
         let totals = self.snapshot.totals;
         let is_cheap = self.reader.depth.fits_a_request(totals.files, totals.bytes);
         let is_worth_it = survey.files > totals.files && (is_cheap || survey.files / 2 >= totals.files);
-        is_worth_it && survey.tally.findings(self.reader.config, false).call_for_copies()
+        is_worth_it && survey.tally.has_defects(self.reader.config)
     }
 
     async fn nearest(&self) -> Result<Option<StoredSurvey>> {

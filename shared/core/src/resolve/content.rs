@@ -10,7 +10,7 @@ use headgate_model::{ApiError, Digest, ErrorKind, Result};
 use headgate_snapshot::{ConfigurationCache, SourceTable};
 use headgate_storage::Storage;
 use headgate_table::LogFile;
-use headgate_table::policy::{PolicySubject, ResolvedPolicy, ResolvedView};
+use headgate_table::policy::{PolicySubject, ResolvedPolicy, ResolvedView, Typing};
 
 use crate::outputs::Revision;
 
@@ -68,21 +68,30 @@ impl Content {
         }
     }
 
-    /// A hash of the resolved policy or query. It is equal for recipients who see the same.
+    /// A hash of the resolved policy or query. It is equal for recipients who see the same, and names their folders.
     pub fn policy_digest(&self) -> Result<Digest> {
-        match self {
+        let digest = match self {
             Self::Whole(WholeTable(table)) | Self::Restricted(table) => table.policy.digest(),
             Self::View(content) => content.view.digest(),
-        }
+        };
+        extended(digest?, self.typings(|typing| &typing.reached))
     }
 
-    /// The revision of what is derived from the content. Beside the code's, it covers what the policy's digest leaves out.
+    /// Extends a hash by the types that the policy's functions declare, which can change while its digest stays.
+    pub fn with_declared_types(&self, digest: Digest) -> Result<Digest> {
+        extended(digest, self.typings(|typing| &typing.declared))
+    }
+
+    /// The revision of what is derived from the content: that of the code, and those declared types.
     pub fn revision(&self) -> Result<Revision> {
-        let policies = match self {
-            Self::Whole(WholeTable(table)) | Self::Restricted(table) => vec![&table.policy],
-            Self::View(content) => content.view.sources.iter().map(|source| &source.policy).collect(),
-        };
-        Revision::with(Vec::from_iter(policies.into_iter().flat_map(|policy| &policy.branch_results)))
+        Revision::with(self.typings(|typing| &typing.declared))
+    }
+
+    fn typings(&self, part: fn(&Typing) -> &Vec<String>) -> Vec<&String> {
+        match self {
+            Self::Whole(WholeTable(table)) | Self::Restricted(table) => part(&table.policy.typing).iter().collect(),
+            Self::View(content) => content.view.sources.iter().flat_map(|source| part(&source.policy.typing)).collect(),
+        }
     }
 
     /// The table, for a request that needs a log. A view is refused.
@@ -127,4 +136,9 @@ impl Content {
 async fn functions_called_by(catalog: &Catalog, tables: &[Table]) -> Result<Vec<Function>> {
     let names = tables.iter().flat_map(|table| table.policy.applied()).map(|applied| &applied.function);
     Ok(catalog.functions_named(names.collect()).await?)
+}
+
+/// A hash of a digest and further facts, which is the digest itself if there are none.
+fn extended(digest: Digest, facts: Vec<&String>) -> Result<Digest> {
+    if facts.is_empty() { Ok(digest) } else { Digest::of(&(digest, facts)) }
 }

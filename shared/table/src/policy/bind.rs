@@ -28,7 +28,7 @@ pub enum PolicySubject<'a> {
 
 impl PolicySubject<'_> {
     pub fn bind(self, tree: &mut (impl Visit + VisitMut)) -> Result<(), String> {
-        self.bind_known(tree)?;
+        rewrite(tree, |expression| self.bound(expression))?;
         // A property that is missing counts only where the answer depends on it.
         match find(tree, |expression| property_asked_for(expression).ok().flatten()) {
             Some(key) => Err(format!("the recipient has no property {key:?}")),
@@ -36,13 +36,11 @@ impl PolicySubject<'_> {
         }
     }
 
-    /// Binds and folds, and leaves in place any call that asks for a property which the recipient lacks.
-    pub(super) fn bind_known(self, tree: &mut impl VisitMut) -> Result<(), String> {
-        rewrite(tree, |expression| {
-            Ok(match (self.value_of(expression)?, self) {
-                (None, Self::Recipient(_)) => folded(expression),
-                (value, _) => value,
-            })
+    /// Binds and folds an expression whose parts are bound already. Returns `None` if it stays as it is.
+    pub(super) fn bound(self, expression: &Expr) -> Result<Option<Expr>, String> {
+        Ok(match (self.value_of(expression)?, self) {
+            (None, Self::Recipient(_)) => folded(expression),
+            (value, _) => value,
         })
     }
 
@@ -119,9 +117,14 @@ fn name_fields(body: &mut Expr) -> Result<(), String> {
     })
 }
 
+pub fn function_of<'a>(applied: &AppliedFunction, functions: &'a [Function]) -> Result<&'a Function, String> {
+    let found = functions.iter().find(|function| function.name == applied.function);
+    found.ok_or_else(|| format!("the function {} does not exist", applied.function))
+}
+
 /// Pairs columns with the struct, array and map types that a function declares for them, to which [`call`] casts nothing.
 pub fn nested_types(applied: &AppliedFunction, functions: &[Function], is_mask: bool) -> Vec<(String, String)> {
-    let Some(function) = functions.iter().find(|function| function.name == applied.function) else { return Vec::new() };
+    let Ok(function) = function_of(applied, functions) else { return Vec::new() };
     let arguments = applied.columns.iter().zip(function.parameters.iter().map(|parameter| &parameter.data_type));
     let result = applied.columns.first().zip(function.returns.as_ref()).filter(|_| is_mask);
     let nested = arguments.chain(result).filter(|(_, declared)| declared.contains('<'));
@@ -132,8 +135,7 @@ pub fn nested_types(applied: &AppliedFunction, functions: &[Function], is_mask: 
 /// a mask which comes down to that column is seen to be none.
 pub fn call(applied: &AppliedFunction, functions: &[Function], is_mask: bool) -> Result<Expr, String> {
     let name = &applied.function;
-    let function = functions.iter().find(|function| function.name == *name);
-    let function = function.ok_or_else(|| format!("the function {name} does not exist"))?;
+    let function = function_of(applied, functions)?;
     let wanted = function.parameters.len();
     let given = applied.columns.len();
     if wanted != given {

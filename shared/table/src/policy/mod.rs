@@ -2,16 +2,17 @@
 //! expression, so the functions that answer requests link no query engine.
 
 mod bind;
-mod branches;
 mod fold;
 mod plan;
 mod refusal;
 mod resolved;
 mod slips;
+mod typing;
 mod view;
 
 pub use bind::{PolicySubject, body_of, call};
 pub use plan::PolicyPlan;
 pub use refusal::refusal;
 pub use resolved::ResolvedPolicy;
+pub use typing::Typing;
 pub use view::{ResolvedView, tables_in};

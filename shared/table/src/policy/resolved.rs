@@ -9,9 +9,9 @@ use headgate_sql::syntax::{as_truth, bare, column, fingerprint};
 use sqlparser::ast::{BinaryOperator, Expr};
 
 use super::bind::PolicySubject;
-use super::branches::results_in;
 use super::refusal::refusal;
 use super::slips::Scope;
+use super::typing::Typing;
 use super::{bind, slips};
 use crate::configuration::TableConfiguration;
 
@@ -27,8 +27,8 @@ pub struct ResolvedPolicy {
     pub unfolded_conditions: Vec<Expr>,
     /// The same for each of the masks above.
     pub unfolded_masks: BTreeMap<String, Expr>,
-    /// Hashes of what gives those expressions their types, beyond what the folded ones show.
-    pub branch_results: Vec<String>,
+    /// What gives those expressions their types, beyond what the folded ones show.
+    pub typing: Typing,
     /// The columns that those expressions take or give as a struct, an array or a map, each with the declared type.
     pub nested_types: Vec<(String, String)>,
     /// The visible columns, or `None` if all are visible.
@@ -72,8 +72,10 @@ impl ResolvedPolicy {
         for condition in [partition_condition(&restriction.partitions)].into_iter().chain(filter) {
             let folded = bound(condition.clone())?;
             policy.require(&folded);
+            let declared = condition.clone().map_err(refusal)?;
+            policy.typing.add_declared(&declared);
             if as_truth(&folded) != Some(true) {
-                policy.branch_results.extend(results_in(&condition.clone().map_err(refusal)?, subject)?);
+                policy.typing.add_reached(&declared, subject)?;
                 policy.unfolded_conditions.push(unfolded(condition)?);
             }
         }
@@ -87,11 +89,16 @@ impl ResolvedPolicy {
             let value = bound(bind::call(mask, functions, true))?;
             if *bare(&value) != column(&masked.name) {
                 policy.masks.insert(masked.name.to_lowercase(), bare(&value).clone());
-                let call = bind::call(mask, functions, false);
-                policy.branch_results.extend(results_in(&call.clone().map_err(refusal)?, subject)?);
-                policy.unfolded_masks.insert(masked.name.to_lowercase(), unfolded(call)?);
+                let call = bind::call(mask, functions, false).map_err(refusal)?;
+                policy.typing.add_signature(bind::function_of(mask, functions).map_err(refusal)?);
+                policy.typing.add_declared(&call);
+                policy.typing.add_reached(&call, subject)?;
+                policy.unfolded_masks.insert(masked.name.to_lowercase(), unfolded(Ok(call))?);
                 policy.nested_types.extend(bind::nested_types(mask, functions, true));
             }
+        }
+        if policy.is_whole() {
+            policy.typing = Typing::default();
         }
         Ok(Self { declared, ..policy })
     }
@@ -174,23 +181,31 @@ mod tests {
     fn policies_that_fold_alike_differ_by_the_results_that_give_them_their_types() {
         let seen = |body: &str, properties| {
             let policy = resolve(body, true, properties).unwrap();
-            (policy.digest().unwrap(), policy.branch_results)
+            (policy.digest().unwrap(), policy.typing)
         };
         let member = &[("groups", "a"), ("salt", "x")][..];
         for form in ["CASE WHEN is_member('a') THEN 1 ELSE @ END", "if(is_member('a'), 1, @) || 'x'"] {
             let [whole, fraction] = ["0", "0.5"].map(|dead| seen(&form.replace('@', dead), member));
-            assert!(whole.0 == fraction.0 && whole.1 != fraction.1, "{form}");
+            assert!(whole.0 == fraction.0 && whole.1.declared != fraction.1.declared, "{form}");
+            assert!(whole.1.reached.is_empty());
         }
 
         // Neither the conditions nor the values in a branch that is not taken make a difference.
         let salted = "CASE WHEN is_member('a') THEN '*' ELSE current_recipient('salt') END";
         let wider = salted.replace("is_member('a')", "is_member('a') OR is_member('b')");
         assert_eq!(seen(salted, member), seen(&wider, &[("groups", "b")]));
+        let nested_text = "CASE WHEN is_member('a') THEN CASE WHEN is_member('b') THEN v ELSE '*' END ELSE '*' END";
+        assert_eq!(seen(nested_text, member), seen(nested_text, &[]));
+        assert_eq!(seen("left(v, 1)", member).1, Typing::default());
 
-        let nested = "if(is_member('a'), if(false, 0, 1) || '', if(false, 0.5, 1) || '')";
-        let [one, other] = [member, &[]].map(|properties| seen(nested, properties));
-        assert!(one.0 == other.0 && one.1 != other.1);
-        assert!(seen("left(v, 1)", member).1.is_empty());
+        for two_ways in [
+            "if(is_member('a'), if(false, 0, 1) || '', if(false, 0.5, 1) || '')",
+            "if(if(is_member('a'), true, false), if(false, 0, 1) || '', if(false, 0.5, 1) || '')",
+            "(is_member('a') AND v = if(false, 'x', 1)) OR (NOT is_member('a') AND v = 1)",
+        ] {
+            let [one, other] = [member, &[]].map(|properties| seen(two_ways, properties).1);
+            assert!(one.declared == other.declared && one.reached != other.reached, "{two_ways}");
+        }
     }
 
     #[test]

@@ -8,7 +8,8 @@ use headgate_rewrite::{FileRewriter, RowSelection};
 use headgate_storage::DataReader;
 use headgate_table::policy::PolicyPlan;
 use headgate_table::{
-    DataFile, Defects, InspectedFile, LogFindings, StoredNames, TableConfiguration, has_stray_columns, outside_roots,
+    DataFile, Defects, InspectedFile, LogFindings, StoredNames, TableConfiguration, has_stray_columns, is_missing_file,
+    outside_roots,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -120,10 +121,7 @@ impl<'a> FileJudge<'a> {
                 || (defects.dropped_columns && has_stray_columns(config, &footer))
                 || (defects.python_faults && python::needs_copy(config, file, &footer))),
             // No client misreads a file that is missing or damaged. But a damaged one may still give away a column.
-            Err(error) if error.is_permanent() => {
-                let uris = self.data.roots.uris_of(file);
-                Ok(defects.dropped_columns && self.data.missing_among(uris).await?.is_empty())
-            }
+            Err(error) if error.is_permanent() => Ok(defects.dropped_columns && !is_missing_file(&error)),
             Err(error) => Err(error),
         }
     }

@@ -30,7 +30,7 @@ struct Fault {
 }
 
 /// The faults of each reader on one table.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Faults {
     parquet: BTreeSet<Fault>,
     delta: BTreeSet<Fault>,
@@ -65,7 +65,7 @@ impl Faults {
     }
 
     /// Whether either reader has a fault that copies do not have.
-    pub fn call_for_copies(&self) -> bool {
+    pub(super) fn call_for_copies(&self) -> bool {
         self.parquet.iter().chain(&self.delta).any(|fault| fault.is_mended_by_copies)
     }
 
@@ -76,11 +76,9 @@ impl Faults {
         self
     }
 
-    /// Returns these faults, and those of the other's that lie in how files are written.
-    pub fn with_mendable_of(mut self, other: &Self) -> Self {
-        self.parquet.extend(other.parquet.iter().filter(|fault| fault.is_mended_by_copies).cloned());
-        self.delta.extend(other.delta.iter().filter(|fault| fault.is_mended_by_copies).cloned());
-        self
+    /// Returns these faults and the other's together.
+    pub fn with(&self, other: &Self) -> Self {
+        Self { parquet: &self.parquet | &other.parquet, delta: &self.delta | &other.delta }
     }
 
     fn of(&self, format: Format) -> &BTreeSet<Fault> {
