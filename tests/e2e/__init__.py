@@ -24,6 +24,7 @@ Headgate has never run on AWS. These assumptions about AWS have a local stand-in
 - An IP filter binds URLs and credentials, and leaves KMS working (access/ip_filter).
 - Copies are written under their source's key, and recipients can read them (policy/encrypted_copies).
 - Buckets in other regions and accounts work as set up (admin/registration).
+- Glue records Delta tables as its writers' documentation says (admin/metastores).
 - The bucket policy of an Iceberg export is enough for its engine (iceberg/location).
 - S3 takes an export's statements, gives them back alike, and stops the reads once they are removed (iceberg/location).
 - S3 and DynamoDB throttle, conflict and fail as documented (resilience/faults).

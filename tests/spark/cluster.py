@@ -40,10 +40,23 @@ class Cluster:
         script = self.folder / job.submit["entryPoint"].rpartition("/")[2]
         script.write_bytes(self.lake.read(job.submit["entryPoint"]))
         asked = {name: value for name, value in job.properties.items() if not name.startswith(SIZES)}
-        settings = asked | self._local_settings() | self._storage_settings(job)
+        settings = asked | self._local_settings() | self._job_storage_settings(job)
+        done = self._submit(script, settings, job.submit["entryPointArguments"])
+        job.end("FAILED" if done.returncode else "SUCCESS", details=f"ExitCode: {done.returncode}")
+        return done.stdout
+
+    def run_as_provider(self, script, settings, *arguments):
+        """Runs a script that must succeed, in one process that may write anywhere, and returns what it printed."""
+        keys = self.server.ports.client("sts").assume_role(RoleArn=ROLE, RoleSessionName="provider")["Credentials"]
+        alone = {"spark.master": "local[1]", "spark.sql.shuffle.partitions": "1"}
+        done = self._submit(script, settings | self._local_settings() | alone | self._storage_settings(keys), arguments)
+        assert done.returncode == 0, done.stdout
+        return done.stdout
+
+    def _submit(self, script, settings, arguments):
         options = [part for name, value in settings.items() for part in ("--conf", f"{name}={value}")]
-        done = subprocess.run(
-            [self.home / "bin" / "spark-submit", *options, script, *job.submit["entryPointArguments"]],
+        return subprocess.run(
+            [self.home / "bin" / "spark-submit", *options, script, *arguments],
             env=inherited_environment() | self._environment(),
             cwd=self.folder,
             stdout=subprocess.PIPE,
@@ -51,8 +64,6 @@ class Cluster:
             text=True,
             timeout=1800,
         )
-        job.end("FAILED" if done.returncode else "SUCCESS", details=f"ExitCode: {done.returncode}")
-        return done.stdout
 
     def _resolve(self, *coordinates):
         [ivy] = (PYSPARK / "jars").glob("ivy-*.jar")
@@ -96,13 +107,15 @@ class Cluster:
             settings[f"spark.{process}.extraJavaOptions"] = f"{JAVA_OPTIONS} {self.relay.java_options}"
         return settings
 
-    def _storage_settings(self, job):
+    def _job_storage_settings(self, job):
         # MinIO knows neither a wildcard for an ARN's partition nor KMS's resources.
         policy = json.loads(job.request["executionIamPolicy"]["policy"].replace("arn:*:", "arn:aws:"))
         policy["Statement"] = [each for each in policy["Statement"] if each["Action"][0].startswith("s3:")]
         sts = self.server.ports.client("sts")
         keys = sts.assume_role(RoleArn=ROLE, RoleSessionName=job.id, Policy=json.dumps(policy))["Credentials"]
-        is_encrypted = "spark.hadoop.fs.s3a.encryption.algorithm" in job.properties
+        return self._storage_settings(keys, "spark.hadoop.fs.s3a.encryption.algorithm" in job.properties)
+
+    def _storage_settings(self, keys, is_encrypted=False):
         settings = {
             "s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
             "s3a.endpoint": self.relay.url if is_encrypted else f"http://{HOST}:{self.server.ports.s3}",

@@ -88,7 +88,14 @@ impl FormatChooser {
         config: &TableConfiguration,
         candidates: Vec<&DataFile>,
     ) -> Result<Faults> {
-        Ok(self.surveyor.reader(&own_roots(table), config, Depth::Footer).findings_in_sample(candidates).await?.python)
+        let roots = own_roots(table);
+        let reader = self.surveyor.reader(&roots, config, Depth::Footer);
+        let in_sample = reader.findings_in_sample(candidates.clone()).await?.python;
+        if sample::is_every_file(candidates.len() as u64) {
+            return Ok(in_sample);
+        }
+        let in_all = reader.findings_in(candidates.into_iter().filter(|file| roots.hold(file)).collect()).await?;
+        Ok(in_sample.with(&in_all.unwrap_or_default().python))
     }
 }
 

@@ -17,7 +17,7 @@ impl fmt::Display for Change {
                 format!("CREATE CATALOG {} USING GLUE", quoted(name))
             }
             Self::CreateCatalog { name, metastore: Metastore::Hive(uri) } => {
-                format!("CREATE CATALOG {} USING HIVE {}", quoted(name), literal(&uri.to_string()))
+                format!("CREATE CATALOG {} USING HIVE {}", quoted(name), literal(uri.to_string()))
             }
             Self::CreateTable { name, location, auxiliary } => create_table(name, location, auxiliary.iter()),
             Self::RegisterTable(table) => create_table(

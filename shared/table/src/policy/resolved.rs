@@ -196,7 +196,7 @@ mod tests {
         assert_eq!(seen(salted, member), seen(&wider, &[("groups", "b")]));
         let nested_text = "CASE WHEN is_member('a') THEN CASE WHEN is_member('b') THEN v ELSE '*' END ELSE '*' END";
         assert_eq!(seen(nested_text, member), seen(nested_text, &[]));
-        assert_eq!(seen("left(v, 1)", member).1, Typing::default());
+        assert_eq!(seen("CASE WHEN v LIKE 'a%' THEN left(v, 1) END", member).1, Typing::default());
 
         for two_ways in [
             "if(is_member('a'), if(false, 0, 1) || '', if(false, 0.5, 1) || '')",

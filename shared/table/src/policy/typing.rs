@@ -13,6 +13,7 @@ use sqlparser::ast::{BinaryOperator, DataType, Expr, Ident, VisitMut, VisitorMut
 use sqlparser::parser::Parser;
 
 use super::bind::PolicySubject;
+use super::fold::folded;
 use super::refusal::refusal;
 
 const LABEL: &str = "results ";
@@ -30,7 +31,7 @@ impl Typing {
     /// Adds a function's body, before a recipient's values went in.
     pub(super) fn add_declared(&mut self, declared: &Expr) {
         find(declared, |part| {
-            self.declared.extend(results_of(part));
+            self.declared.extend(results_of(part).filter(|_| may_fold(part)));
             None::<()>
         });
     }
@@ -48,11 +49,11 @@ impl Typing {
 
     /// Adds each `CASE` or `IF` that the recipient reaches and decides, and that another recipient need not reach.
     pub(super) fn add_reached(&mut self, declared: &Expr, subject: PolicySubject<'_>) -> Result<()> {
-        let mut folded = declared.clone();
-        if let ControlFlow::Break(cause) = folded.visit(&mut Labeller { subject, enclosing: Vec::new() }) {
+        let mut labelled = declared.clone();
+        if let ControlFlow::Break(cause) = labelled.visit(&mut Labeller { subject, enclosing: Vec::new() }) {
             return Err(refusal(cause));
         }
-        find(&folded, |part| {
+        find(&labelled, |part| {
             if let Expr::Named { name, .. } = part {
                 self.reached.extend(name.value.strip_prefix(LABEL).map(str::to_owned));
             }
@@ -98,6 +99,13 @@ impl VisitorMut for Labeller<'_> {
 fn is_conditional(expression: &Expr) -> bool {
     matches!(expression, Expr::Case { .. } | Expr::BinaryOp { op: BinaryOperator::And | BinaryOperator::Or, .. })
         || as_call(expression).is_some_and(|(name, _)| name == "if")
+}
+
+/// Whether a recipient's values or a constant could decide any part of the expression.
+fn may_fold(expression: &Expr) -> bool {
+    let asks_for_recipient = |part: &Expr| !matches!(PolicySubject::Anyone.bound(part), Ok(None));
+    let folds = |part: &Expr| folded(part).is_some_and(|left| left != *part);
+    find(expression, |part| (asks_for_recipient(part) || folds(part)).then_some(())).is_some()
 }
 
 /// Whether a result is evidently text or a truth value, which no other result widens.
