@@ -99,7 +99,9 @@ fn write(output: &mut impl TOutputProtocol, value: &Value) -> thrift::Result<()>
         Value::Text(text) => output.write_string(text),
         Value::Integer(number) => output.write_i32(*number),
         Value::List(kind, items) => {
-            output.write_list_begin(&TListIdentifier::new(*kind, items.len().try_into()?))?;
+            let size =
+                items.len().try_into().map_err(|_| new_protocol_error(ProtocolErrorKind::SizeLimit, "too long"))?;
+            output.write_list_begin(&TListIdentifier::new(*kind, size))?;
             items.iter().try_for_each(|item| write(output, item))?;
             output.write_list_end()
         }
