@@ -8,7 +8,7 @@ use headgate_sql::{Change, RestrictionClauses, Statement};
 use crate::config::{TableEntry, TableNamer, TextForm};
 use crate::deployment::Deployment;
 use crate::execute::{ChangeOutcome, StatementOutcome, execute};
-use crate::metastore::find_table;
+use crate::metastore::{MetastoreClient, check_not_elsewhere, find_table};
 use crate::profile::redeem;
 
 /// A `TableReference` is a table's location, or its name in the catalog or in a metastore.
@@ -103,6 +103,9 @@ async fn find_or_register(deployment: &Deployment, location: &Prefix) -> Result<
     }
     let registered: Vec<_> = deployment.catalog.tables().await?.into_iter().map(TableEntry::from).collect();
     let name = TableNamer::new(&registered).entry_for(location)?.name;
+    if let Some(client) = MetastoreClient::of(deployment, &name.catalog).await? {
+        check_not_elsewhere(&client, &name, location).await?;
+    }
     let create = Change::CreateTable { name: name.clone(), location: location.clone(), auxiliary: Vec::new() };
     execute(deployment, &Statement::Change(create)).await?;
     Ok(name)

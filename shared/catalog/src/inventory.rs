@@ -1,6 +1,8 @@
 //! The reads that an operator makes.
 
-use headgate_model::records::{Activation, Grant, Import, LinkedCatalog, Recipient, Share, SharedTable, Table, Token};
+use headgate_model::records::{
+    Activation, DroppedTable, Grant, Import, LinkedCatalog, Recipient, Share, SharedTable, Table, Token,
+};
 use headgate_model::{Name, TableName, TokenHash};
 use uuid::Uuid;
 
@@ -55,6 +57,10 @@ impl Catalog {
 
     pub async fn tables_in_schema(&self, catalog: &Name, schema: &Name) -> CatalogResult<Vec<Table>> {
         self.store.all(&keys::tables(), &format!("{}.{}.", catalog.folded(), schema.folded())).await
+    }
+
+    pub async fn dropped_tables(&self) -> CatalogResult<Vec<DroppedTable>> {
+        self.store.all(&keys::dropped_tables(), "").await
     }
 
     pub async fn linked_catalog(&self, name: &Name) -> CatalogResult<Option<LinkedCatalog>> {

@@ -5,6 +5,7 @@
 //!
 //! - `table`, `function` and `view` / `catalog.schema.name` hold what is registered under that name.
 //! - `catalog` / name links a catalog to a metastore.
+//! - `dropped` / table id holds the name and location of a table that had a policy when it was dropped.
 //! - `share` and `recipient` / name hold a share, and a recipient with its settings.
 //! - `shared#<share name>` / `schema.table` holds a table or view in a share, with its options and restrictions.
 //! - `schema#<share id>` / schema marks a schema that has tables in the share.
@@ -35,7 +36,7 @@
 //! - `survey#v3#<table id>` / `<hash of the schema>#<20 digits>` holds the survey of a version's footers.
 
 use headgate_model::records::{
-    Export, Function, Grant, Import, LinkedCatalog, Recipient, Share, SharedTable, Table, Token, View,
+    DroppedTable, Export, Function, Grant, Import, LinkedCatalog, Recipient, Share, SharedTable, Table, Token, View,
 };
 use headgate_model::{Name, SharedName, TableName, TokenHash};
 use uuid::Uuid;
@@ -64,6 +65,10 @@ pub fn linked_catalogs() -> Collection<LinkedCatalog> {
 
 pub fn linked_catalog(name: &Name) -> Key<LinkedCatalog> {
     linked_catalogs().key(name.folded())
+}
+
+pub fn dropped_tables() -> Collection<DroppedTable> {
+    Collection::new(DynamoTable::Catalog, "dropped")
 }
 
 pub fn tables() -> Collection<Table> {
@@ -133,6 +138,12 @@ impl Record for Recipient {
 impl Record for LinkedCatalog {
     fn key(&self) -> Key<Self> {
         linked_catalog(&self.name)
+    }
+}
+
+impl Record for DroppedTable {
+    fn key(&self) -> Key<Self> {
+        dropped_tables().key(self.id.to_string())
     }
 }
 

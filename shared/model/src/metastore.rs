@@ -29,7 +29,9 @@ impl Metastore {
         if text.trim().eq_ignore_ascii_case("glue") {
             return Ok(Self::Glue);
         }
-        HiveUri::parse(text).map(Self::Hive).map_err(|error| format!("{error}, and not glue either"))
+        HiveUri::parse(text)
+            .map(Self::Hive)
+            .map_err(|_| "expected glue, or one URI of the form thrift://host:port".to_owned())
     }
 
     /// The text that [`Self::parse`] reads.

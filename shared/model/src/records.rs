@@ -57,6 +57,15 @@ pub struct LinkedCatalog {
     pub created_at: DateTime<Utc>,
 }
 
+/// A table that had a row filter or a mask when it was dropped. No metastore's name registers it again by itself, since
+/// it would come back without them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DroppedTable {
+    pub id: Uuid,
+    pub name: TableName,
+    pub location: Prefix,
+}
+
 /// A registered table. Its locations never change under one id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Table {

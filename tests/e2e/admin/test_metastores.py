@@ -149,6 +149,15 @@ def test_a_share_does_not_follow_a_changed_location_and_doctor_reports_it(own, g
     assert moved["status"] == "failed" and first in moved["detail"] and second in moved["detail"]
     assert second in listing(own, schema)["orders"]["problem"]
 
+    other = unique("share")
+    own.sql(f"CREATE SHARE {other}")
+    for statement in (
+        f"ALTER SHARE {other} ADD TABLE lake.{schema}.orders",
+        f"ALTER SHARE {other} ADD SCHEMA lake.{schema}",
+        f"CREATE VIEW lake.{schema}.v AS SELECT * FROM lake.{schema}.orders",
+    ):
+        assert f"for {second} in its metastore" in own.sql_error(statement)
+
     # This is the remedy that the doctor names.
     edited = tmp_path / "edited.yaml"
     edited.write_text(own.output("export").replace(first, second))
@@ -156,6 +165,43 @@ def test_a_share_does_not_follow_a_changed_location_and_doctor_reports_it(own, g
     assert (ids(table), verdict()["status"]) == ([2], "ok")
     glue.client.delete_table(DatabaseName=schema, Name="orders")
     assert (ids(table), verdict()["status"]) == ([2], "warning")
+
+
+def test_a_location_gets_no_name_that_the_metastore_has_for_another(own, glue, lake, schema, tmp_path):
+    location = log_of(lake, location=f"s3://lake/{schema}/orders")
+    glue.create(schema, orders=by_spark(numbered(lake, 1)))
+    done = own.cli("share", location, "--with", unique("acme"), "-o", tmp_path / "acme.share")
+    assert "in its metastore" in done.stderr and not listing(own, schema)["orders"]["registered"]
+    assert f"Did you mean lake.{schema}.orders?" in own.sql_error(f"DESCRIBE TABLE lake.{schema}.order")
+
+
+def test_a_table_that_had_a_filter_never_comes_back_without_it_by_itself(catalog, glue, lake, schema):
+    catalog.settings |= glue.environment
+    location = lake.create({"id": [1, 2]})
+    glue.create(
+        schema, orders=by_spark(location), second_name=with_manifests(location), open=by_spark(numbered(lake, 1))
+    )
+    catalog.sql(f"""
+        CREATE CATALOG lake USING GLUE; CREATE SHARE s; CREATE FUNCTION lake.rules.two(id BIGINT) RETURN id = 2;
+        ALTER TABLE lake.{schema}.orders SET ROW FILTER lake.rules.two ON (id)
+    """)
+
+    def sharing(name):
+        return {"tables": [], "shares": [{"name": "s", "tables": [{"table": f"lake.{schema}.{name}"}]}]}
+
+    assert f"registered as lake.{schema}.orders" in catalog.apply_error(sharing("second_name"), "--prune")
+    catalog.apply(sharing("orders"), "--prune")
+    catalog.apply({"tables": []}, "--prune")
+    assert catalog.export()["tables"][0]["rowFilter"]["function"] == "lake.rules.two"
+
+    catalog.sql(f"DROP TABLE lake.{schema}.orders")
+    for name in ("orders", "second_name"):
+        assert "had a row filter" in catalog.sql_error(f"ALTER SHARE s ADD TABLE lake.{schema}.{name}")
+        assert "had a row filter" in catalog.apply_error(sharing(name))
+    assert len(catalog.sql(f"ALTER SHARE s ADD SCHEMA lake.{schema}")) == 1
+    catalog.sql(
+        f"CREATE TABLE lake.{schema}.orders LOCATION '{location}'; ALTER SHARE s ADD TABLE lake.{schema}.orders"
+    )
 
 
 def test_a_file_links_a_catalog_and_uses_its_names(catalog, glue, lake, schema):

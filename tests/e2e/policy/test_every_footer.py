@@ -90,6 +90,14 @@ def test_it_is_found_in_a_file_that_a_paged_range_adds_and_removes_again(server,
     assert [MARKER.encode() in download(file["url"]) for file in of_stray] == [False, False]
 
 
+def test_the_footers_of_a_range_are_not_read_again_for_each_page(server, lake, without_worker):
+    log = new_log(lake)
+    table = server.share(log.commit().commit().commit(*numbered(log, range(6))).location, "WITH HISTORY FROM VERSION 1")
+    functions = without_worker()
+    assert len(pages(partial(table.via(functions).query, AS_SPARK, startingVersion=2, maxFiles=2))) == 3
+    assert footers_read(functions) == list(range(6))
+
+
 def test_a_damaged_file_is_offered_only_with_the_whole_history(server, lake):
     log = new_log(lake)
     table = server.share(log.commit(*numbered(log, range(2), secret_in=1)).location)

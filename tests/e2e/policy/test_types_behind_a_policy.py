@@ -1,5 +1,7 @@
 """Policies that come down to one expression can still differ in their types, and then share no copies."""
 
+from datetime import date
+
 import pyarrow as pa
 
 from support.clients.answers import version_of
@@ -33,6 +35,15 @@ def test_a_wider_parameter_changes_a_mask(server, lake):
     assert list(table.load()["v"]) == [-559580957]
     server.sql(f"CREATE OR REPLACE FUNCTION {function}(v BIGINT) RETURN hash(v)")
     assert list(table.load()["v"]) == [-1712319331]
+
+
+def test_a_parameter_of_another_kind_changes_a_mask(server, lake):
+    body = "RETURN if(length(CAST(v AS STRING)) > 10, NULL, v)"
+    table = server.share(lake.create({"v": [date(2020, 1, 1)]}))
+    function = set_mask(server, table, "v", f"(v DATE) {body}")
+    assert list(table.load()["v"]) == [date(2020, 1, 1)]
+    server.sql(f"CREATE OR REPLACE FUNCTION {function}(v TIMESTAMP) {body}")
+    assert list(table.load()["v"].isna()) == [True]
 
 
 def test_such_a_change_ends_a_feed_raises_a_views_version_and_forgets_a_failure(server, lake):

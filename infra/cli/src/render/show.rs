@@ -1,7 +1,7 @@
 //! This module builds the rows of `SHOW` and `DESCRIBE`.
 
 use headgate_admin::execute::ShowOutcome;
-use headgate_admin::metastore::ListedTable;
+use headgate_admin::metastore::{ListedTable, Standing};
 use headgate_model::records::{LinkedCatalog, SharedTable};
 use headgate_protocol::timestamp;
 use serde_json::{Value, json};
@@ -57,8 +57,16 @@ fn catalog_row(LinkedCatalog { name, metastore, created_at }: &LinkedCatalog) ->
     json!({"catalog": name, "metastore": metastore.to_text(), "created_at": timestamp::format(*created_at)})
 }
 
-fn listed_table_row(ListedTable { name, location, is_registered, problem }: &ListedTable) -> Value {
-    let location = location.as_ref().map(ToString::to_string);
+fn listed_table_row(ListedTable { name, standing }: &ListedTable) -> Value {
+    let (location, is_registered, problem) = match standing {
+        Standing::Registered(location) => (Some(location), true, None),
+        Standing::Moved { registered, now } => {
+            (Some(registered), true, Some(format!("the metastore now has it at {now}")))
+        }
+        Standing::Unused { location, .. } => (Some(location), false, None),
+        Standing::Unusable(reason) => (None, false, Some(reason.to_string())),
+    };
+    let location = location.map(ToString::to_string);
     json!({"table": name, "location": location, "registered": is_registered, "problem": problem})
 }
 

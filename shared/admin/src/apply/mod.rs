@@ -62,7 +62,7 @@ impl ConfigurationFile {
             true => reference_server::read(deployment, text, &current).await?,
             false => (self.configuration()?, Vec::new()),
         };
-        declare_metastore_tables(deployment, &current, &mut wanted).await?;
+        declare_metastore_tables(deployment, &current, &mut wanted, prune).await?;
         let mut plan = self.compare(&current, &wanted, prune)?;
         if !imports.is_empty() {
             // Importing a token creates its recipient.

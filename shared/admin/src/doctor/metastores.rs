@@ -7,7 +7,7 @@ use headgate_model::records::{LinkedCatalog, Share, Table};
 
 use super::report::{Problem, Report};
 use crate::deployment::Deployment;
-use crate::metastore::MetastoreClient;
+use crate::metastore::{Entry, MetastoreClient};
 
 const FOLLOW: &str = "Partners still read the registered location. If the move was meant, change the location in the \
     file that headgate export writes, and apply that with --prune, which keeps the table's policy and shares.";
@@ -27,7 +27,13 @@ pub async fn check(deployment: &Deployment, shares: &[Share], report: &mut Repor
         for Table { name, location: registered, .. } in tables.iter().filter(|table| table.name.catalog == catalog) {
             let check = format!("location of {name}");
             let registered = &registered.prefix;
-            match client.location(name).await {
+            let entry = client.table(&name.last_two_parts()).await;
+            let location_in = |entry: Entry| match entry.delta_location() {
+                // An operator has registered what the entry does not mark as a Delta table.
+                Err(_) if entry.is_at(registered) => Ok(registered.clone()),
+                found => found,
+            };
+            match entry.map(|entry| entry.map(location_in)) {
                 Ok(Some(Ok(now))) if now == *registered => report.add(&check, Ok(format!("it is as in {metastore}"))),
                 Ok(Some(Ok(now))) => {
                     let what = format!("it is registered at {registered}, and {metastore} now has it at {now}");

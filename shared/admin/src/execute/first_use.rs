@@ -1,5 +1,7 @@
 //! This module registers the tables of a metastore when a statement first uses their names.
 
+use std::collections::HashSet;
+
 use anyhow::{Error, Result, bail};
 use headgate_catalog::CatalogError;
 use headgate_model::{ApiError, ErrorKind, Name, Prefix, TableName};
@@ -8,12 +10,17 @@ use headgate_sql::Change;
 use super::audit_record::audit_record;
 use super::change::{ChangeExecutor, ChangeMode};
 use crate::deployment::Deployment;
-use crate::metastore::{MetastoreClient, location_of, unregistered_tables};
+use crate::metastore::{
+    ListedTable, MetastoreClient, Standing, check_not_elsewhere, elsewhere, list_tables, location_of,
+};
 use crate::notice::OperatorNotice;
 use crate::validate::tables_read_by;
 
 /// Registers each table that the change names and that only its catalog's metastore has. Each registration is a change
-/// of its own, with its own audit record. A name that is nowhere is left for the change to refuse.
+/// of its own, with its own audit record.
+///
+/// A name that is registered at another location than the metastore's is shared with nobody new, since it is not clear
+/// which table is meant.
 pub async fn register_named_tables(deployment: &Deployment, change: &Change) -> Result<()> {
     let (names, share) = match change {
         Change::AddSchema { share, catalog, schema, .. } => {
@@ -26,15 +33,17 @@ pub async fn register_named_tables(deployment: &Deployment, change: &Change) -> 
     };
     let catalog = &deployment.catalog;
     for name in names {
-        if let Some(client) = MetastoreClient::of(deployment, &name.catalog).await?
-            && catalog.table(&name).await?.is_none()
-            && catalog.view(&name).await?.is_none()
-            && let Some(location) = location_of(&client, &name).await?
-        {
-            if let Some(share) = share {
-                catalog.require_share(share).await?;
-            }
-            register(deployment, name, location).await?;
+        let Some(client) = MetastoreClient::of(deployment, &name.catalog).await? else { continue };
+        let in_share = match share {
+            Some(share) => tables_in(deployment, share).await?,
+            None => HashSet::new(),
+        };
+        match catalog.table(&name).await? {
+            // What narrows access must not depend on the metastore.
+            Some(_) if in_share.contains(&name.folded()) || matches!(change, Change::SetRule { .. }) => {}
+            Some(table) => check_not_elsewhere(&client, &name, &table.location.prefix).await?,
+            None if catalog.view(&name).await?.is_some() => {}
+            None => register(deployment, location_of(deployment, &client, &name).await?, name).await?,
         }
     }
     Ok(())
@@ -42,12 +51,25 @@ pub async fn register_named_tables(deployment: &Deployment, change: &Change) -> 
 
 /// Registers every Delta table of a schema that can be, and names each other entry with the reason.
 async fn register_schema(deployment: &Deployment, share: &Name, catalog: &Name, schema: &Name) -> Result<()> {
-    let Some(tables) = unregistered_tables(deployment, catalog, schema).await? else { return Ok(()) };
-    deployment.catalog.require_share(share).await?;
-    for (table, found) in tables {
-        let outcome = match found {
-            Ok((name, location)) => register(deployment, name, location).await,
-            Err(reason) => Err(reason),
+    if deployment.catalog.linked_catalog(catalog).await?.is_none() {
+        return Ok(());
+    }
+    let in_share = tables_in(deployment, share).await?;
+    let mut tables = list_tables(deployment, catalog, schema).await?;
+    // The refusals come first. A location is registered once, and its own entry has a better name than its manifests'.
+    tables.sort_by_key(|table| match table.standing {
+        Standing::Moved { .. } => 0,
+        Standing::Unused { is_manifest: true, .. } => 2,
+        _ => 1,
+    });
+    for ListedTable { name: table, standing } in tables {
+        let outcome = match standing {
+            Standing::Moved { registered, now } if !in_share.contains(&table.to_lowercase()) => {
+                return Err(elsewhere(&table, &registered, &now));
+            }
+            Standing::Registered(_) | Standing::Moved { .. } => Ok(()),
+            Standing::Unused { name, location, .. } => register(deployment, location, name).await,
+            Standing::Unusable(reason) => Err(reason),
         };
         match outcome {
             Err(reason) if !is_not_about_the_table(&reason) => {
@@ -62,6 +84,12 @@ async fn register_schema(deployment: &Deployment, share: &Name, catalog: &Name, 
     Ok(())
 }
 
+/// Returns the registered names of a share's tables, in lower case.
+async fn tables_in(deployment: &Deployment, share: &Name) -> Result<HashSet<String>> {
+    let shared = deployment.catalog.shared_tables_in(&deployment.catalog.require_share(share).await?).await?;
+    Ok(shared.iter().map(|shared| shared.table.folded()).collect())
+}
+
 /// Whether a failure says nothing about the table, so that leaving the table out would share too little.
 fn is_not_about_the_table(error: &Error) -> bool {
     let of_catalog = |error: &CatalogError| !matches!(error, CatalogError::Refused(_));
@@ -69,7 +97,7 @@ fn is_not_about_the_table(error: &Error) -> bool {
         || error.downcast_ref().is_some_and(|error: &ApiError| error.kind == ErrorKind::Unavailable)
 }
 
-async fn register(deployment: &Deployment, name: TableName, location: Prefix) -> Result<()> {
+async fn register(deployment: &Deployment, location: Prefix, name: TableName) -> Result<()> {
     let change = Change::CreateTable { name: name.clone(), location: location.clone(), auxiliary: Vec::new() };
     let executor = ChangeExecutor::new(deployment, audit_record(deployment, &change).await, ChangeMode::Strict);
     match executor.execute(&change).await {

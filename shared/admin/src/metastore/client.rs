@@ -44,7 +44,7 @@ impl<'a> MetastoreClient<'a> {
         Ok(entries)
     }
 
-    pub(super) async fn table(&self, name: &SharedName) -> Result<Option<Entry>> {
+    pub async fn table(&self, name: &SharedName) -> Result<Option<Entry>> {
         let (schema, table) = (name.schema.folded(), name.table.folded());
         self.explained(match &self.metastore {
             Metastore::Glue => glue::table(self.deployment.glue(), &schema, &table).await,

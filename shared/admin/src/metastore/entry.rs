@@ -32,12 +32,12 @@ impl Entry {
         let format = markers.iter().find_map(|key| value_of(&self.parameters, key)).map(str::to_lowercase);
         let location = match format.as_deref() {
             _ if self.is_manifest() => self.above_manifests()?,
-            Some("delta") => value_of(&self.serde_parameters, "path").unwrap_or(&self.location),
+            Some("delta") => self.path()?,
             Some(other) => bail!("its format is {other:?}, and not Delta"),
             None => bail!("nothing marks it as a Delta table; if it is one, register its location with CREATE TABLE"),
         };
         // Cutting the placeholder's ending off could give another table's folder.
-        if location.is_empty() || location.trim_end_matches('/').ends_with(PLACEHOLDER) {
+        if location.is_empty() || is_placeholder(location) {
             bail!("its entry has no location; register it with CREATE TABLE");
         }
         Ok(Prefix::parse(location)?)
@@ -48,10 +48,31 @@ impl Entry {
         self.input_format.ends_with(".SymlinkTextInputFormat")
     }
 
+    /// Whether the entry's plain location is this one, whatever its format.
+    pub fn is_at(&self, location: &Prefix) -> bool {
+        Prefix::parse(&self.location).is_ok_and(|own| own == *location)
+    }
+
+    /// The location that Spark reads. An entry that has two is refused, since an edit may have changed either.
+    fn path(&self) -> Result<&str> {
+        let Some(path) = value_of(&self.serde_parameters, "path") else { return Ok(&self.location) };
+        if let (Ok(own), Ok(plain)) = (Prefix::parse(path), Prefix::parse(&self.location))
+            && own != plain
+            && !is_placeholder(&self.location)
+        {
+            bail!("its entry has two locations, {own} and {plain}; register the right one with CREATE TABLE");
+        }
+        Ok(path)
+    }
+
     fn above_manifests(&self) -> Result<&str> {
         let table = self.location.trim_end_matches('/').strip_suffix(MANIFEST_FOLDER);
         table.ok_or_else(|| anyhow!("its symlink manifests are not in a Delta table's folder"))
     }
+}
+
+fn is_placeholder(location: &str) -> bool {
+    location.trim_end_matches('/').ends_with(PLACEHOLDER)
 }
 
 /// Finds a parameter that is not empty. Writers differ in the letter case of the keys.
@@ -88,6 +109,7 @@ mod tests {
         for found in [
             entry(&[SPARK], placeholder, Some(orders)),
             entry(&[SPARK], orders, None),
+            entry(&[SPARK], "s3://lake/a b/%41/", Some(orders)),
             entry(&[SPARK, ("table_type", "ICEBERG")], placeholder, Some(orders)),
             entry(&[("table_type", "delta")], orders, Some("")),
             entry(&[("classification", "Delta")], &format!("{orders}/"), None),
@@ -105,6 +127,7 @@ mod tests {
             (entry(&[("spark.sql.sources.provider", "parquet")], orders, Some(orders)), "\"parquet\""),
             (entry(&[], orders, None), "nothing marks it"),
             (entry(&[SPARK], "s3://lake/orders-__PLACEHOLDER__/", None), "no location"),
+            (entry(&[SPARK], "s3://lake/moved", Some(orders)), "two locations"),
             (entry(&[SPARK], "", None), "no location"),
             (entry(&[SPARK], "dbfs:/orders", None), "s3://"),
             (manifest("s3://lake/manifests"), "not in a Delta table's folder"),

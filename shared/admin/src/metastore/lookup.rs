@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use headgate_catalog::{CatalogError, ObjectKind};
-use headgate_model::records::Table;
+use headgate_model::records::{DroppedTable, Table};
 use headgate_model::{Name, Prefix, TableName};
+use headgate_sql::nearest;
 
 use super::client::MetastoreClient;
 use super::entry::Entry;
@@ -16,25 +17,31 @@ use crate::validate::inspect_table;
 pub struct ListedTable {
     /// The whole name. That of a metastore's entry need not be a valid one.
     pub name: String,
-    /// The registered location, or else the metastore's.
-    pub location: Option<Prefix>,
-    pub is_registered: bool,
-    /// Why it cannot be registered, or where the metastore now has it.
-    pub problem: Option<String>,
+    pub standing: Standing,
 }
 
-impl MetastoreClient<'_> {
-    /// Returns the location that the metastore now has for a name. It is `None` if the name is not there, and an error
-    /// if the entry is no Delta table.
-    pub async fn location(&self, name: &TableName) -> Result<Option<Result<Prefix>>> {
-        Ok(self.table(&name.last_two_parts()).await?.as_ref().map(Entry::delta_location))
-    }
+/// A `Standing` says how a name's registration compares with its metastore's entry.
+pub enum Standing {
+    /// The table is registered at this location, and the metastore has nothing else.
+    Registered(Prefix),
+    /// The metastore has a Delta table at another location than the registered one.
+    Moved { registered: Prefix, now: Prefix },
+    /// The first use of the name registers it at this location.
+    Unused { name: TableName, location: Prefix, is_manifest: bool },
+    /// The entry cannot be registered by its name, for this reason.
+    Unusable(anyhow::Error),
 }
 
-/// Returns the location of a name in its catalog's metastore, if there is one and it has the name.
-pub async fn location_of(client: &MetastoreClient<'_>, name: &TableName) -> Result<Option<Prefix>> {
-    let found = client.location(name).await?.transpose();
-    found.with_context(|| format!("cannot use {name} from {}", client.metastore))
+/// Returns the location at which the first use of a name registers it.
+pub async fn location_of(deployment: &Deployment, client: &MetastoreClient<'_>, name: &TableName) -> Result<Prefix> {
+    let Some(entry) = client.table(&name.last_two_parts()).await? else {
+        let others = client.tables(&name.schema).await.ok().flatten().unwrap_or_default();
+        let hint = nearest(name.table.as_str(), others.iter().map(|entry| &entry.name));
+        let hint = hint.map(|table| format!(". Did you mean {}.{}.{table}?", name.catalog, name.schema));
+        bail!("table {name} does not exist, here or in {}{}", client.metastore, hint.unwrap_or_default());
+    };
+    let location = usable_location(&entry, name, &deployment.catalog.dropped_tables().await?);
+    location.with_context(|| format!("cannot use {name} from {}", client.metastore))
 }
 
 /// Finds a registered table, or else opens the one that its name would register.
@@ -42,12 +49,26 @@ pub async fn find_table(deployment: &Deployment, name: &TableName) -> Result<Tab
     if let Some(table) = deployment.catalog.table(name).await? {
         return Ok(table);
     }
-    let location = match MetastoreClient::of(deployment, &name.catalog).await? {
-        Some(client) => location_of(&client, name).await?,
-        None => None,
-    };
-    let location = location.ok_or_else(|| CatalogError::Missing(ObjectKind::Table, name.to_string()))?;
+    let client = MetastoreClient::of(deployment, &name.catalog).await?;
+    let client = client.ok_or_else(|| CatalogError::Missing(ObjectKind::Table, name.to_string()))?;
+    let location = location_of(deployment, &client, name).await?;
     Ok(inspect_table(deployment, name, &location, &[]).await?.table)
+}
+
+/// Refuses a name for a location if the name's metastore has a Delta table elsewhere under it.
+pub async fn check_not_elsewhere(client: &MetastoreClient<'_>, name: &TableName, location: &Prefix) -> Result<()> {
+    match client.table(&name.last_two_parts()).await?.map(|entry| entry.delta_location()) {
+        Some(Ok(now)) if now != *location => Err(elsewhere(name, location, &now)),
+        _ => Ok(()),
+    }
+}
+
+/// The refusal to share anew a name that stands for two tables.
+pub fn elsewhere(name: &dyn std::fmt::Display, location: &Prefix, in_metastore: &Prefix) -> anyhow::Error {
+    anyhow!(
+        "{name} stands for {location} here, and for {in_metastore} in its metastore. Register the one that you mean \
+         under another catalog's name, or move the table as headgate doctor describes"
+    )
 }
 
 /// Lists the tables of a schema by name.
@@ -61,47 +82,43 @@ pub async fn list_tables(deployment: &Deployment, catalog: &Name, schema: &Name)
         return Err(CatalogError::Missing(ObjectKind::Schema, format!("{catalog}.{schema}")).into());
     }
     let mut listed = BTreeMap::from_iter(registered.into_iter().map(|Table { name, location, .. }| {
-        let table =
-            ListedTable { name: name.to_string(), location: Some(location.prefix), is_registered: true, problem: None };
-        (name.table.folded(), table)
+        (name.table.folded(), ListedTable { name: name.to_string(), standing: Standing::Registered(location.prefix) })
     }));
+    let dropped = deployment.catalog.dropped_tables().await?;
     for entry in entries.into_iter().flatten() {
-        let found = name_and_location(catalog, schema, &entry).map(|(_, location)| location);
-        let table = listed.entry(entry.name.to_lowercase()).or_insert_with(|| ListedTable {
-            name: format!("{catalog}.{schema}.{}", entry.name),
-            location: found.as_ref().ok().cloned(),
-            is_registered: false,
-            problem: None,
-        });
-        table.problem = match found {
-            Ok(location) if table.location.as_ref() == Some(&location) => None,
-            Ok(location) => Some(format!("the metastore now has it at {location}")),
-            Err(reason) => Some(reason.to_string()),
-        };
+        let key = entry.name.to_lowercase();
+        match listed.get_mut(&key) {
+            Some(ListedTable { standing, .. }) => {
+                if let (Standing::Registered(registered), Ok(now)) = (&*standing, entry.delta_location())
+                    && now != *registered
+                {
+                    *standing = Standing::Moved { registered: registered.clone(), now };
+                }
+            }
+            None => {
+                let standing = unused(catalog, schema, &entry, &dropped).unwrap_or_else(Standing::Unusable);
+                listed.insert(key, ListedTable { name: format!("{catalog}.{schema}.{}", entry.name), standing });
+            }
+        }
     }
     Ok(listed.into_values().collect())
 }
 
-/// Lists the entries of a schema whose names are not registered: each with its whole name, and with what it takes to
-/// register it or why it cannot be. Returns `None` if no metastore has the schema.
-pub async fn unregistered_tables(
-    deployment: &Deployment,
-    catalog: &Name,
-    schema: &Name,
-) -> Result<Option<Vec<(String, Result<(TableName, Prefix)>)>>> {
-    let Some(client) = MetastoreClient::of(deployment, catalog).await? else { return Ok(None) };
-    let Some(mut entries) = client.tables(schema).await? else { return Ok(None) };
-    let registered = deployment.catalog.tables_in_schema(catalog, schema).await?;
-    entries.retain(|entry| registered.iter().all(|table| table.name.table.folded() != entry.name.to_lowercase()));
-    // A location is registered once, and the table's own entry has a better name than that of its manifests.
-    entries.sort_by_key(Entry::is_manifest);
-    let describe =
-        |entry: &Entry| (format!("{catalog}.{schema}.{}", entry.name), name_and_location(catalog, schema, entry));
-    Ok(Some(entries.iter().map(describe).collect()))
+fn unused(catalog: &Name, schema: &Name, entry: &Entry, dropped: &[DroppedTable]) -> Result<Standing> {
+    let table = Name::new(&entry.name).map_err(|error| anyhow!("{error}; register it with CREATE TABLE"))?;
+    let name = TableName { catalog: catalog.clone(), schema: schema.clone(), table };
+    let location = usable_location(entry, &name, dropped)?;
+    Ok(Standing::Unused { name, location, is_manifest: entry.is_manifest() })
 }
 
-fn name_and_location(catalog: &Name, schema: &Name, entry: &Entry) -> Result<(TableName, Prefix)> {
+fn usable_location(entry: &Entry, name: &TableName, dropped: &[DroppedTable]) -> Result<Prefix> {
     let location = entry.delta_location()?;
-    let table = Name::new(&entry.name).map_err(|error| anyhow!("{error}; register it with CREATE TABLE"))?;
-    Ok((TableName { catalog: catalog.clone(), schema: schema.clone(), table }, location))
+    if let Some(earlier) = dropped.iter().find(|earlier| earlier.name == *name || earlier.location == location) {
+        bail!(
+            "it had a row filter or a mask when it was dropped as {}; register it with CREATE TABLE or under tables, and \
+             set those again before you share it",
+            earlier.name
+        );
+    }
+    Ok(location)
 }

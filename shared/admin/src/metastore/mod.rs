@@ -11,5 +11,6 @@ mod lookup;
 mod thrift_call;
 
 pub(crate) use client::MetastoreClient;
-pub use lookup::ListedTable;
-pub(crate) use lookup::{find_table, list_tables, location_of, unregistered_tables};
+pub(crate) use entry::Entry;
+pub use lookup::{ListedTable, Standing};
+pub(crate) use lookup::{check_not_elsewhere, elsewhere, find_table, list_tables, location_of};

@@ -1,6 +1,6 @@
 //! Registering and dropping tables, and the claims that keep their locations apart.
 
-use headgate_model::records::Table;
+use headgate_model::records::{DroppedTable, Table};
 use headgate_model::{Prefix, TableName};
 
 use super::policies::{check_no_clone, name_of_other_kind};
@@ -86,6 +86,10 @@ impl Catalog {
             } else {
                 transaction.put(&claim)?;
             }
+        }
+        if !table.policy.is_empty() {
+            let location = table.location.prefix.clone();
+            transaction.put(&DroppedTable { id: table.id, name: table.name.clone(), location })?;
         }
         transaction.delete(table.key());
         Ok(table)

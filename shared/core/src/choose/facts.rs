@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use headgate_catalog::Wait;
-use headgate_model::Result;
+use headgate_model::{Digest, Result};
 use headgate_protocol::Client;
 use headgate_snapshot::Snapshot;
 use headgate_table::choice::{TableFacts, defects_to_look_for};
@@ -69,7 +69,9 @@ impl FactGatherer<'_> {
         facts.suspected = facts.suspected.with(first.suspected);
         // The times are assumed below.
         if self.depth_needed(&facts, LogFindings::default())?.is_some() {
-            match self.findings_in_short(window).await? {
+            let table = self.table.content().table()?.source.id;
+            let hash = Digest::of(&(table, &window.first.commit, &window.last.commit, window.style))?;
+            match self.surveyor.of_window(hash, self.findings_in_short(window)).await? {
                 Some(findings) => findings.add_to(&mut facts),
                 None => Depth::Footer.assume_the_worst(&mut facts),
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
-use headgate_model::Result;
+use headgate_model::{Digest, Result};
 use headgate_snapshot::{FileListing, ListedFile, Scan, Snapshot, SnapshotCache, SourceTable};
 use headgate_storage::{DataReader, Storage};
 use headgate_table::{Roots, StatsDetail, TableConfiguration};
@@ -21,11 +21,18 @@ const INCOMPLETE_FOR: Duration = Duration::from_secs(600);
 
 /// The files that findings are of. A snapshot's build and version identify its files.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Subject {
-    build: Uuid,
-    version: u64,
-    depth: Depth,
-    is_every_file: bool,
+enum Subject {
+    Sample {
+        build: Uuid,
+        version: u64,
+    },
+    EveryFile {
+        build: Uuid,
+        version: u64,
+        depth: Depth,
+    },
+    /// A range of commits, by a hash of all that decides its files.
+    Window(Digest),
 }
 
 /// The reader of samples and surveys. It remembers the findings for each snapshot.
@@ -37,12 +44,14 @@ pub struct Surveyor {
 
 impl Subject {
     fn sample_of(snapshot: &Snapshot) -> Self {
-        let is_every_file = sample::is_every_file(snapshot.totals.files);
-        Self { is_every_file, ..Self::every_file_of(snapshot, Depth::Footer) }
+        match sample::is_every_file(snapshot.totals.files) {
+            true => Self::every_file_of(snapshot, Depth::Footer),
+            false => Self::Sample { build: snapshot.build, version: snapshot.version() },
+        }
     }
 
     fn every_file_of(snapshot: &Snapshot, depth: Depth) -> Self {
-        Self { build: snapshot.build, version: snapshot.version(), depth, is_every_file: true }
+        Self::EveryFile { build: snapshot.build, version: snapshot.version(), depth }
     }
 }
 
@@ -99,6 +108,18 @@ impl Surveyor {
         let findings = self.read_sample(roots, listing, Depth::Footer).await?;
         self.remember(subject, &findings);
         Ok(findings)
+    }
+
+    /// The findings in the window with this hash, which `read` gives unless an earlier page has had them.
+    pub async fn of_window(
+        &self,
+        window: Digest,
+        read: impl Future<Output = Result<Option<FooterFindings>>>,
+    ) -> Result<Option<Arc<FooterFindings>>> {
+        if let Some(findings) = self.recall(Subject::Window(window)) {
+            return Ok(Some(findings));
+        }
+        Ok(read.await?.map(Arc::new).inspect(|findings| self.remember(Subject::Window(window), findings)))
     }
 
     async fn read_sample(

@@ -198,6 +198,18 @@ mod tests {
         assert_eq!(seen(nested_text, member), seen(nested_text, &[]));
         assert_eq!(seen("CASE WHEN v LIKE 'a%' THEN left(v, 1) END", member).1, Typing::default());
 
+        let [one, other] = ["concat(@, 1)", "concat(1, @)"].map(|form| form.replace('@', "if(is_member('x'), 0.5, 1)"));
+        assert_ne!(seen(&one, member).1, seen(&other, member).1);
+
+        // A branch for another recipient changes nothing where the type is evident.
+        for (own, other, rest) in
+            [("v = 'EU'", "v IN ('US')", "false"), ("left(v, 1)", "upper(v)", "'*'"), ("0", "0", "NULL")]
+        {
+            let before = format!("CASE WHEN is_member('a') THEN {own} ELSE {rest} END");
+            let after = before.replace("ELSE", &format!("WHEN is_member('b') THEN {other} ELSE"));
+            assert_eq!(seen(&before, member), seen(&after, member), "{after}");
+        }
+
         for two_ways in [
             "if(is_member('a'), if(false, 0, 1) || '', if(false, 0.5, 1) || '')",
             "if(if(is_member('a'), true, false), if(false, 0, 1) || '', if(false, 0.5, 1) || '')",

@@ -1,16 +1,16 @@
 //! What decides a policy's types, and so its values, that its folded expressions do not show.
 //!
 //! A `CASE` or an `IF` takes its type from all its results, also from those that a recipient's values rule out. A mask's
-//! integer parameter may be wider than its column. Neither may go into the policy's digest, on which ids rest.
+//! own parameter may be wider than its column. Neither may go into the policy's digest, on which ids rest.
 
+use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use headgate_model::Result;
 use headgate_model::records::Function;
-use headgate_sql::parse;
-use headgate_sql::syntax::{as_call, as_text, as_truth, bare, find, fingerprint};
-use sqlparser::ast::{BinaryOperator, DataType, Expr, Ident, VisitMut, VisitorMut};
-use sqlparser::parser::Parser;
+use headgate_sql::syntax::{as_call, as_text, as_truth, bare, find, fingerprint, rewrite, text};
+use sqlparser::ast::{BinaryOperator, DataType, Expr, Ident, UnaryOperator, Value, VisitMut, VisitorMut};
 
 use super::bind::PolicySubject;
 use super::fold::folded;
@@ -28,35 +28,28 @@ pub struct Typing {
 }
 
 impl Typing {
-    /// Adds a function's body, before a recipient's values went in.
+    /// Adds a function's body, before a recipient's values went in, if it has a `CASE` or an `IF` whose results may widen
+    /// each other. Little else of that goes in, so that a branch for one recipient seldom disturbs the others.
     pub(super) fn add_declared(&mut self, declared: &Expr) {
-        find(declared, |part| {
-            self.declared.extend(results_of(part).filter(|_| may_fold(part)));
-            None::<()>
-        });
+        let mut outline = declared.clone();
+        let Ok(()) = rewrite(&mut outline, |part| Ok::<_, Infallible>(outline_of(part)));
+        self.declared.extend(has_label(&outline).then(|| fingerprint(&outline)));
     }
 
-    /// Adds the signature of a mask, if that can differ from the type of its column.
+    /// Adds the signature of a mask, unless it takes text, than which no column is wider.
     pub(super) fn add_signature(&mut self, mask: &Function) {
-        let Some(own) = mask.parameters.first() else { return };
-        // The parser takes Spark's names BYTE, SHORT and LONG for custom types.
-        use DataType::{BigInt, Custom, Int, Integer, SmallInt, TinyInt};
-        let declared = parse(&own.data_type, Parser::parse_data_type);
-        if matches!(declared, Ok(TinyInt(_) | SmallInt(_) | Int(_) | Integer(_) | BigInt(_) | Custom(..))) {
-            self.declared.push(format!("{} RETURNS {:?}", own.data_type, mask.returns));
-        }
+        let own = mask.parameters.first().filter(|own| !own.data_type.eq_ignore_ascii_case("STRING"));
+        self.declared.extend(own.map(|own| format!("{} RETURNS {:?}", own.data_type, mask.returns).to_uppercase()));
     }
 
     /// Adds each `CASE` or `IF` that the recipient reaches and decides, and that another recipient need not reach.
     pub(super) fn add_reached(&mut self, declared: &Expr, subject: PolicySubject<'_>) -> Result<()> {
-        let mut labelled = declared.clone();
-        if let ControlFlow::Break(cause) = labelled.visit(&mut Labeller { subject, enclosing: Vec::new() }) {
+        let mut bound = declared.clone();
+        if let ControlFlow::Break(cause) = bound.visit(&mut Labeller { subject, enclosing: Vec::new() }) {
             return Err(refusal(cause));
         }
-        find(&labelled, |part| {
-            if let Expr::Named { name, .. } = part {
-                self.reached.extend(name.value.strip_prefix(LABEL).map(str::to_owned));
-            }
+        find(&bound, |part| {
+            self.reached.extend(label_of(part).map(str::to_owned));
             None::<()>
         });
         Ok(())
@@ -87,8 +80,8 @@ impl VisitorMut for Labeller<'_> {
             Ok(_) => return ControlFlow::Continue(()),
             Err(cause) => return ControlFlow::Break(cause),
         };
-        *expression = match results.filter(|_| !self.enclosing.is_empty() && !keeps_its_type(&left)) {
-            Some(results) => Expr::Named { expr: Box::new(left), name: Ident::new(format!("{LABEL}{results}")) },
+        *expression = match results.filter(|_| !self.enclosing.is_empty() && !is_text(&left) && !is_truth(&left)) {
+            Some(results) => labelled(left, &results),
             None => left,
         };
         ControlFlow::Continue(())
@@ -108,20 +101,76 @@ fn may_fold(expression: &Expr) -> bool {
     find(expression, |part| (asks_for_recipient(part) || folds(part)).then_some(())).is_some()
 }
 
-/// Whether a result is evidently text or a truth value, which no other result widens.
-fn keeps_its_type(result: &Expr) -> bool {
-    as_text(result).is_some()
-        || as_truth(result).is_some()
-        || matches!(bare(result), Expr::Cast { data_type: DataType::String(_), .. })
+/// Reduces a `CASE` or an `IF` that may fold to what decides its type, unless all its results evidently have one type.
+fn outline_of(expression: &Expr) -> Option<Expr> {
+    let (conditions, mut results) = branches_of(expression)?;
+    if is_text(expression) || is_truth(expression) || !may_fold(expression) {
+        return None;
+    }
+    // One result of text makes text of them all.
+    let widest = results.iter().any(|result| is_text(result)).then(|| text(""));
+    results.retain(|result| widest.is_none() || has_label(result));
+    let parts = results.into_iter().chain(conditions.into_iter().filter(|part| has_label(part))).cloned().chain(widest);
+    let distinct = BTreeMap::from_iter(parts.map(|part| (fingerprint(&part), part)));
+    Some(labelled(Expr::Tuple(distinct.into_values().collect()), ""))
+}
+
+fn labelled(expression: Expr, label: &str) -> Expr {
+    Expr::Named { expr: Box::new(expression), name: Ident::new(format!("{LABEL}{label}")) }
+}
+
+fn label_of(expression: &Expr) -> Option<&str> {
+    let Expr::Named { name, .. } = expression else { return None };
+    name.value.strip_prefix(LABEL)
+}
+
+fn has_label(expression: &Expr) -> bool {
+    find(expression, |part| label_of(part).map(drop)).is_some()
+}
+
+/// Whether an expression is evidently text, which no other result widens.
+fn is_text(expression: &Expr) -> bool {
+    as_text(expression).is_some()
+        || matches!(bare(expression), Expr::Cast { data_type: DataType::String(_), .. })
+        || all_results_are(expression, is_text)
+}
+
+/// Whether an expression is evidently a truth value, which no other result widens.
+fn is_truth(expression: &Expr) -> bool {
+    use BinaryOperator::{And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
+    let is_test = matches!(
+        bare(expression),
+        Expr::BinaryOp { op: And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq, .. }
+            | Expr::UnaryOp { op: UnaryOperator::Not, .. }
+            | Expr::InList { .. }
+            | Expr::Between { .. }
+            | Expr::Like { .. }
+            | Expr::IsNull(_)
+            | Expr::IsNotNull(_)
+    );
+    is_test || as_truth(expression).is_some() || all_results_are(expression, is_truth)
+}
+
+/// Whether an expression is a `CASE` or an `IF` that has results of this kind, and otherwise only nulls.
+fn all_results_are(expression: &Expr, is_of_kind: fn(&Expr) -> bool) -> bool {
+    let Some((_, mut results)) = branches_of(bare(expression)) else { return false };
+    results.retain(|result| !matches!(bare(result), Expr::Value(own) if own.value == Value::Null));
+    !results.is_empty() && results.into_iter().all(is_of_kind)
+}
+
+/// The conditions and the results of a `CASE` or an `IF`.
+fn branches_of(expression: &Expr) -> Option<(Vec<&Expr>, Vec<&Expr>)> {
+    if let Expr::Case { operand, conditions, else_result, .. } = expression {
+        let tests = operand.as_deref().into_iter().chain(conditions.iter().map(|when| &when.condition));
+        let results = conditions.iter().map(|when| &when.result).chain(else_result.as_deref());
+        return Some((tests.collect(), results.collect()));
+    }
+    let (_, arguments) = as_call(expression).filter(|(name, _)| name == "if")?;
+    let (test, results) = arguments.split_first()?;
+    Some((vec![test], results.to_vec()))
 }
 
 /// A text that stands for all results of a `CASE` or an `IF`.
 fn results_of(expression: &Expr) -> Option<String> {
-    let results: Vec<&Expr> = match expression {
-        Expr::Case { conditions, else_result, .. } => {
-            conditions.iter().map(|when| &when.result).chain(else_result.as_deref()).collect()
-        }
-        _ => as_call(expression).filter(|(name, _)| name == "if")?.1.into_iter().skip(1).collect(),
-    };
-    Some(Vec::from_iter(results.into_iter().map(fingerprint)).join(", "))
+    Some(Vec::from_iter(branches_of(expression)?.1.into_iter().map(fingerprint)).join(", "))
 }
