@@ -13,8 +13,8 @@ they take over 15 seconds together. Each kind of answer is checked once, and eve
 length. A *warm* request finds its table in the cache and in the process's memory.
 
 A table's log is a checkpoint in random order and one small commit, with random file names and 1,000 files to a
-partition. Its data files do not exist unless a section reads them. A stand-in for STS issues session tokens of 1,100
-characters."""
+partition. Its data files do not exist unless a section reads them, so no other figure includes the one reading of
+each footer. A stand-in for STS issues session tokens of 1,100 characters."""
 
 RUNNING = """\
 ## Running it

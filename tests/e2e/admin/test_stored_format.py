@@ -32,6 +32,7 @@ version: 1
 shares: [{{name: legacy, schemas: [{{name: old, tables: [{{name: items, location: "{ROOT}/items", id: "7"}}]}}]}}]
 authorization: {{bearerToken: {IMPORTED}}}
 """
+CATALOGS = "catalogs: [{name: cloud, metastore: glue}, {name: onprem, metastore: 'thrift://127.0.0.1:9'}]"
 CREDENTIALS_AND_GRANTS = "DESCRIBE RECIPIENT acme; SHOW GRANTS TO RECIPIENT acme"
 SCRIPT = f"""
 CREATE TABLE lake.sales.orders LOCATION '{ROOT}/orders' AUXILIARY LOCATIONS ('{ROOT}/more');
@@ -40,6 +41,9 @@ CREATE FUNCTION lake.rules.own(r STRING) RETURNS BOOLEAN RETURN r = current_reci
 CREATE FUNCTION lake.rules.tag(text STRING, r STRING) RETURN concat(left(text, 1), r);
 ALTER TABLE lake.sales.orders SET ROW FILTER lake.rules.own ON (region);
 ALTER TABLE lake.sales.orders ALTER COLUMN email SET MASK lake.rules.tag USING COLUMNS (region);
+CREATE TABLE lake.sales.gone LOCATION '{ROOT}/gone';
+ALTER TABLE lake.sales.gone SET ROW FILTER lake.rules.own ON (region);
+DROP TABLE lake.sales.gone;
 CREATE VIEW lake.sales.total AS SELECT count(*) AS orders FROM lake.sales.orders;
 CREATE SHARE Partners COMMENT 'Daily sales';
 ALTER SHARE partners ADD TABLE lake.sales.orders (id, year, email) PARTITION (year >= 2025) AS sales.Orders
@@ -56,7 +60,7 @@ GRANT SELECT ON SHARE partners TO RECIPIENT acme
 
 @pytest.fixture(scope="module")
 def running(server, tmp_path_factory):
-    for name in ("orders", "open", "items"):
+    for name in ("orders", "open", "items", "gone"):
         write_deltalake(f"{ROOT}/{name}", pa.table(ORDERS), partition_by=["year"])
     with deployed(server, tmp_path_factory.mktemp("stored"), *FUNCTIONS, USER="operator") as own:
         yield own
@@ -151,6 +155,7 @@ def attribute_types(stored):
 def write_everything(own):
     replace_items(own, {})
     assert own.cli("apply", "-", input=REFERENCE).returncode == 0
+    assert own.cli("apply", "-", input=CATALOGS).returncode == 0
     own.sql(SCRIPT)
     token = own.activate("acme").token
     client = own.activate("machine").profile
@@ -182,6 +187,7 @@ def test_the_files_hold_every_attribute_type_that_is_stored_today(running, tmp_p
     assert {kind_of(item) for table in TABLES[:2] for item in today[table]} == {
         *("table", "function", "view", "version#", "fields#", "export", "share", "recipient", "shared#", "schema#"),
         *("grant#", "grantee#", "use#", "claim#", "bucket", "token#", "credentials#", "import#", "read#"),
+        *("catalog", "dropped"),
     }
     (tmp_path / "today.json").write_text(as_text(today))
     known = set().union(*(attribute_types(json.loads(path.read_text())) for path in FILES))

@@ -14,7 +14,7 @@ from support.clients.partner import error
 from support.stack.internals import all_but, object_of
 from support.stack.policies import adding_again, copies_in
 from support.tables.actions import FEED, add, field, remove, struct_of
-from support.tables.handwritten import Handwritten
+from support.tables.handwritten import Handwritten, log_of
 
 MARKER = "a-dropped-value"
 PLAIN = {"compression": "none"}
@@ -106,6 +106,13 @@ def test_a_damaged_file_is_offered_only_with_the_whole_history(server, lake):
     assert "damaged" in error(table.query(AS_SPARK), 400)
     server.sql(adding_again(table, "WITH HISTORY"))
     assert len(files(table.query(AS_SPARK))) == 2
+
+
+@pytest.mark.parametrize("content", [b"", b"no Parquet"])
+def test_a_file_that_never_was_parquet_holds_no_column(server, lake, content):
+    location = log_of(lake, "file")
+    lake.put(f"{location}/file", content)
+    assert len(files(server.share(location).query(AS_SPARK))) == 1
 
 
 def test_a_change_file_that_python_would_misread_is_found_under_a_partition_list(server, lake):

@@ -19,6 +19,9 @@ const MOST_REQUEST_BYTES: u64 = 1 << 30;
 /// The most files that a tally remembers as unread.
 const MOST_REMEMBERED_UNREAD: usize = 256;
 
+/// The start of a Parquet file, whether or not its footer is encrypted.
+const MAGIC: &[u8] = b"PAR";
+
 /// Who reads footers, which decides how many it may read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ReadBy {
@@ -204,14 +207,24 @@ impl FooterReader<'_> {
                     if !tally.has_forgotten_unread {
                         tracing::info!(%error, "a footer was not read");
                     }
-                    // A file that is there gives away all that it holds, whether or not its footer can be read.
-                    tally.has_stray_columns |= self.data.roots.hold(file) && !is_missing_file(&error);
+                    // A Parquet file gives away all that it holds, whether or not its footer can be read.
+                    if !tally.has_stray_columns && !is_missing_file(&error) {
+                        tally.has_stray_columns = self.begins_as_parquet(file).await?;
+                    }
                     tally.add_unread(file);
                 }
                 Err(error) => return Err(error),
             }
         }
         Ok(())
+    }
+
+    async fn begins_as_parquet(self, file: &DataFile) -> Result<bool> {
+        match self.data.part(&file.path, 0, MAGIC.len() as u64).await {
+            Ok(start) => Ok(start == MAGIC),
+            Err(error) if error.is_permanent() => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     fn searches_times(self, file: &DataFile) -> bool {
