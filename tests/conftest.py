@@ -1,5 +1,6 @@
 """These fixtures give every suite a stack of its own, on free loopback ports."""
 
+import gc
 import sys
 from unittest import mock
 
@@ -18,6 +19,9 @@ from support.stack.catalogs import OwnCatalog
 from support.stack.encryption import MINIO_KMS
 from support.stack.server import Server
 from support.tables.lake import BUCKET, Lake
+
+# The clients and the service models keep millions of objects alive, which each full collection walks.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -160,7 +160,7 @@ class StrictMode:
             named = []
             for index, field in enumerate(target.fields()):
                 own = make.GetStructField(value, index, self.gateway.jvm.scala.Option.empty())
-                named += [make.Literal.apply(field.name()), member(own, field.dataType())]
+                named += [functions.lit(field.name())._jc.expr(), member(own, field.dataType())]
             fields = make.CreateNamedStruct(self.gateway.jvm.PythonUtils.toSeq(named))
             members = make.If(make.IsNull(value), make.Literal(None, fields.dataType()), fields)
         return self.settle(member(members, target))

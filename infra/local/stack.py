@@ -15,6 +15,9 @@ MINIO_ENVIRONMENT = {
     "MINIO_BROWSER": "off",
     "MINIO_UPDATE": "off",
     "MINIO_CALLHOME_ENABLE": "off",
+    # These save processor time, which a small machine lacks more than memory.
+    "MINIO_SCANNER_SPEED": "slowest",
+    "GOGC": "400",
 }
 
 
