@@ -110,7 +110,9 @@ def test_a_response_that_outgrows_its_estimate_fails_within_the_limit(
     paths = [f"{number}.parquet" for number in range(2048)]
     paths[1930:2030] = ["".join(chr(chance.randrange(0x4E00, 0x9FFF)) for _ in range(1000)) for _ in range(100)]
     log = Handwritten(lake, {"id": "long"})
-    table = server.share(log.commit(*(add(path, modificationTime=time) for time, path in enumerate(paths))).location)
+    table = server.share(
+        log.commit(*(add(path, modificationTime=time) for time, path in enumerate(paths))).location, "WITH HISTORY"
+    )
     limit = len(sent_bytes(table, accepting(encoding))) - 30_000
     table = table.via(new_functions({"HEADGATE_RESPONSE_BYTES": str(limit)}, without=all_but("query-table")))
 
