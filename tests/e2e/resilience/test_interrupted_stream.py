@@ -103,16 +103,14 @@ def failure_in_client(table):
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_response_that_outgrows_its_estimate_fails_within_the_limit(
-    server, lake, new_functions, monkeypatch, encoding
+    server, lake, new_functions, monkeypatch, encoding, share_unsampled
 ):
     # The sample takes 128 files of every 256. Between its stretches lie names that triple in a URL and hardly compress.
     chance = Random(5)
     paths = [f"{number}.parquet" for number in range(2048)]
     paths[1930:2030] = ["".join(chr(chance.randrange(0x4E00, 0x9FFF)) for _ in range(1000)) for _ in range(100)]
     log = Handwritten(lake, {"id": "long"})
-    table = server.share(
-        log.commit(*(add(path, modificationTime=time) for time, path in enumerate(paths))).location, "WITH HISTORY"
-    )
+    table = share_unsampled(log.commit(*(add(path, modificationTime=time) for time, path in enumerate(paths))).location)
     limit = len(sent_bytes(table, accepting(encoding))) - 30_000
     table = table.via(new_functions({"HEADGATE_RESPONSE_BYTES": str(limit)}, without=all_but("query-table")))
 
