@@ -1409,6 +1409,11 @@ Resources:
             Resource: !GetAtt CatalogTable.Arn
             Condition:
               ForAllValues:StringLike: { "dynamodb:LeadingKeys": ["read#*"] }
+          - Effect: Allow
+            Action: ["dynamodb:BatchGetItem", "dynamodb:PutItem"]
+            Resource: !GetAtt JobsTable.Arn
+            Condition:
+              ForAllValues:StringLike: { "dynamodb:LeadingKeys": ["stream#*"] }
 
   CountViewVersionsPolicy:
     Type: AWS::IAM::ManagedPolicy

@@ -21,6 +21,9 @@ pub struct Query {
     pub first_capabilities: Option<Capabilities>,
     #[serde(default)]
     pub client: Client,
+    /// Whether the client is one of Spark's streams.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_stream: bool,
     /// The format whose file ids the client asked for, if it did.
     pub file_ids: Option<Format>,
     pub wants_refresh_token: bool,

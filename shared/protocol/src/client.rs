@@ -28,6 +28,11 @@ impl Client {
         self == Self::Spark
     }
 
+    /// Whether a `User-Agent` is that of Spark's structured streaming.
+    pub fn is_stream(agent: &str) -> bool {
+        agent.starts_with("Delta-Sharing-SparkStructuredStreaming")
+    }
+
     pub fn from_user_agent(agent: &str) -> Self {
         let known = [
             ("Delta-Sharing-Python", Self::Python),

@@ -15,7 +15,7 @@ use crate::actions::Batch;
 use crate::clients::python::Faults;
 use crate::clients::{FooterFindings, MissingFiles, sample};
 use crate::paging::PageBounds;
-use crate::prepared::{PreparedListing, PreparedWindow};
+use crate::prepared::{EmptyFile, PreparedListing, PreparedWindow};
 use crate::resolve::WholeTable;
 use crate::window::WindowPage;
 
@@ -23,22 +23,41 @@ use crate::window::WindowPage;
 ///
 /// A file that was read from a log cannot be made into one anywhere else:
 ///
-/// ```compile_fail,E0423
+/// ```compile_fail,E0451
 /// fn skip_the_policy(file: headgate_table::DataFile) -> headgate_core::ServedFile {
-///     headgate_core::ServedFile(file)
+///     headgate_core::ServedFile { file, position: None }
 /// }
 /// ```
 #[derive(Clone)]
-pub struct ServedFile(DataFile);
+pub struct ServedFile {
+    file: DataFile,
+    position: Option<u32>,
+}
 
 /// A batch whose files may be signed.
 pub type ServedBatch = Batch<ServedFile>;
+
+impl ServedFile {
+    pub(crate) fn empty(file: EmptyFile) -> Self {
+        Self { file: file.into_file(), position: None }
+    }
+
+    /// Fixes the file's position in a stream's list. Spark sorts a snapshot's files by their time before their id, so
+    /// all of a list get one time.
+    pub(crate) fn at_position(self, position: u32, time: i64) -> Self {
+        Self { file: DataFile { time, ..self.file }, position: Some(position) }
+    }
+
+    pub(crate) fn position(&self) -> Option<u32> {
+        self.position
+    }
+}
 
 impl Deref for ServedFile {
     type Target = DataFile;
 
     fn deref(&self) -> &DataFile {
-        &self.0
+        &self.file
     }
 }
 
@@ -57,7 +76,7 @@ impl MissingMarker {
             // Only a prepared file has an origin, and it may be a copy, of which the findings say nothing.
             file.is_missing |= missing.has(&file) && (file.origin.is_none() || source.roots.hold(&file));
         }
-        ServedFile(file)
+        ServedFile { file, position: None }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use headgate_api::RequestContext;
 use headgate_model::Result;
+use headgate_protocol::Client;
 use headgate_protocol::capabilities::{CAPABILITIES_HEADER, Capabilities, FILE_ID_HEADER, Format};
 use headgate_protocol::request::Hints;
 
@@ -21,6 +22,7 @@ pub fn new_query(request: &RequestContext, hints: Hints) -> Result<Query> {
         capabilities: capabilities_of(request)?,
         first_capabilities: None,
         client: request.client(),
+        is_stream: request.header("user-agent").is_some_and(Client::is_stream),
         file_ids: request.header(FILE_ID_HEADER).map(Format::from_file_id_header).transpose()?,
         wants_refresh_token: false,
     })

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use headgate_api::{ApiState, Reply, RequestContext, TokenBinding};
 use headgate_catalog::Wait;
 use headgate_model::{ApiError, Result};
@@ -19,6 +20,7 @@ use crate::query::Query;
 use crate::resolve::ResolvedTable;
 use crate::response::{Body, Encoders, Encoding, FileEncoder, MetadataEncoder, fitting_detail, response_deadline};
 use crate::state::AppState;
+use crate::stream_positions::{answer_with_positions, needs_positions};
 
 /// The paging parameters of a request: the size of its page, and the token with which it goes on.
 pub struct Paging {
@@ -68,10 +70,11 @@ pub async fn respond(
     let cursor = paging.resumes.map(|next| next.resume(&mut query)).transpose()?;
     let page = PageBounds { max_files: paging.max_files, cursor };
     let deadline = response_deadline(limits, request);
-    let (answer, signer) = futures::join!(
-        state.planner.answer(table, &query, &page, wait),
-        FileSigner::new(&state.resolver.storage, &state.signing_role, table),
-    );
+    let answer = match needs_positions(table, &query) {
+        true => answer_with_positions(state, table, &query, &page, wait).boxed(),
+        false => state.planner.answer(table, &query, &page, wait).boxed(),
+    };
+    let (answer, signer) = futures::join!(answer, FileSigner::new(&state.resolver.storage, &state.signing_role, table));
     let answer = answer?;
     let signer = signer?;
     refuse_if_misread(&state.planner.formats, table, request.client(), &query, &answer).await?;

@@ -7,8 +7,9 @@
 //! Under `ledgers/<folder>/`, `epoch` holds the id of the current generation, and each generation is a folder. In it,
 //! `snapshot-*` and `window-*` are the listings of versions and of ranges, and `part-*` and `done-*` are the parts of a
 //! large rewrite and their results. `verified-*` is a verification, `updates-*` holds a commit's unmatched update
-//! images, `measured-*` a version's measurements for the table's promises, and `iceberg` is the newest conversion. Each of those names starts with the revision. `record-*` lists the
-//! copies that the generation's listings name.
+//! images, `measured-*` a version's measurements for the table's promises, `empty-file` describes a file without rows,
+//! and `iceberg` is the newest conversion. Each of those names starts with the revision. `record-*` lists the copies
+//! that the generation's listings name.
 //!
 //! `lineage/owner` names the tables from which the folder derives, and without it the folder counts as unused.
 //! `lineage/derived-*` has the source files of each object, and `lineage/live` marks that none of them needs checking.

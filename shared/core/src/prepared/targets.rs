@@ -26,6 +26,8 @@ pub enum Target {
         depth: Depth,
     },
     Promises(PromisesTarget),
+    /// The job writes a file without rows.
+    EmptyFile,
 }
 
 /// The promises for which a job measures the recipient's rows of one version. It copies nothing.

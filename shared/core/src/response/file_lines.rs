@@ -64,7 +64,7 @@ impl FileEncoder {
         scratch: &mut Scratch<'a>,
     ) -> Result<()> {
         let url = Verbatim(self.signer.url(file, &mut scratch.url)?);
-        let id = Verbatim(self.id_of(&file.path, &mut scratch.id));
+        let id = Verbatim(self.id_of(&file.path, file.position(), &mut scratch.id));
         let is_listed = scratch.listed_for.is_some_and(|(last_operation, last)| {
             last_operation == operation && last.partition_values == file.partition_values
         });
@@ -100,7 +100,7 @@ impl FileEncoder {
         }
 
         let (vector_path, vector_url) = self.signer.vector_url(file, &mut scratch.vector_url)?.unzip();
-        let deletion_vector_file_id = vector_path.map(|path| self.id_of(&path, &mut scratch.vector_id));
+        let deletion_vector_file_id = vector_path.map(|path| self.id_of(&path, None, &mut scratch.vector_id));
         let logged = FileAction {
             path: url,
             partition_values,
@@ -119,14 +119,26 @@ impl FileEncoder {
     }
 
     /// The id of the file at this path. Ids are a permanent contract: Spark's stream checkpoints index the files in their
-    /// order. They equal the reference server's, so that a stream can move here from there.
-    fn id_of<'a>(&self, log_path: &str, buffer: &'a mut IdBuffer) -> &'a str {
+    /// order. They equal the reference server's, so that a stream can move here from there. Where a file has a
+    /// fixed position, its id begins with that.
+    fn id_of<'a>(&self, log_path: &str, position: Option<u32>, buffer: &'a mut IdBuffer) -> &'a str {
         let [start, rest] = path_for_id(&self.copies_folder, log_path);
         match self.ids {
-            Format::Parquet => buffer.md5.format(&Md5::new_with_prefix(start).chain_update(rest).finalize().into()),
-            Format::Delta => buffer.sha256.format(&Sha256::new_with_prefix(start).chain_update(rest).finalize().into()),
+            Format::Parquet => buffer
+                .md5
+                .format(&beginning_with(position, Md5::new_with_prefix(start).chain_update(rest).finalize().into())),
+            Format::Delta => buffer
+                .sha256
+                .format(&beginning_with(position, Sha256::new_with_prefix(start).chain_update(rest).finalize().into())),
         }
     }
+}
+
+fn beginning_with<const BYTES: usize>(position: Option<u32>, mut id: [u8; BYTES]) -> [u8; BYTES] {
+    if let Some((position, start)) = position.zip(id.first_chunk_mut()) {
+        *start = position.to_be_bytes();
+    }
+    id
 }
 
 /// The Delta action for a file. `time` is when the file was written or removed.

@@ -6,7 +6,9 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use headgate_catalog::Wait;
 use headgate_core::clients::{Depth, ReadBy, Surveyor};
-use headgate_core::{Content, JobRunner, PromisesTarget, ResolvedTable, Target, Work, WorkRequest, later_view_result};
+use headgate_core::{
+    Content, EmptyFile, JobRunner, PromisesTarget, ResolvedTable, Target, Work, WorkRequest, later_view_result,
+};
 use headgate_model::{ApiError, ErrorKind, Result};
 use headgate_table::LogFile;
 
@@ -37,6 +39,7 @@ pub async fn prepare_copies(copier: &Copier, table: &ResolvedTable, target: &Tar
         Target::Verification(versions) => verify_versions(&job, versions).await,
         Target::Survey { commit, depth } => survey(&job, commit, *depth).await,
         Target::Promises(target) => measure_slice(&job, target).await,
+        Target::EmptyFile => EmptyFile::write(&job.generation).await,
     }
 }
 

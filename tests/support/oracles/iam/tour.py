@@ -15,6 +15,7 @@ from support.clients import iceberg_rest
 from support.clients.answers import BOTH, download, files, query_id, result, submit
 from support.clients.iceberg_rest import announce_commit, new_bucket, storage, sweep
 from support.clients.partner import Partner, SharedTable, error
+from support.clients.scala_client import ScalaClient
 from support.faults.proxy import Reply
 from support.stack.deployment import deployment
 from support.stack.encryption import encrypt
@@ -95,6 +96,7 @@ class Tour:
         self.fill_and_use_the_cache()
         self.choose_a_format()
         self.read_copies()
+        self.stream_a_moving_slice()
         self.read_a_view()
         self.read_iceberg()
         self.read_another_store()
@@ -166,6 +168,14 @@ class Tour:
         log = self._log(2)
         encrypt(self.lake, log.location)
         download(files(self._shared(log, "(id)").query())[0]["url"])
+
+    def stream_a_moving_slice(self):
+        """Each function that lists files for a stream keeps their positions."""
+        clauses = "WHERE (id < year(current_date())) WITH HISTORY WITH CHANGE DATA FEED"
+        for use_async in (False, True):
+            stream = ScalaClient(self._shared(self._log(1), clauses), "parquet", streaming=True, use_async=use_async)
+            stream.files(version=0)
+        stream.changes(startingVersion=0)
 
     def read_a_view(self):
         """The function that first sees a commit of the source raises the view's version."""
