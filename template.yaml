@@ -459,7 +459,7 @@ Resources:
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: table-metadata } }
     Properties:
       MemorySize: !Ref FunctionMemory
-      EphemeralStorage: { Size: 4096 }
+      EphemeralStorage: { Size: 10240 }
       # Longer than the gateway waits, so that a slow first read still fills the cache for the retry.
       Timeout: 300
       VpcConfig: !If [ReachesHdfs, { SubnetIds: !Ref HdfsSubnets, SecurityGroupIds: !Ref HdfsSecurityGroups }, !Ref AWS::NoValue]
@@ -487,7 +487,7 @@ Resources:
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: query-table } }
     Properties:
       MemorySize: !Ref FunctionMemory
-      EphemeralStorage: { Size: 4096 }
+      EphemeralStorage: { Size: 10240 }
       Timeout: 900
       VpcConfig: !If [ReachesHdfs, { SubnetIds: !Ref HdfsSubnets, SecurityGroupIds: !Ref HdfsSecurityGroups }, !Ref AWS::NoValue]
       Policies:
@@ -518,7 +518,7 @@ Resources:
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: table-changes } }
     Properties:
       MemorySize: !Ref FunctionMemory
-      EphemeralStorage: { Size: 4096 }
+      EphemeralStorage: { Size: 10240 }
       Timeout: 900
       VpcConfig: !If [ReachesHdfs, { SubnetIds: !Ref HdfsSubnets, SecurityGroupIds: !Ref HdfsSecurityGroups }, !Ref AWS::NoValue]
       Policies:
@@ -548,7 +548,7 @@ Resources:
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: query-status } }
     Properties:
       MemorySize: !Ref FunctionMemory
-      EphemeralStorage: { Size: 4096 }
+      EphemeralStorage: { Size: 10240 }
       Timeout: 900
       VpcConfig: !If [ReachesHdfs, { SubnetIds: !Ref HdfsSubnets, SecurityGroupIds: !Ref HdfsSecurityGroups }, !Ref AWS::NoValue]
       Policies:

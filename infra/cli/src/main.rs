@@ -69,7 +69,9 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    match run(Arguments::parse(), Environment::read()).await {
+    let outcome = run(Arguments::parse(), Environment::read()).await;
+    progress::clear_stage();
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<apply::Drift>() => ExitCode::from(apply::Drift::EXIT_STATUS),
         Err(error) => {

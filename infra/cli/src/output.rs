@@ -8,6 +8,7 @@ use headgate_admin::escape::{printable, printable_json};
 use serde_json::Value;
 
 use crate::layout::lay_out;
+use crate::progress::beside_bar;
 
 /// Returns the number of columns of the terminal that standard output goes to, if it goes to one.
 pub fn terminal_width() -> Option<usize> {
@@ -45,7 +46,7 @@ pub fn print(text: &str) -> Result<()> {
 
 /// Prints a line, and returns whether anyone is still reading.
 pub fn try_print(text: &str) -> Result<bool> {
-    match writeln!(std::io::stdout(), "{text}") {
+    match beside_bar(|| writeln!(std::io::stdout(), "{text}")) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         written => written.map(|()| true).context("cannot write to standard output"),
     }
@@ -62,6 +63,6 @@ pub fn write_document(file: Option<&Path>, text: &str) -> Result<()> {
 /// Prints an error, a warning or advice on standard error.
 pub fn tell(message: &str) {
     for line in message.lines() {
-        drop(writeln!(std::io::stderr(), "{}", printable(line)));
+        drop(beside_bar(|| writeln!(std::io::stderr(), "{}", printable(line))));
     }
 }

@@ -17,6 +17,7 @@ use uuid::Uuid;
 use crate::bucket_policy::PolicyFailure;
 use crate::inspect::Inspector;
 use crate::notice::OperatorNotice;
+use crate::parallel::{StageProgress, TABLES_AT_ONCE};
 
 /// `DeploymentSettings` names the resources of a deployment, as the outputs of its CloudFormation stack do.
 pub struct DeploymentSettings {
@@ -61,6 +62,9 @@ pub struct Deployment {
     /// The tables that this command has registered, and that have yet to join the shares which take future tables.
     new_tables: Mutex<Vec<TableName>>,
     on_notice: Box<dyn Fn(OperatorNotice) + Send + Sync>,
+    /// How many tables an operation works on at a time.
+    pub tables_at_once: usize,
+    pub on_progress: Box<dyn Fn(StageProgress) + Send + Sync>,
 }
 
 impl Deployment {
@@ -87,6 +91,8 @@ impl Deployment {
             unremoved_statements: Mutex::default(),
             new_tables: Mutex::default(),
             on_notice: Box::new(on_notice),
+            tables_at_once: TABLES_AT_ONCE,
+            on_progress: Box::new(drop),
         })
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use headgate_model::RecipientSettings;
 use headgate_model::records::{Function, SharedTable, Table};
 use headgate_sql::partition_condition;
@@ -21,7 +21,6 @@ use crate::inspect::{ClientDecision, ClientKind, Decision, Effort, Question};
 
 /// The longest that a command waits for reports which are not its main purpose.
 const PATIENCE: Duration = Duration::from_secs(20);
-const TABLES_IN_FLIGHT: usize = 8;
 
 /// A `FileReport` has the decision for each kind of client that can ask for a shared table.
 pub struct FileReport {
@@ -41,8 +40,8 @@ impl FileReport {
 /// longer for many tables than for one.
 pub async fn report_files(deployment: &Deployment, shared_tables: &[SharedTable]) -> Vec<FileReport> {
     let deadline = Instant::now() + PATIENCE;
-    let reports = stream::iter(shared_tables).map(|shared| report_by(deadline, deployment, shared, None));
-    reports.buffered(TABLES_IN_FLIGHT).collect().await
+    let reports = shared_tables.iter().map(|shared| report_by(deadline, deployment, shared, None));
+    deployment.in_parallel("Judging files", reports.collect()).collect().await
 }
 
 /// Gives a quick report for a recipient who has these settings.

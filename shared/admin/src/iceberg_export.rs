@@ -54,7 +54,7 @@ pub async fn export_table(
     }
     let in_force = stop_ended_exports(deployment).await;
     // The table is prepared before the export is recorded, so that a table which is refused leaves no export.
-    prepare(deployment, &access, |progress| on_progress(&access, progress))
+    prepare(deployment, &access, &[], |progress| on_progress(&access, progress))
         .await
         .with_context(|| format!("{recipient} would be refused"))?;
     let export = Export {
@@ -71,7 +71,7 @@ pub async fn export_table(
     };
     let export = audited(deployment, "createIcebergExport", &export).await.record_export(&export).await?;
     // Now that the export is recorded, the worker also writes its pointer.
-    prepare(deployment, &access, |progress| on_progress(&access, progress)).await?;
+    prepare(deployment, &access, &[], |progress| on_progress(&access, progress)).await?;
     let metadata_location = pointed_at(&deployment.resolver.storage, &export).await?;
     let pointer = export.folder.prefix.uri_of(&export.pointer_key());
     let failures = add_statements(deployment, &export, &in_force).await?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use headgate_catalog::Catalog;
 use headgate_model::records::{Function, Recipient, SharedTable, Table, View};
 use headgate_model::{Name, Setting, TableName};
@@ -20,14 +20,13 @@ use crate::doctor::is_doctor_recipient;
 use crate::error::for_operator;
 use crate::notice::{OperatorNotice, Refusal};
 
-const TABLES_IN_FLIGHT: usize = 8;
-
 /// Names the recipients whose requests fail after these changes. They have taken effect, so this does not fail.
 pub(crate) async fn warn_of_refusals<'a>(deployment: &Deployment, changes: impl IntoIterator<Item = &'a Change>) {
     let find = async {
         let mut affected = BTreeMap::<_, (SharedTable, Option<Vec<Name>>)>::new();
-        for change in changes {
-            let (tables, recipient) = affected_by(&deployment.catalog, change).await?;
+        let lookups = changes.into_iter().map(|change| affected_by(&deployment.catalog, change));
+        let found: Vec<_> = deployment.in_parallel("Finding shares", lookups.collect()).try_collect().await?;
+        for (tables, recipient) in found {
             for shared in tables {
                 let (_, recipients) =
                     affected.entry((shared.share.folded(), shared.name.folded())).or_insert((shared, Some(Vec::new())));
@@ -141,7 +140,7 @@ async fn refusals_among(
         let policy = if judged.is_empty() { None } else { SharedPolicy::read(deployment, &shared).await? };
         anyhow::Ok(policy.map(|policy| policy.refusals(&shared, &functions, &judged)).unwrap_or_default())
     };
-    stream::iter(tables).map(judge).buffered(TABLES_IN_FLIGHT).try_concat().await
+    deployment.in_parallel("Judging policies", tables.into_iter().map(|own| judge(own)).collect()).try_concat().await
 }
 
 /// What decides the rows of a shared table.

@@ -75,14 +75,17 @@ async fn may_hold_deleted_data(deployment: &Deployment, table: &Table) -> bool {
     }
 }
 
-/// Has the worker prepare the latest version of a table, and returns the number of files that needed work.
+/// Has the worker prepare the latest version of a table, and returns the number of files that needed work. While
+/// it reads a file, it also makes the copies for those of the `later` accesses that have the same table.
 pub async fn prepare(
     deployment: &Deployment,
     access: &TableAccess,
+    later: &[TableAccess],
     mut on_progress: impl FnMut(Progress),
 ) -> Result<u64> {
     let queue = deployment.jobs()?;
-    let task = Task { principal: Principal::of_access(access), work: Work::Warm {} }.to_text()?;
+    let work = Work::Warm { companions: Principal::companions_of(access, later) };
+    let task = Task { principal: Principal::of_access(access), work }.to_text()?;
     let request = JobRequest { id: format!("warm-{}", Uuid::new_v4()), task, inputs: None };
     let wait = Wait::at_most(TIMEOUT);
     let mut job = std::pin::pin!(queue.submit_and_wait(&request, &wait));

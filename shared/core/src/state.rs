@@ -17,6 +17,7 @@ use crate::response::worker_timeout;
 pub struct AppState {
     pub(crate) api: &'static ApiState,
     pub(crate) resolver: Resolver,
+    pub(crate) snapshots: Arc<SnapshotCache>,
     pub(crate) latest: LatestVersions,
     pub(crate) planner: QueryPlanner,
     pub(crate) signing_role: SigningRole,
@@ -29,9 +30,9 @@ impl FunctionState for AppState {
         let (resolver, snapshots) = open_tables(api)?;
         let latest = LatestVersions::new(&resolver, Arc::clone(&snapshots));
         let jobs = JobQueue::new(api.catalog.clone(), api.aws.clone(), settings.worker_function.clone());
-        let planner = QueryPlanner::new(&resolver, snapshots, Arc::new(jobs.clone()));
+        let planner = QueryPlanner::new(&resolver, Arc::clone(&snapshots), Arc::new(jobs.clone()));
         let signing_role = SigningRole::new(&resolver.storage, settings.signing_role.clone(), settings.url_lifetime);
-        Ok(Box::leak(Box::new(Self { api, resolver, latest, planner, signing_role, jobs })))
+        Ok(Box::leak(Box::new(Self { api, resolver, snapshots, latest, planner, signing_role, jobs })))
     }
 }
 

@@ -4,7 +4,8 @@ use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as P
 use parquet::schema::types::Type;
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Kind};
+use crate::schema::FieldFinder;
+use crate::{Field, Kind, Schema};
 
 /// A `Stored` is a node of a Parquet file's schema, in Iceberg's types. The root node stands for the whole file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +45,12 @@ impl Stored {
     /// Tells whether the file has a column for this top-level field.
     pub fn holds(&self, field: &Field) -> bool {
         self.children.iter().any(|child| field.is_stored_as(&child.name))
+    }
+
+    /// Pairs each of the file's columns that the schema has with its field.
+    pub(crate) fn columns_in<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = (&'a Self, &'a Field)> {
+        let mut finder = FieldFinder::among(&schema.fields);
+        self.children.iter().filter_map(move |child| Some((child, finder.stored_as(&child.name)?)))
     }
 
     /// Tells whether any node below this one passes the test.

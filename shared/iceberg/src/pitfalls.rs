@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType as Arrow, FieldRef};
-use parquet::arrow::parquet_to_arrow_schema;
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{Repetition, Type as Physical};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::Type;
 use serde::{Deserialize, Serialize};
 
+use crate::schema::FieldFinder;
 use crate::{Field, Kind, Schema, Stored, Table};
 
 /// A `Pitfall` is one way in which PyIceberg misreads a file. Each has the field id of the top-level column concerned.
@@ -34,9 +35,9 @@ impl Pitfall {
     /// Lists the pitfalls in a file's values that its footer does not rule out.
     pub fn all_in(footer: &ParquetMetaData, schema: &Schema) -> Vec<Self> {
         let mut visitor = FooterVisitor { footer, column: 0, found: Vec::new() };
-        let mut leaf = 0;
+        let (mut leaf, mut finder) = (0, FieldFinder::among(&schema.fields));
         for node in footer.file_metadata().schema().get_fields() {
-            if let Some(column) = stored_as(&schema.fields, node.name()) {
+            if let Some(column) = finder.stored_as(node.name()) {
                 visitor.column = column.id;
                 visitor.visit(node, column, leaf, 0);
             }
@@ -49,11 +50,10 @@ impl Pitfall {
 
     /// Lists the pitfalls that come from a file's column names alone. A later schema can cause these in an old file.
     pub fn in_names(file: &Stored, schema: &Schema) -> Vec<Self> {
-        let mismatched = file.children.iter().filter_map(|stored| {
-            stored_as(&schema.fields, &stored.name).filter(|column| is_cast_by_other_names(stored, column, false))
-        });
+        let mismatched =
+            file.columns_in(schema).filter(|(stored, column)| is_cast_by_other_names(stored, column, false));
         let lacking = schema.partition_fields().map(|(column, _)| column).filter(|column| !file.holds(column));
-        let renamed = mismatched.map(|column| Self::RenamedInCollection(column.id));
+        let renamed = mismatched.map(|(_, column)| Self::RenamedInCollection(column.id));
         renamed.chain(lacking.map(|column| Self::LacksPartition(column.id))).collect()
     }
 
@@ -106,6 +106,10 @@ impl Table {
 
 fn columns_with_view_types(footer: &ParquetMetaData, schema: &Schema) -> Vec<i32> {
     let description = footer.file_metadata();
+    // Only Arrow's own note can ask for such a type.
+    if description.key_value_metadata().into_iter().flatten().all(|note| note.key != ARROW_SCHEMA_META_KEY) {
+        return Vec::new();
+    }
     let Ok(noted) = parquet_to_arrow_schema(description.schema_descr(), description.key_value_metadata()) else {
         return Vec::new();
     };
@@ -157,9 +161,10 @@ impl FooterVisitor<'_> {
             (Kind::List | Kind::Map, [repeated]) if repeated.is_group() => (repeated.get_fields(), level + 1),
             (_, members) => (members, level),
         };
+        let mut finder = FieldFinder::among(&field.children);
         for (position, member) in members.iter().enumerate() {
             let child = match field.kind {
-                Kind::Struct => stored_as(&field.children, member.name()),
+                Kind::Struct => finder.stored_as(member.name()),
                 _ => field.children.get(position),
             };
             if let Some(child) = child {

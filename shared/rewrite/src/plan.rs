@@ -1,8 +1,7 @@
 //! A policy, compiled for one schema and applied to one file at a time.
 
 use std::collections::BTreeSet;
-use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
@@ -20,13 +19,10 @@ use crate::conform::{Naming, conform};
 use crate::errors::failed;
 use crate::evaluate::Evaluator;
 use crate::footer::shows_only_visible;
-use crate::input::{RewriteOutcome, RowSelection, StagedFile};
+use crate::input::{RowSelection, StagedFile};
 use crate::predicate::predicate_of;
 use crate::read::{Columns, batch, open, open_columns, with_change_type};
 use crate::types::{arrow_of, stored_field};
-use crate::write::Writer;
-
-const BATCHES_IN_FLIGHT: usize = 4;
 
 /// A compiled policy plan, which filters and masks the rows of source files.
 pub struct FileRewriter {
@@ -36,7 +32,7 @@ pub struct FileRewriter {
     by_row: Option<Condition>,
     /// What of those conditions a file's statistics can decide.
     by_statistics: Option<Filter>,
-    inputs: Columns,
+    pub(crate) inputs: Columns,
     filter: Option<Evaluator>,
     outputs: Vec<(Field, Output)>,
     /// The positions among the inputs of the columns that the recipient sees, or from which its own are computed.
@@ -142,32 +138,32 @@ impl FileRewriter {
         input: &'a StagedFile,
         footer: &ArrowReaderMetadata,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
-        let mut schema = Arc::clone(&self.schema);
+        Ok(self.inputs.read(input, footer)?.map(move |rows| self.shown(input, &rows?)))
+    }
+
+    /// The rows and values that the recipient may see of a batch of its inputs.
+    pub(crate) fn shown(&self, input: &StagedFile, rows: &RecordBatch) -> Result<RecordBatch> {
         let has_changes = !matches!(input.rows, RowSelection::Live(_));
-        if has_changes {
-            schema = with_change_type(&schema);
-        }
-        Ok(self.inputs.read(input, footer)?.map(move |rows| {
-            let mut rows = rows?;
-            // Rows are filtered before the masks, so that a hidden row cannot make one fail.
-            if let Some(filter) = &self.filter {
-                rows = filter_record_batch(&rows, &matching_rows(filter, &rows)?).map_err(failed)?;
-            }
-            let columns = self.outputs.iter().zip(schema.fields()).map(|((field, output), target)| {
-                let values = match output {
-                    Output::Unmasked(index) => Arc::clone(
-                        rows.columns().get(*index).ok_or_else(|| ApiError::internal("a column was not read"))?,
-                    ),
-                    Output::Masked(mask, data_type) => mask
-                        .on_columns(rows.columns(), rows.num_rows(), data_type)
-                        .map_err(|error| error.within(format!("the mask of {}", field.name)))?,
-                };
-                conform(&values, &field.data_type, target.data_type(), Naming::Logical).map_err(failed)
-            });
-            let mut columns: Vec<_> = columns.collect::<Result<_>>()?;
-            columns.extend(rows.columns().last().filter(|_| has_changes).cloned());
-            batch(&schema, columns, rows.num_rows())
-        }))
+        let schema = if has_changes { with_change_type(&self.schema) } else { Arc::clone(&self.schema) };
+        // Rows are filtered before the masks, so that a hidden row cannot make one fail.
+        let rows = match &self.filter {
+            Some(filter) => filter_record_batch(rows, &matching_rows(filter, rows)?).map_err(failed)?,
+            None => rows.clone(),
+        };
+        let columns = self.outputs.iter().zip(schema.fields()).map(|((field, output), target)| {
+            let values = match output {
+                Output::Unmasked(index) => {
+                    Arc::clone(rows.columns().get(*index).ok_or_else(|| ApiError::internal("a column was not read"))?)
+                }
+                Output::Masked(mask, data_type) => mask
+                    .on_columns(rows.columns(), rows.num_rows(), data_type)
+                    .map_err(|error| error.within(format!("the mask of {}", field.name)))?,
+            };
+            conform(&values, &field.data_type, target.data_type(), Naming::Logical).map_err(failed)
+        });
+        let mut columns: Vec<_> = columns.collect::<Result<_>>()?;
+        columns.extend(rows.columns().last().filter(|_| has_changes).cloned());
+        batch(&schema, columns, rows.num_rows())
     }
 
     /// Reads all rows of a file before any mask, each batch with the rows that the policy shows.
@@ -186,7 +182,7 @@ impl FileRewriter {
         }))
     }
 
-    fn hides_nothing(&self, input: &StagedFile, footer: &ArrowReaderMetadata) -> Result<bool> {
+    pub(crate) fn hides_nothing(&self, input: &StagedFile, footer: &ArrowReaderMetadata) -> Result<bool> {
         if !(self.policy_plan.may_show_originals()
             && input.file.vector.is_none()
             && matches!(input.rows, RowSelection::Live(_))
@@ -218,41 +214,6 @@ impl FileRewriter {
     pub fn rules_out(&self, file: &DataFile) -> bool {
         self.by_statistics.as_ref().is_some_and(|filter| filter.judge(file) == Matches::NoRow)
     }
-
-    /// Writes the rows and values that the policy shows. It blocks, and the same input gives the same bytes.
-    pub fn rewrite(&self, input: &StagedFile, output: &Path) -> Result<RewriteOutcome> {
-        if self.hides_nothing(input, &open(input)?)? {
-            return Ok(RewriteOutcome::Original);
-        }
-        self.copy(input, output)
-    }
-
-    /// Does the same as [`Self::rewrite`], also for a file that has nothing to hide.
-    pub fn copy(&self, input: &StagedFile, output: &Path) -> Result<RewriteOutcome> {
-        let footer = open(input)?;
-        let (sender, batches) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
-        std::thread::scope(|threads| {
-            // Reading and writing take about as long as each other.
-            let reader = threads.spawn(move || {
-                for rows in self.rows(input, &footer)? {
-                    if sender.send(rows?).is_err() {
-                        break;
-                    }
-                }
-                Result::Ok(())
-            });
-            let written = write_all(batches, output);
-            reader.join().map_err(|_| ApiError::internal("the reader of a data file panicked"))?.and(written)
-        })
-    }
-}
-
-fn write_all(batches: mpsc::Receiver<RecordBatch>, output: &Path) -> Result<RewriteOutcome> {
-    let mut batches = batches.into_iter().filter(|rows| rows.num_rows() > 0).peekable();
-    let Some(first) = batches.peek() else { return Ok(RewriteOutcome::NoRows) };
-    let mut writer = Writer::create(output, first.schema())?;
-    batches.try_for_each(|rows| writer.write(&rows))?;
-    Ok(RewriteOutcome::Written { rows: writer.finish()? })
 }
 
 /// Evaluates a condition for each row. A row for which it is null does not match.

@@ -98,7 +98,7 @@ fn in_terms_of(column: &Type, comparison: Comparison, constant: &Value, compared
         _ if column.is_floating() && compared_as.is_floating() && !constant.real().is_nan() => {
             Bounds::exactly(Scalar::Float(constant.real()))
         }
-        (Type::String, Type::String) => Bounds::exactly(Scalar::Text(constant.bytes().to_vec())),
+        (Type::String, Type::String) => Bounds::exactly(Scalar::Text(constant.bytes().into())),
         (Type::Boolean, Type::Boolean) => Bounds::exactly(Scalar::Whole(constant.is_true().into())),
         _ => return None,
     })

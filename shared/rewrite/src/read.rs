@@ -68,6 +68,11 @@ impl Columns {
         })
     }
 
+    /// Whether both give the same batches of any file.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.config, &other.config) && self.fields == other.fields
+    }
+
     /// Returns one row with the file's partition values. Every other column is null in it.
     pub fn partition_row(&self, file: &DataFile) -> Result<RecordBatch> {
         let value = |(field, target): (&Field, &FieldRef)| {

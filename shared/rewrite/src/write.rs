@@ -38,10 +38,15 @@ impl Writer {
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.0.write(batch).map_err(ApiError::internal)?;
-        if self.0.memory_size() > Memory::of_process().buffer(ROW_GROUP_BYTES) {
-            self.0.flush().map_err(ApiError::internal)?;
-        }
-        Ok(())
+        if self.buffered_bytes() > Memory::of_process().buffer(ROW_GROUP_BYTES) { self.end_row_group() } else { Ok(()) }
+    }
+
+    pub fn buffered_bytes(&self) -> usize {
+        self.0.memory_size()
+    }
+
+    pub fn end_row_group(&mut self) -> Result<()> {
+        self.0.flush().map_err(ApiError::internal)
     }
 
     pub fn bytes(&self) -> u64 {

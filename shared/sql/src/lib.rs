@@ -15,6 +15,7 @@ mod policy_text;
 mod slips;
 mod statements;
 pub mod syntax;
+pub mod walk;
 
 pub use mentions::may_read_column;
 pub use parameters::Parameters;

@@ -5,12 +5,13 @@ use std::convert::Infallible;
 
 use sqlparser::ast::{
     AccessExpr, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LambdaFunction, OneOrManyWithParens,
-    Subscript, Value, VisitMut,
+    Subscript, Value,
 };
 
 use crate::syntax::{LAMBDA_VARIABLE, TAKE_A_UNIT, as_call, rewrite, text};
+use crate::walk::Tree;
 
-pub fn separate_names(tree: &mut impl VisitMut) {
+pub fn separate_names(tree: &mut impl Tree) {
     let mut variables = 0;
     let Ok(()) = rewrite::<Infallible>(tree, |expression| {
         Ok(match expression {

@@ -3,7 +3,9 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{Expr, Query, SetExpr, TableFactor, Visit, Visitor};
+use sqlparser::ast::{Expr, Query, SetExpr, TableFactor, Visitor};
+
+use crate::walk::{Tree, walk};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
@@ -103,8 +105,8 @@ pub fn check_brackets(tokens: &[TokenWithSpan]) -> Result<(), Span> {
 }
 
 /// Refuses a tree that is so deep or large that walking it could overflow the stack.
-pub fn check_nesting(tree: &impl Visit) -> Result<(), String> {
-    tree.visit(&mut Nesting::default()).break_value().map_or(Ok(()), Err)
+pub fn check_nesting(tree: &impl Tree) -> Result<(), String> {
+    walk(tree, &mut Nesting::default()).map_or(Ok(()), Err)
 }
 
 #[cfg(test)]

@@ -6,13 +6,14 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{
     CastKind, DataType, Expr, Function, Ident, NamedWindowExpr, ObjectName, Select, TimezoneInfo, Value, ValueWithSpan,
-    VisitMut, VisitorMut, WindowType, visit_expressions_mut,
+    VisitorMut, WindowType,
 };
 use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
 use crate::dialect::SparkSql;
 use crate::parsing::type_text;
 use crate::syntax::{as_call, bare, enclosed, implied_name, is_lambda_variable};
+use crate::walk::{EachExpression, Tree, walk_mut};
 
 /// The strings of the trees that were printed so far, each with the name of its parameter.
 #[derive(Default)]
@@ -22,10 +23,9 @@ pub struct Parameters {
 
 impl Parameters {
     /// Prints a tree, and keeps its strings.
-    pub fn print<T: VisitMut + Clone + Display>(&mut self, tree: &T) -> Result<String, String> {
+    pub fn print<T: Tree + Clone + Display>(&mut self, tree: &T) -> Result<String, String> {
         let mut tree = tree.clone();
-        if let Some(problem) = tree.visit(&mut NoPlaceholders).break_value().or_else(|| tree.visit(self).break_value())
-        {
+        if let Some(problem) = walk_mut(&mut tree, &mut NoPlaceholders).or_else(|| walk_mut(&mut tree, self)) {
             return Err(problem);
         }
         let sql = tree.to_string();
@@ -52,7 +52,7 @@ impl VisitorMut for Parameters {
     /// of the subqueries have been by now.
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<String> {
         let windows = select.named_window.clone();
-        visit_expressions_mut(select, |expression| {
+        let write_out = |expression: &mut Expr| {
             if let Expr::Function(Function { over: Some(over), .. }) = expression {
                 // A definition can be the name of another.
                 for _ in &windows {
@@ -66,7 +66,8 @@ impl VisitorMut for Parameters {
                 }
             }
             ControlFlow::Continue(())
-        })
+        };
+        walk_mut(select, &mut EachExpression(write_out)).map_or(ControlFlow::Continue(()), ControlFlow::Break)
     }
 
     fn pre_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<String> {

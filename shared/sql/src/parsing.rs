@@ -1,6 +1,6 @@
 //! Parses text in Spark's dialect of SQL, within limits on time and depth.
 
-use sqlparser::ast::{DataType, Visit, VisitMut};
+use sqlparser::ast::DataType;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -9,9 +9,10 @@ use crate::lexer::{DoubledQuotes, join_strings, tokenize, with_keys_as_arguments
 use crate::names::separate_names;
 use crate::nesting::{TOO_DEEP, check_brackets, check_nesting};
 use crate::parse_budget;
+use crate::walk::Tree;
 
 /// Parses all of `text` by one rule of the grammar.
-pub fn parse<T: Visit + VisitMut>(
+pub fn parse<T: Tree>(
     text: &str,
     rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>,
 ) -> Result<T, String> {

@@ -1,16 +1,17 @@
 //! Parsing the SQL that a policy or a view is stored as.
 
-use sqlparser::ast::{BinaryOperator, Expr, Visit, VisitMut};
+use sqlparser::ast::{BinaryOperator, Expr};
 use sqlparser::parser::{Parser, ParserError};
 
 use crate::lexer::tokens_of;
 use crate::parsing::parse;
 use crate::slips::{check_dates, ends_in_folded_comment};
 use crate::syntax::{joined, truth};
+use crate::walk::Tree;
 
 /// Parses a function's body, a view's query or a partition's conditions, and refuses the slips that the text shows. A
 /// slip is valid SQL that shows more than its author meant.
-pub fn parse_policy<T: Visit + VisitMut>(
+pub fn parse_policy<T: Tree>(
     text: &str,
     rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>,
 ) -> Result<T, String> {

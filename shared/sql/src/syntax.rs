@@ -7,8 +7,10 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{
     AccessExpr, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Subscript, Value,
-    ValueWithSpan, Visit, VisitMut, VisitorMut, visit_expressions, visit_expressions_mut,
+    ValueWithSpan, VisitorMut,
 };
+
+use crate::walk::{EachExpression, Tree, walk, walk_mut};
 
 /// The parser gives each variable of a lambda a name that starts with this.
 pub const LAMBDA_VARIABLE: &str = "__lambda_";
@@ -117,23 +119,20 @@ pub fn as_call(expression: &Expr) -> Option<(String, Vec<&Expr>)> {
 }
 
 /// Replaces expressions in a tree, the inner ones first. What `replace` puts in is not visited again.
-pub fn rewrite<E>(
-    tree: &mut impl VisitMut,
-    mut replace: impl FnMut(&Expr) -> Result<Option<Expr>, E>,
-) -> Result<(), E> {
-    let outcome = visit_expressions_mut(tree, |expression| match replace(expression) {
+pub fn rewrite<E>(tree: &mut impl Tree, mut replace: impl FnMut(&Expr) -> Result<Option<Expr>, E>) -> Result<(), E> {
+    let change = |expression: &mut Expr| match replace(expression) {
         Ok(replacement) => {
             replacement.into_iter().for_each(|replacement| *expression = replacement);
             ControlFlow::Continue(())
         }
         Err(error) => ControlFlow::Break(error),
-    });
-    outcome.break_value().map_or(Ok(()), Err)
+    };
+    walk_mut(tree, &mut EachExpression(change)).map_or(Ok(()), Err)
 }
 
-pub fn find<T>(tree: &impl Visit, mut look: impl FnMut(&Expr) -> Option<T>) -> Option<T> {
-    visit_expressions(tree, |expression| look(expression).map_or(ControlFlow::Continue(()), ControlFlow::Break))
-        .break_value()
+pub fn find<T>(tree: &impl Tree, mut look: impl FnMut(&Expr) -> Option<T>) -> Option<T> {
+    let search = |expression: &Expr| look(expression).map_or(ControlFlow::Continue(()), ControlFlow::Break);
+    walk(tree, &mut EachExpression(search))
 }
 
 /// Returns the names of the columns in an expression, in lower case.
@@ -152,7 +151,7 @@ pub fn columns_in(expression: &Expr) -> BTreeSet<String> {
 }
 
 /// Text that stands for the tree, and is never parsed. The parser's own printing of strings is ambiguous.
-pub fn fingerprint<T: VisitMut + Clone + Display>(tree: &T) -> String {
+pub fn fingerprint<T: Tree + Clone + Display>(tree: &T) -> String {
     struct InHex;
     impl VisitorMut for InHex {
         type Break = Infallible;
@@ -165,6 +164,6 @@ pub fn fingerprint<T: VisitMut + Clone + Display>(tree: &T) -> String {
         }
     }
     let mut tree = tree.clone();
-    let ControlFlow::Continue(()) = tree.visit(&mut InHex);
+    walk_mut(&mut tree, &mut InHex);
     tree.to_string()
 }

@@ -25,6 +25,7 @@ pub(crate) const RANGE_BYTES: u64 = 16 << 20;
 const LARGEST_RESERVED: u64 = 1 << 30;
 /// The first read of a Parquet footer takes this many bytes, which mostly hold all of it.
 const TAIL_BYTES: u64 = 32 << 10;
+const UPLOAD_BUFFER: u64 = 1 << 20;
 pub(crate) const RANGES_IN_FLIGHT: usize = 4;
 
 /// One bucket, with the way to its store.
@@ -161,8 +162,14 @@ impl Bucket {
 
     /// Writes a local file as a new object, under `kms_key` if there is one. Returns false if the key is taken.
     pub async fn upload(&self, key: &str, from: &Path, kms_key: Option<&KmsKey>) -> Result<bool> {
-        let body = ByteStream::read_from().path(from).buffer_size(1 << 20).build().await;
-        self.own()?.put(key, body.map_err(ApiError::internal)?, Precondition::Absent, kms_key).await
+        let body = match std::fs::metadata(from).map_err(temp_folder_error)?.len() {
+            ..UPLOAD_BUFFER => std::fs::read(from).map_err(temp_folder_error)?.into(),
+            _ => {
+                let stream = ByteStream::read_from().path(from).buffer_size(UPLOAD_BUFFER as usize);
+                stream.build().await.map_err(ApiError::internal)?
+            }
+        };
+        self.own()?.put(key, body, Precondition::Absent, kms_key).await
     }
 
     /// Copies an object onto itself, so that a lifecycle rule counts its age from now.

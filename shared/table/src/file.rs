@@ -82,10 +82,11 @@ impl DataFile {
         }
         // A checkpoint's empty struct statistics come back as "{}".
         let stats = stats.filter(|stats| !["", "{}"].contains(&stats.as_str()));
-        let counted = stats.as_deref().and_then(|stats| serde_json::from_str::<Counted>(stats).ok());
+        let parsed = |stats| serde_json::from_str::<Counted>(stats).ok().map(|counted| counted.num_records);
+        let records = stats.as_deref().and_then(|stats| leading_row_count(stats).or_else(|| parsed(stats)));
         // A file without rows is left out of responses, so a count of 0 is not believed if a column has a bound.
         let is_credible = |records: &u64| *records > 0 || !stats.as_deref().is_some_and(has_bounds);
-        let records = counted.map(|counted| counted.num_records).filter(is_credible);
+        let records = records.filter(is_credible);
         let stats_bytes = stats.as_ref().map_or(0, String::len);
         Self { stats: stats.map(Into::into), stats_bytes, records, ..self }
     }
@@ -166,6 +167,12 @@ impl DataFile {
     pub fn live_rows(&self) -> Option<u64> {
         self.records?.checked_sub(self.vector.as_ref().map_or(0, |vector| vector.cardinality))
     }
+}
+
+/// The row count with which most writers begin their statistics. Taking it from there spares reading all the rest.
+fn leading_row_count(stats: &str) -> Option<u64> {
+    let (count, _) = stats.strip_prefix(r#"{"numRecords":"#)?.strip_suffix('}')?.split_once(',')?;
+    count.parse().ok().filter(|count| *count > 0)
 }
 
 /// Whether statistics give any column a smallest or largest value, which only a row can have.

@@ -1,9 +1,11 @@
-//! Puts any number of files in order within bounded memory. Sorted runs wait on the local disk.
+//! Puts any number of files in order within bounded memory. Sorted runs wait in one file on the local disk.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::Write;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::thread::JoinHandle;
 
 use headgate_model::{ApiError, Memory, Result};
@@ -14,7 +16,9 @@ use crate::packing::{pack, unpack};
 
 const RUN_BYTES: usize = 24 << 20;
 /// A merge holds one block of each run.
-const BLOCKS_PER_RUN: usize = 128;
+const BLOCKS_PER_RUN: usize = 256;
+/// This many bytes are written uncompressed, which is about as much as the system keeps of a file in spare memory.
+const PLAIN_BYTES: usize = 2400 << 20;
 
 type KeyedFile = (SortKey, DataFile);
 
@@ -22,96 +26,119 @@ type KeyedFile = (SortKey, DataFile);
 pub struct Sorter {
     order: Order,
     run_bytes: usize,
+    plain_bytes: u64,
     files: Vec<KeyedFile>,
     held_bytes: usize,
-    runs: Vec<Run>,
-    writing: Option<JoinHandle<Result<Run>>>,
+    /// The thread that writes the latest run.
+    writing: Option<JoinHandle<Result<Spill>>>,
 }
 
 impl Sorter {
     pub fn new(order: Order) -> Self {
-        let run_bytes = Memory::of_process().buffer(RUN_BYTES);
-        Self { order, run_bytes, files: Vec::new(), held_bytes: 0, runs: Vec::new(), writing: None }
+        let memory = Memory::of_process();
+        let (run_bytes, plain_bytes) = (memory.buffer(RUN_BYTES), memory.working_set(PLAIN_BYTES) as u64);
+        Self { order, run_bytes, plain_bytes, files: Vec::new(), held_bytes: 0, writing: None }
     }
 
     pub fn push(&mut self, file: DataFile) -> Result<()> {
         self.held_bytes += 2 * size_of::<KeyedFile>() + 2 * file.text_bytes() + file.stats_bytes;
         self.files.push((self.order.sort_key(&file), file));
         if self.held_bytes >= self.run_bytes {
-            self.await_run()?;
+            let spill = self.await_spill()?.map_or_else(|| Spill::new(self.plain_bytes), Ok)?;
             let files = std::mem::take(&mut self.files);
-            self.writing = Some(std::thread::Builder::new().spawn(|| Run::on_disk(files)).map_err(temp_folder_error)?);
+            let write = move || spill.with_run(files);
+            self.writing = Some(std::thread::Builder::new().spawn(write).map_err(temp_folder_error)?);
             self.held_bytes = 0;
         }
         Ok(())
     }
 
-    fn await_run(&mut self) -> Result<()> {
-        if let Some(writing) = self.writing.take() {
-            self.runs.push(writing.join().map_err(|_| ApiError::internal("a run was not written"))??);
-        }
-        Ok(())
+    fn await_spill(&mut self) -> Result<Option<Spill>> {
+        let join = |writing: JoinHandle<_>| writing.join().map_err(|_| ApiError::internal("a run was not written"))?;
+        self.writing.take().map(join).transpose()
     }
 
     pub fn finish(mut self) -> Result<Sorted> {
-        self.await_run()?;
+        let mut spill = self.await_spill()?;
         self.files.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        self.runs.push(Run { block: self.files.into_iter(), rest: None });
-        let mut sorted =
-            Sorted { runs: self.runs.into_iter().map(|run| (run, None)).collect(), next: BinaryHeap::new() };
+        let mut runs = spill.as_mut().map(|spill| std::mem::take(&mut spill.runs)).unwrap_or_default();
+        runs.push(Run { block: self.files.into_iter(), ..Run::default() });
+        let mut sorted = Sorted { spill, runs, next: BinaryHeap::new() };
         (0..sorted.runs.len()).try_for_each(|run| sorted.advance(run).map(drop))?;
         Ok(sorted)
     }
 }
 
-/// A sorted part of the files, of which one block is in memory.
-struct Run {
-    block: std::vec::IntoIter<KeyedFile>,
-    /// The run's temporary file, and the lengths of the blocks left in it.
-    rest: Option<(File, std::vec::IntoIter<usize>)>,
+/// The temporary file, and the runs in it.
+struct Spill {
+    disk: File,
+    length: u64,
+    /// The blocks that begin at this offset or later are compressed.
+    plain_bytes: u64,
+    runs: Vec<Run>,
 }
 
-impl Run {
-    fn on_disk(mut files: Vec<KeyedFile>) -> Result<Self> {
-        files.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        let mut disk = tempfile::tempfile().map_err(temp_folder_error)?;
-        let mut lengths = Vec::new();
-        for block in files.chunks(files.len().div_ceil(BLOCKS_PER_RUN).max(1)) {
-            let packed = pack(&block)?;
-            disk.write_all(&packed).map_err(temp_folder_error)?;
-            lengths.push(packed.len());
-        }
-        disk.rewind().map_err(temp_folder_error)?;
-        Ok(Self { block: Vec::new().into_iter(), rest: Some((disk, lengths.into_iter())) })
+/// A sorted part of the files, of which one block is in memory.
+#[derive(Default)]
+struct Run {
+    /// The run's next file, while its key is in the merge's queue.
+    first: Option<DataFile>,
+    block: std::vec::IntoIter<KeyedFile>,
+    /// The places of the blocks that are left on the disk.
+    rest: std::vec::IntoIter<Range<u64>>,
+}
+
+impl Spill {
+    fn new(plain_bytes: u64) -> Result<Self> {
+        Ok(Self { disk: tempfile::tempfile().map_err(temp_folder_error)?, length: 0, plain_bytes, runs: Vec::new() })
     }
 
-    fn next(&mut self) -> Result<Option<KeyedFile>> {
-        if self.block.len() == 0
-            && let Some((disk, lengths)) = &mut self.rest
-            && let Some(length) = lengths.next()
-        {
-            let mut packed = vec![0; length];
-            disk.read_exact(&mut packed).map_err(temp_folder_error)?;
-            self.block = unpack::<Vec<KeyedFile>>(&packed)?.0.into_iter();
+    fn with_run(mut self, mut files: Vec<KeyedFile>) -> Result<Self> {
+        files.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        let (mut places, mut bytes) = (Vec::new(), Vec::new());
+        for block in files.chunks(files.len().div_ceil(BLOCKS_PER_RUN).max(1)) {
+            bytes.clear();
+            bytes = match self.length < self.plain_bytes {
+                true => postcard::to_extend(block, bytes).map_err(ApiError::internal)?,
+                false => pack(&block)?.into(),
+            };
+            self.disk.write_all(&bytes).map_err(temp_folder_error)?;
+            places.push(self.length..self.length + bytes.len() as u64);
+            self.length += bytes.len() as u64;
         }
-        Ok(self.block.next())
+        self.runs.push(Run { rest: places.into_iter(), ..Run::default() });
+        Ok(self)
+    }
+
+    fn read(&self, place: Range<u64>) -> Result<Vec<KeyedFile>> {
+        let mut bytes = vec![0; (place.end - place.start) as usize];
+        self.disk.read_exact_at(&mut bytes, place.start).map_err(temp_folder_error)?;
+        match place.start < self.plain_bytes {
+            true => postcard::from_bytes(&bytes).map_err(ApiError::internal),
+            false => unpack(&bytes).map(|(files, _)| files),
+        }
     }
 }
 
 /// The files in order. Taking one may read the disk.
 pub struct Sorted {
-    /// The runs, each with its next file.
-    runs: Vec<(Run, Option<DataFile>)>,
+    spill: Option<Spill>,
+    runs: Vec<Run>,
     next: BinaryHeap<Reverse<(SortKey, usize)>>,
 }
 
 impl Sorted {
     /// Takes the next file of one run, and queues the file after it.
     fn advance(&mut self, index: usize) -> Result<Option<DataFile>> {
-        let Some((run, first)) = self.runs.get_mut(index) else { return Ok(None) };
-        let (sort_key, file) = run.next()?.unzip();
+        let Some(run) = self.runs.get_mut(index) else { return Ok(None) };
+        if run.block.len() == 0
+            && let Some((spill, place)) = self.spill.as_ref().zip(run.rest.next())
+        {
+            run.block = spill.read(place)?.into_iter();
+        }
+        let (sort_key, file) = run.block.next().unzip();
         self.next.extend(sort_key.map(|sort_key| Reverse((sort_key, index))));
-        Ok(std::mem::replace(first, file))
+        Ok(std::mem::replace(&mut run.first, file))
     }
 }
 
@@ -133,12 +160,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn runs_on_disk_merge_into_one_order() {
+    fn plain_and_compressed_runs_on_disk_merge_into_one_order() {
         let file = |time: i64| DataFile::new(format!("f{time}"), 1, time).with_stats(Some(format!("{{\"n\":{time}}}")));
-        let mut sorter = Sorter { run_bytes: 100_000, ..Sorter::new(Order::default()) };
+        let mut sorter = Sorter { run_bytes: 100_000, plain_bytes: 200_000, ..Sorter::new(Order::default()) };
         (0..5000).for_each(|step| sorter.push(file(step * 1237 % 5000 - 100)).unwrap());
-        assert!(sorter.runs.len() > 10);
-        let sorted: Vec<_> = sorter.finish().unwrap().map(Result::unwrap).collect();
+        let sorted = sorter.finish().unwrap();
+        assert!(sorted.runs.len() > 10 && sorted.spill.as_ref().unwrap().length > 300_000);
+        let sorted: Vec<_> = sorted.map(Result::unwrap).collect();
         assert_eq!(sorted, Vec::from_iter((-100..4900).map(file)));
     }
 }

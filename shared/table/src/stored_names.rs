@@ -1,9 +1,10 @@
 //! The columns that a schema accounts for in data files and in statistics. Any other was dropped, and must stay hidden
 //! from a recipient who is not given the history.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use arrow_schema::{DataType as Arrow, Field as ArrowField, Fields};
+use foldhash::HashMap;
 use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
 use parquet::file::metadata::ParquetMetaData;
 use serde_json::value::RawValue;
@@ -83,16 +84,23 @@ fn is_writers_column(name: &str) -> bool {
 pub fn has_stray_columns(config: &TableConfiguration, footer: &ParquetMetaData) -> bool {
     let Ok(stored) = parquet_to_arrow_schema(footer.file_metadata().schema_descr(), None) else { return true };
     let fields = &config.schema.fields;
-    stored.fields().iter().any(|column| !is_writers_column(column.name()) && !is_among(column, fields, config))
+    let mut columns = stored.fields().iter().enumerate().filter(|(_, column)| !is_writers_column(column.name()));
+    !columns.all(|(position, column)| is_among(column, fields, position, config))
 }
 
-fn is_among(stored: &ArrowField, fields: &[Field], config: &TableConfiguration) -> bool {
+/// Whether one of the fields covers a stored column. The search starts at the column's own position, near which it mostly ends.
+fn is_among(stored: &ArrowField, fields: &[Field], position: usize, config: &TableConfiguration) -> bool {
     let id = stored.metadata().get(PARQUET_FIELD_ID_META_KEY).and_then(|id| id.parse::<i32>().ok());
     let is_same = |field: &&Field| match id {
         Some(id) if config.metadata.maps_columns_by_id() => field.mapping_id() == Some(id),
         _ => same_name(field.physical_name(config.metadata.maps_columns()), stored.name()),
     };
-    fields.iter().filter(is_same).any(|field| is_covered(stored.data_type(), &field.data_type, config))
+    fields
+        .iter()
+        .skip(position)
+        .chain(fields.iter().take(position))
+        .filter(is_same)
+        .any(|field| is_covered(stored.data_type(), &field.data_type, config))
 }
 
 fn is_covered(stored: &Arrow, by: &DataType, config: &TableConfiguration) -> bool {
@@ -100,7 +108,9 @@ fn is_covered(stored: &Arrow, by: &DataType, config: &TableConfiguration) -> boo
         members.iter().zip(by.members()).all(|(member, (_, by))| is_covered(member.data_type(), by, config))
     };
     match (stored, by) {
-        (Arrow::Struct(inner), DataType::Struct { fields }) => inner.iter().all(|own| is_among(own, fields, config)),
+        (Arrow::Struct(inner), DataType::Struct { fields }) => {
+            inner.iter().enumerate().all(|(position, own)| is_among(own, fields, position, config))
+        }
         (Arrow::List(element), DataType::Array { element_type, .. }) => {
             is_covered(element.data_type(), element_type, config)
         }

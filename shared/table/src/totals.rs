@@ -42,15 +42,24 @@ impl Totals {
         self.apply(file, roots, u64::wrapping_sub);
     }
 
-    fn apply(&mut self, file: &DataFile, roots: &Roots, step: fn(u64, u64) -> u64) {
+    /// Adds a file to the counts of files and bytes alone.
+    pub fn add_size(&mut self, file: &DataFile) {
+        self.apply_size(file, u64::wrapping_add);
+    }
+
+    fn apply_size(&mut self, file: &DataFile, step: fn(u64, u64) -> u64) {
         self.files = step(self.files, 1);
         self.bytes = step(self.bytes, file.size);
-        self.counted_rows = step(self.counted_rows, file.live_rows().unwrap_or(0));
-        self.files_uncounted = step(self.files_uncounted, file.live_rows().is_none().into());
         self.files_with_vectors = step(self.files_with_vectors, file.vector.is_some().into());
         self.bytes_with_vectors = step(self.bytes_with_vectors, if file.vector.is_some() { file.size } else { 0 });
         let is_inline = file.vector.as_ref().is_some_and(|vector| vector.is_inline());
         self.files_with_inline_vectors = step(self.files_with_inline_vectors, is_inline.into());
+    }
+
+    fn apply(&mut self, file: &DataFile, roots: &Roots, step: fn(u64, u64) -> u64) {
+        self.apply_size(file, step);
+        self.counted_rows = step(self.counted_rows, file.live_rows().unwrap_or(0));
+        self.files_uncounted = step(self.files_uncounted, file.live_rows().is_none().into());
         self.files_outside = step(self.files_outside, (!roots.hold(file)).into());
         self.files_missing = step(self.files_missing, file.is_missing.into());
         self.text_bytes = step(self.text_bytes, file.text_bytes() as u64);

@@ -11,8 +11,8 @@ use headgate_model::metrics::Metric;
 use headgate_model::{ErrorKind, Result, metrics};
 use headgate_table::StatsDetail;
 
-use crate::copies::{Assist, Copier, prepare_copies, work_on_parts, worker_wait};
-use crate::iceberg::Converter;
+use crate::copies::{Assist, Copier, CopyPart, PartKind, prepare_copies, work_on_parts, worker_wait};
+use crate::iceberg::{Converter, FooterPart};
 use crate::warm::Warmer;
 
 /// The part of the worker that claims stored jobs, and gives each to the part that does its work.
@@ -31,7 +31,7 @@ impl JobExecutor {
         let Some(claimed) = self.queue.claim(id).await? else { return Ok(()) };
         let Task { principal, work } = Task::of(&claimed.job)?;
         let mut wait = worker_wait();
-        wait.retries_failures = matches!(work, Work::Warm {});
+        wait.retries_failures = matches!(work, Work::Warm { .. });
         let outcome =
             self.queue.run_claimed(&claimed, &wait.progress, self.execute(&principal, &work, &wait).boxed()).await;
 
@@ -60,7 +60,11 @@ impl JobExecutor {
     /// Takes up some parts of another worker's job.
     pub async fn assist(&self, assist: Assist) -> Result<()> {
         let table = self.resolve(&assist.principal).await?;
-        work_on_parts(&self.copier, &table, assist, &worker_wait()).await
+        let copier = Copier { companions: assist.companions.clone(), ..Copier::clone(&self.copier) };
+        match assist.kind {
+            PartKind::Copies => work_on_parts::<CopyPart>(&copier, &table, assist, &worker_wait()).await,
+            PartKind::Footers => work_on_parts::<FooterPart>(&copier, &table, assist, &worker_wait()).await,
+        }
     }
 
     async fn execute(&self, principal: &Principal, work: &Work, wait: &Wait) -> Result<()> {
@@ -75,7 +79,7 @@ impl JobExecutor {
                 Some(table) if table.location.name == *folder => self.converter.convert(&table, wait).await,
                 _ => Ok(()),
             },
-            Work::Warm {} => self.warmer.warm(&self.resolve(principal).await?, wait).await,
+            Work::Warm { companions } => self.warmer.warm(&self.resolve(principal).await?, companions, wait).await,
             Work::Query(query) => {
                 let table = self.resolve(principal).await?;
                 let answer = self.planner.answer(&table, query, &PageBounds::default(), wait).await?;

@@ -12,7 +12,7 @@ use headgate_api::TableAccess;
 use headgate_catalog::Wait;
 use headgate_core::clients::{Depth, python};
 use headgate_core::{
-    Audience, QueryPlanner, ResolvedTable, Resolver, SharingClient, is_still_computing, newest_conversion,
+    Audience, Principal, QueryPlanner, ResolvedTable, Resolver, SharingClient, is_still_computing, newest_conversion,
 };
 use headgate_model::{ErrorKind, Prefix, Result};
 use headgate_protocol::Client;
@@ -22,7 +22,7 @@ use headgate_table::TableFeatures;
 use headgate_table::choice::TableFacts;
 use serde::Deserialize;
 
-use crate::copies::worker_wait;
+use crate::copies::{Copier, worker_wait};
 use crate::iceberg::Converter;
 use crate::promises::assess;
 
@@ -63,7 +63,6 @@ impl ObjectCreated {
 pub struct Warmer {
     pub resolver: Resolver,
     pub snapshots: Arc<SnapshotCache>,
-    pub planner: Arc<QueryPlanner>,
     pub converter: Arc<Converter>,
 }
 
@@ -93,11 +92,14 @@ impl Warmer {
     /// Warms once for all recipients who see the same. A failure for one does not stop the others.
     async fn warm_each(&self, accesses: Vec<TableAccess>) {
         let mut warmed = HashSet::new();
-        for access in accesses {
+        for (position, access) in accesses.iter().enumerate() {
+            let companions = Principal::companions_of(access, accesses.get(position + 1..).unwrap_or_default());
             let recipient = access.recipient().name.to_string();
             let clauses = (access.options().clone(), access.shared().restriction.is_empty());
-            let outcome = match self.resolver.resolve(access).await {
-                Ok(table) if warmed.insert((table.copies().folder, clauses)) => self.warm(&table, &worker_wait()).await,
+            let outcome = match self.resolver.resolve(access.clone()).await {
+                Ok(table) if warmed.insert((table.copies().folder, clauses)) => {
+                    self.warm(&table, &companions, &worker_wait()).await
+                }
                 resolved => resolved.map(drop),
             };
             if let Some(error) = outcome.err().filter(|error| !is_still_computing(error)) {
@@ -108,8 +110,8 @@ impl Warmer {
 
     /// Prepares the latest version for Spark, for the Python client and for Iceberg engines. Copies that only a client
     /// without table features or PyIceberg needs wait for its first request, unless the provider has asked for them.
-    pub async fn warm(&self, table: &Arc<ResolvedTable>, wait: &Wait) -> Result<()> {
-        match self.warm_for_sharing_clients(table, wait).await {
+    pub async fn warm(&self, table: &Arc<ResolvedTable>, companions: &[Principal], wait: &Wait) -> Result<()> {
+        match self.warm_for_sharing_clients(table, companions, wait).await {
             // Iceberg engines get the result of another Spark job, which need not wait for this one.
             Err(error) if is_still_computing(&error) => self.warm_for_iceberg(table, wait).await.and(Err(error)),
             Err(error) => Err(error),
@@ -117,15 +119,22 @@ impl Warmer {
         }
     }
 
-    async fn warm_for_sharing_clients(&self, table: &Arc<ResolvedTable>, wait: &Wait) -> Result<()> {
+    async fn warm_for_sharing_clients(
+        &self,
+        table: &Arc<ResolvedTable>,
+        companions: &[Principal],
+        wait: &Wait,
+    ) -> Result<()> {
+        let copier = Copier { companions: companions.to_vec(), ..Copier::clone(&self.converter.copier) };
+        let planner = QueryPlanner::new(&self.resolver, Arc::clone(&self.snapshots), Arc::new(copier));
         let options = table.access().options();
         let spark = SharingClient { client: Client::Spark, capabilities: &TableFeatures::full_capabilities() };
-        self.planner.files.snapshot(table, None, None, spark, wait).await?;
+        planner.files.snapshot(table, None, None, spark, wait).await?;
 
         let parquet_only = options.compatible_copies.then_some((Client::Unknown, ""));
         for (client, capabilities) in [(Client::Python, python::CAPABILITIES)].into_iter().chain(parquet_only) {
             let client = SharingClient { client, capabilities: &Capabilities::parse(capabilities)? };
-            match self.planner.files.snapshot(table, None, None, client, wait).await {
+            match planner.files.snapshot(table, None, None, client, wait).await {
                 // A client that cannot read the table at all has nothing to wait for.
                 Err(error) if error.kind != ErrorKind::Unsupported => return Err(error),
                 _ => {}

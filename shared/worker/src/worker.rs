@@ -56,6 +56,8 @@ impl Worker {
         let runner = |settings| Arc::new(SparkRunner::new(&api.aws, settings, &resolver, Arc::clone(&snapshots)));
         let spark = api.settings.spark.as_ref().map(runner);
         let copier = Arc::new(Copier {
+            resolver: resolver.clone(),
+            companions: Vec::new(),
             catalog: api.catalog.clone(),
             storage,
             snapshots: Arc::clone(&snapshots),
@@ -71,12 +73,8 @@ impl Worker {
             latest,
             credential_lifetime: api.settings.url_lifetime,
         });
-        let warmer = Warmer {
-            resolver: resolver.clone(),
-            snapshots: Arc::clone(&snapshots),
-            planner: Arc::clone(&planner),
-            converter: Arc::clone(&converter),
-        };
+        let warmer =
+            Warmer { resolver: resolver.clone(), snapshots: Arc::clone(&snapshots), converter: Arc::clone(&converter) };
         Ok(Self {
             collector: Collector { resolver: resolver.clone(), snapshots, converter: Arc::clone(&converter) },
             jobs: JobExecutor { queue, resolver, copier, converter, planner, warmer },

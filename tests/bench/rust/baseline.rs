@@ -1,5 +1,6 @@
 //! A query as the libraries offer it: a kernel scan, the SDK's presigner and `serde_json`, for each request. A
-//! request that accepts gzip gets one stream from `flate2`, at the level that Headgate uses.
+//! request that accepts gzip gets one stream from `flate2`, at the level that Headgate uses. With `scanOnly`, it
+//! does the scan alone.
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
@@ -11,6 +12,7 @@ use aws_sdk_s3::presigning::PresigningConfig;
 use bytes::Bytes;
 use delta_kernel::engine_data::{GetData, MapItem, RowVisitor, TypedGetData};
 use delta_kernel::expressions::ColumnName;
+use delta_kernel::scan::StatsOptions;
 use delta_kernel::schema::{DataType, MapType};
 use delta_kernel::{DeltaResult, Engine, Snapshot};
 use deltalake::logstore::{StorageConfig, default_logstore};
@@ -47,6 +49,11 @@ async fn main() -> Result<(), Error> {
         let root = Url::parse(&format!("{}/", body["location"].as_str().ok_or("the body has no location")?))?;
         let store = Arc::new(AmazonS3Builder::from_env().with_url(root.as_str()).build()?);
         let engine = default_logstore(store.clone(), store, &root, &StorageConfig::default()).engine(None);
+        if body["scanOnly"] == true {
+            let counts = tokio::task::spawn_blocking(move || bare_scan(&root, &*engine)).await??;
+            let chunks: Chunks = stream::iter([Ok(Bytes::from(counts.to_string()))]).boxed();
+            return Ok(Response::builder().body(StreamBody::new(chunks.map_ok(Frame::data).boxed()))?);
+        }
         let (location, signer) = (root.clone(), signer.clone());
         let (head, files) = tokio::task::spawn_blocking(move || scan(&location, &*engine)).await??;
         let lines =
@@ -63,7 +70,7 @@ async fn main() -> Result<(), Error> {
 }
 
 fn compressed(chunks: Chunks) -> Chunks {
-    let encoder = GzEncoder::new(Vec::new(), Compression::new(6));
+    let encoder = GzEncoder::new(Vec::new(), Compression::new(4));
     let packed = stream::try_unfold((chunks, Some(encoder)), |(mut chunks, encoder)| async move {
         let Some(mut encoder) = encoder else { return Ok::<_, Error>(None) };
         while let Some(chunk) = chunks.try_next().await? {
@@ -85,6 +92,17 @@ async fn signer(aws: &SdkConfig) -> Result<aws_sdk_s3::Client, Error> {
         Credentials::new(issued.access_key_id, issued.secret_access_key, Some(issued.session_token), None, "sts");
     let config = aws_sdk_s3::config::Builder::from(aws).credentials_provider(credentials).force_path_style(true);
     Ok(aws_sdk_s3::Client::from_conf(config.build()))
+}
+
+/// Scans the log for its files with their statistics, and keeps only their number.
+fn bare_scan(root: &Url, engine: &dyn Engine) -> DeltaResult<usize> {
+    let scan = Snapshot::builder_for(root).build(engine)?.scan_builder().without_row_transforms();
+    let mut files = 0;
+    for batch in scan.with_stats(StatsOptions::json_only()).build()?.scan_metadata(engine)? {
+        let batch = batch?.scan_files;
+        files += batch.data().len() - batch.selection_vector().iter().filter(|selected| !**selected).count();
+    }
+    Ok(files)
 }
 
 /// The two head lines, and each file without its URL.

@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use crate::connect::Connector;
 use crate::output::{print, print_rows};
+use crate::progress::Parallel;
 use crate::render::{discarded_row, joined, lines_for_added, plan_document, plan_lines, report_columns};
 use crate::{finish, input};
 
@@ -47,6 +48,8 @@ pub struct Arguments {
     /// Print new recipients' activation links also where the output is no terminal
     #[arg(long)]
     show_links: bool,
+    #[command(flatten)]
+    parallel: Parallel,
 }
 
 /// `Drift` ends a `--check` that has found a difference, and has printed it.
@@ -66,7 +69,7 @@ impl fmt::Display for Drift {
 pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
     let file_name = || arguments.file.display().to_string();
     let file = ConfigurationFile::parse(input::read_text(&arguments.file)?).with_context(file_name)?;
-    let deployment = connector.connect().await?;
+    let deployment = arguments.parallel.applied_to(connector.connect().await?);
     let plan = file.plan(&deployment, arguments.prune).await.with_context(file_name)?;
     let run = Run {
         deployment: &deployment,

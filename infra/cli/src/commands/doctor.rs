@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::connect::Connector;
 use crate::output;
+use crate::progress::Parallel;
 
 /// Check the deployment as a partner would: each table and its copies, a download, credentials, streaming, gzip, the worker, the
 /// clocks and the account's limits
@@ -20,10 +21,12 @@ pub struct Arguments {
     /// Print a JSON object for each check, one to a line
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    parallel: Parallel,
 }
 
 pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
-    let deployment = connector.connect().await?;
+    let deployment = arguments.parallel.applied_to(connector.connect().await?);
     let counts = run_checks(&deployment, &arguments.shares, |check| print_check(check, arguments.json)).await?;
     match counts.failures {
         0 => Ok(()),

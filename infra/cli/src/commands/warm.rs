@@ -27,9 +27,10 @@ pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
     let deployment = connector.connect().await?;
     let tables = tables_to_prepare(&deployment, arguments.recipient.as_ref(), arguments.table.as_ref()).await?;
     let mut failures = 0;
-    for access in &tables {
+    let mut left = tables.iter();
+    while let Some(access) = left.next() {
         let bar = FileProgress::new()?;
-        let prepared = prepare(&deployment, access, |progress| bar.show(access, progress)).await;
+        let prepared = prepare(&deployment, access, left.as_slice(), |progress| bar.show(access, progress)).await;
         drop(bar);
         match prepared {
             Ok(files) => output::print(&format!("{}: ready, {files} files prepared", label(access)))?,

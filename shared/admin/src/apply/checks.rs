@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use chrono::Utc;
+use futures::{TryFutureExt, TryStreamExt};
 use headgate_model::TableName;
 use headgate_model::records::StorageCredential;
 use headgate_rewrite::check_function;
@@ -61,6 +62,7 @@ pub async fn check_tables(deployment: &Deployment, steps: &mut Vec<Step>, joins:
 async fn planned_declarations<'a>(deployment: &'a Deployment, steps: &[Step]) -> Result<Declarations<'a>> {
     let mut planned = Declarations::new(deployment);
     let mut credentials = deployment.catalog.storage_credentials().await?;
+    let mut new_tables = Vec::new();
     for Step { change, .. } in steps {
         match change {
             Change::CreateStorageCredential { name, prefix, settings } => {
@@ -70,11 +72,7 @@ async fn planned_declarations<'a>(deployment: &'a Deployment, steps: &[Step]) ->
                 // It comes first, since the plan may drop one that covers the same tables.
                 credentials.insert(0, credential);
             }
-            Change::CreateTable { name, location, auxiliary } => {
-                planned
-                    .tables
-                    .push(inspect_table_with(deployment, &credentials, name, location, auxiliary).await?.table);
-            }
+            Change::CreateTable { name, location, auxiliary } => new_tables.push((name, location, auxiliary)),
             Change::CreateFunction { function, .. } => {
                 check_function(function)
                     .map_err(for_operator)
@@ -84,6 +82,11 @@ async fn planned_declarations<'a>(deployment: &'a Deployment, steps: &[Step]) ->
             _ => {}
         }
     }
+    let credentials = &credentials;
+    let inspections = new_tables.into_iter().map(|(name, location, auxiliary)| {
+        inspect_table_with(deployment, credentials, name, location, auxiliary).map_ok(|inspection| inspection.table)
+    });
+    planned.tables = deployment.in_parallel("Opening tables", inspections.collect()).try_collect().await?;
     Ok(planned)
 }
 

@@ -29,7 +29,7 @@ use crate::abbreviate;
 use crate::abbreviate::outline;
 use crate::config::{Configuration, Document, read_catalog};
 use crate::deployment::Deployment;
-use crate::execute::{ChangeOutcome, execute_planned};
+use crate::execute::{ChangeOutcome, batch_at_start, execute_batch, execute_planned};
 use crate::iceberg_export::stop_ended_exports;
 use crate::plan::Plan;
 use crate::refusals::warn_of_refusals;
@@ -116,26 +116,40 @@ impl ConfigurationFile {
     }
 }
 
-/// Executes a plan change by change, and passes each outcome to `on_change`. It stops at the first failure.
+/// Executes a plan in order, and passes each outcome to `on_change`. It stops at the first failure.
 pub async fn apply(
     deployment: &Deployment,
     plan: &Plan,
     mut on_change: impl FnMut(ChangeOutcome) -> Result<()>,
 ) -> Result<()> {
-    let count = plan.changes().count();
+    let changes = Vec::from_iter(plan.changes());
+    let count = changes.len();
     if count == 0 {
         // An earlier run may have made every change, and left the statements of an export that it ended.
         stop_ended_exports(deployment).await;
     }
-    for (done, change) in plan.changes().enumerate() {
-        let outcome = execute_planned(deployment, change).await.map_err(|error| {
-            abbreviate::error(&error).context(format!(
-                "stopped after {done} of {count} changes; apply the file again to go on. This one failed: {}",
-                outline(change)
-            ))
-        })?;
-        on_change(outcome)?;
+    let mut done = 0;
+    while let Some(left @ [next, ..]) = changes.get(done..) {
+        deployment.show_progress("Applying changes", done, count);
+        let batch = if deployment.tables_at_once > 1 { batch_at_start(left) } else { &[] };
+        let together = if batch.is_empty() { None } else { execute_batch(deployment, batch).await.ok() };
+        if let Some(outcomes) = together {
+            done += batch.len();
+            outcomes.into_iter().try_for_each(&mut on_change)?;
+            continue;
+        }
+        for change in if batch.is_empty() { std::slice::from_ref(next) } else { batch } {
+            let outcome = execute_planned(deployment, change).await.map_err(|error| {
+                abbreviate::error(&error).context(format!(
+                    "stopped after {done} of {count} changes; apply the file again to go on. This one failed: {}",
+                    outline(change)
+                ))
+            })?;
+            done += 1;
+            on_change(outcome)?;
+        }
     }
+    deployment.show_progress("Applying changes", count, count);
     warn_of_refusals(deployment, plan.changes()).await;
     Ok(())
 }

@@ -13,16 +13,25 @@ const LEAST_FOR_REQUESTS: i32 = 2;
 /// Below this, a few partners who read at the same time are throttled.
 const COMFORTABLE: i32 = 50;
 
-pub async fn check(deployment: &Deployment, report: &mut Report<'_>) -> Result<()> {
+/// Checks the account, and returns how many requests a run may make at a time. It leaves half of what a job's workers do
+/// not take to the partners.
+pub async fn check(deployment: &Deployment, report: &mut Report<'_>) -> Result<usize> {
+    let (wanted, workers) = (deployment.tables_at_once, deployment.settings.job_workers.unwrap_or(1));
+    let spare = |free: i32| usize::try_from(free.saturating_sub(workers) / 2).unwrap_or(0);
+    Ok(free_concurrency(deployment, report).await?.map_or(wanted, |free| wanted.min(spare(free))).max(1))
+}
+
+/// Reports on the account's unreserved concurrency, and returns it if it is known.
+async fn free_concurrency(deployment: &Deployment, report: &mut Report<'_>) -> Result<Option<i32>> {
     let limit = match deployment.lambda().get_account_settings().send().await {
         Ok(settings) => settings.account_limit,
         // The local gateway stands in for Lambda. It has no account, and takes this for a partner's request.
         Err(error) if error.raw_response().is_some_and(|reply| matches!(reply.status().as_u16(), 401 | 404)) => {
-            return Ok(());
+            return Ok(None);
         }
-        Err(error) => return report.warn(CHECK, unread(&describe_sdk_error(&error))),
+        Err(error) => return report.warn(CHECK, unread(&describe_sdk_error(&error))).map(|()| None),
     };
-    let Some(limit) = limit else { return report.warn(CHECK, unread("Lambda's reply has none")) };
+    let Some(limit) = limit else { return report.warn(CHECK, unread("Lambda's reply has none")).map(|()| None) };
     // No function of the stack reserves any, so they share what others have not reserved.
     let free = limit.unreserved_concurrent_executions.unwrap_or(limit.concurrent_executions);
     let workers = deployment.settings.job_workers.unwrap_or(1);
@@ -38,7 +47,8 @@ pub async fn check(deployment: &Deployment, report: &mut Report<'_>) -> Result<(
         report.warn(CHECK, Problem::new(what, fixes::CONCURRENCY))
     } else {
         report.add(CHECK, Ok(seen))
-    }
+    }?;
+    Ok(Some(free))
 }
 
 fn unread(cause: &str) -> Problem {

@@ -24,15 +24,16 @@ mod tables;
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
+use futures::TryStreamExt;
 use headgate_catalog::Catalog;
-use headgate_model::records::Share;
-use headgate_model::{GrantEnd, Name, Setting};
+use headgate_model::records::{Share, SharedTable};
+use headgate_model::{GrantEnd, Name, RecipientSettings, Setting};
 use uuid::Uuid;
 
 use self::client::RecipientClient;
 use self::recipient_name::PREFIX;
 use self::report::Report;
-use self::tables::TableChecks;
+use self::tables::{OneTimeChecks, Opened, TableChecks};
 use crate::deployment::Deployment;
 
 pub(crate) use recipient_name::is_doctor_recipient;
@@ -74,11 +75,11 @@ async fn examine(deployment: &Deployment, name: &Name, shares: &[Share], report:
     let catalog = audited(deployment, name).await;
     let client = RecipientClient::new(deployment, catalog.redeem_activation(name, None, None).await?.token)?;
     // This comes first, since a throttled API ends the run.
-    account::check(deployment, report).await?;
+    let at_once = account::check(deployment, report).await?;
     if !gateway::check(&client, report).await? {
         return Ok(());
     }
-    let mut tables = TableChecks::new(&client);
+    let (tables, mut once) = (TableChecks { client: &client }, OneTimeChecks::default());
     let mut borrowed_keys = Vec::new();
     for share in shares {
         // A real recipient's properties are borrowed, so that policies resolve and its existing copies are used.
@@ -96,13 +97,35 @@ async fn examine(deployment: &Deployment, name: &Name, shares: &[Share], report:
                 .await?;
         }
         catalog.grant(&share.name, name, GrantEnd::Unstated).await?;
-        for shared in catalog.shared_tables_in(share).await? {
-            let has_opened = tables.check(&shared, report).await?;
-            files::check(deployment, &shared, &settings, has_opened, report).await?;
+        let shared_tables = catalog.shared_tables_in(share).await?;
+        let work = shared_tables.iter().map(|shared| examine_table(tables, shared, &settings));
+        let mut examined = deployment.at_most(at_once, "Checking tables", work.collect());
+        while let Some((shared, checks, opened)) = examined.try_next().await? {
+            checks.into_iter().try_for_each(|check| report.deliver(&check.name, check.status))?;
+            if let Some(opened) = opened {
+                once.check(tables, shared, opened, report).await?;
+            }
         }
         catalog.revoke(&share.name, name).await?;
     }
-    tables.finish(report)
+    once.finish(report)
+}
+
+/// Makes the checks of one table, and keeps them so that they can be reported together.
+async fn examine_table<'a>(
+    tables: TableChecks<'_>,
+    shared: &'a SharedTable,
+    recipient: &RecipientSettings,
+) -> Result<(&'a SharedTable, Vec<Check>, Option<Opened>)> {
+    let mut checks = Vec::new();
+    let mut keep = |check| {
+        checks.push(check);
+        Ok(())
+    };
+    let report = &mut Report::new(&mut keep);
+    let opened = tables.check(shared, report).await?;
+    files::check(tables.client.deployment, shared, recipient, opened.is_some(), report).await?;
+    Ok((shared, checks, opened))
 }
 
 /// Drops the recipients that interrupted runs left behind, once their tokens have expired.

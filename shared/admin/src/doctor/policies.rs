@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use futures::{FutureExt, StreamExt};
 use headgate_model::records::{Function, Share, Table, View};
 use headgate_model::{Restriction, RestrictionClauses, TablePolicy};
 use headgate_rewrite::{check_function, check_policy, view_fields};
@@ -31,17 +32,18 @@ pub async fn check(
 
     let mut used = BTreeSet::new();
     for share in shares {
-        for shared in catalog.shared_tables_in(share).await? {
-            used.insert(shared.table.folded());
-            if let Some(table) = tables.iter().find(|table| table.id == shared.table_id) {
-                let mistake = mistake_in_restriction(deployment, table, &shared.restriction).await;
-                let has_only_partitions =
-                    shared.restriction.condition.is_none() && shared.restriction.computed.is_empty();
-                let (label, clause) =
-                    if has_only_partitions { ("PARTITION", "PARTITION clause") } else { ("clauses", "clauses") };
-                let remedy = format!("run ADD TABLE again with the new {clause}");
-                report_mistake(format!("{}.{} {label}", share.name, shared.name), mistake, &remedy)?;
-            }
+        let shared_tables = catalog.shared_tables_in(share).await?;
+        used.extend(shared_tables.iter().map(|shared| shared.table.folded()));
+        let work = shared_tables.iter().filter_map(|shared| {
+            let table = tables.iter().find(|table| table.id == shared.table_id)?;
+            Some(mistake_in_restriction(deployment, table, &shared.restriction).map(move |mistake| (shared, mistake)))
+        });
+        for (shared, mistake) in deployment.in_parallel("Checking clauses", work.collect()).collect::<Vec<_>>().await {
+            let has_only_partitions = shared.restriction.condition.is_none() && shared.restriction.computed.is_empty();
+            let (label, clause) =
+                if has_only_partitions { ("PARTITION", "PARTITION clause") } else { ("clauses", "clauses") };
+            let remedy = format!("run ADD TABLE again with the new {clause}");
+            report_mistake(format!("{}.{} {label}", share.name, shared.name), mistake, &remedy)?;
         }
     }
     for view in &views {
@@ -55,19 +57,23 @@ pub async fn check(
         }
     }
     let mut called = BTreeSet::new();
+    let (mut work, functions) = (Vec::new(), &functions);
     for table in tables.iter().filter(|table| is_everything || used.contains(&table.name.folded())) {
         for (rule, applied) in Rule::all_of(&table.policy).zip(table.policy.applied()) {
             called.insert(rule.function.folded());
-            let policy = single_rule_policy(rule.masks.as_deref(), applied);
-            let mistake =
-                find_mistake(deployment, table, &policy, &Restriction::default(), &functions, check_policy).await;
-            let label = rule.masks.as_ref().map_or("row filter".to_owned(), |column| format!("mask on {column}"));
-            report_mistake(
-                format!("{} {label}", table.name),
-                mistake,
-                &format!("replace the function {}", rule.function),
-            )?;
+            work.push(async move {
+                let policy = single_rule_policy(rule.masks.as_deref(), applied);
+                (
+                    table,
+                    rule,
+                    find_mistake(deployment, table, &policy, &Restriction::default(), functions, check_policy).await,
+                )
+            });
         }
+    }
+    for (table, rule, mistake) in deployment.in_parallel("Checking policies", work).collect::<Vec<_>>().await {
+        let label = rule.masks.as_ref().map_or("row filter".to_owned(), |column| format!("mask on {column}"));
+        report_mistake(format!("{} {label}", table.name), mistake, &format!("replace the function {}", rule.function))?;
     }
     let is_wanted = |function: &&Function| is_everything || called.contains(&function.name.folded());
     for function in functions.iter().filter(is_wanted) {

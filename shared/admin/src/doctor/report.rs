@@ -52,7 +52,6 @@ impl<'a> Report<'a> {
 
     /// Reports a check that passed or failed.
     pub fn add(&mut self, name: &str, result: CheckResult) -> Result<()> {
-        self.counts.failures += usize::from(result.is_err());
         self.deliver(name, result.map_or_else(CheckStatus::Failed, CheckStatus::Passed))
     }
 
@@ -61,8 +60,9 @@ impl<'a> Report<'a> {
         self.deliver(name, CheckStatus::Warning(problem))
     }
 
-    fn deliver(&mut self, name: &str, status: CheckStatus) -> Result<()> {
+    pub fn deliver(&mut self, name: &str, status: CheckStatus) -> Result<()> {
         self.counts.checks += 1;
+        self.counts.failures += usize::from(matches!(status, CheckStatus::Failed(_)));
         (self.on_check)(Check { name: name.to_owned(), status })
     }
 }

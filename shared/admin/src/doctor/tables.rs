@@ -20,49 +20,63 @@ const READS_EVERYTHING: &str = "responseformat=delta;readerfeatures=deletionvect
 const LONGEST_SESSION_TOKEN: usize = 2200;
 const WORKER_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// `TableChecks` checks shared tables one by one, and remembers which of the checks that run only once are done.
+/// `TableChecks` makes the requests by which a shared table is checked.
+#[derive(Clone, Copy)]
 pub struct TableChecks<'a> {
-    client: &'a RecipientClient<'a>,
+    pub client: &'a RecipientClient<'a>,
+}
+
+/// `Opened` holds what the replies for a table that opens show about the whole deployment.
+pub struct Opened {
+    is_buffered: bool,
+    download: Option<Download>,
+}
+
+/// A `Download` has the length of a URL's session token, and how far its store's clock is ahead.
+struct Download {
+    token_length: usize,
+    store_ahead: Option<TimeDelta>,
+}
+
+/// `OneTimeChecks` remembers which of the checks that run only once are done.
+#[derive(Default)]
+pub struct OneTimeChecks {
     has_checked_transport: bool,
     has_checked_url: bool,
 }
 
-impl<'a> TableChecks<'a> {
-    pub fn new(client: &'a RecipientClient<'a>) -> Self {
-        Self { client, has_checked_transport: false, has_checked_url: false }
-    }
-
-    /// Checks a table, and returns whether it opens.
-    pub async fn check(&mut self, shared: &SharedTable, report: &mut Report<'_>) -> Result<bool> {
-        let label = format!("{}.{}", shared.share, shared.name);
-        let (reply, lines) = match self.first_file(shared).await {
-            Ok(opened) => opened,
-            Err(problem) => return report.add(&format!("table {label}"), Err(problem)).map(|()| false),
-        };
-        let version = reply.header("delta-table-version").unwrap_or("unknown");
-        report.add(&format!("table {label}"), Ok(format!("it opens at version {version}")))?;
-        let url = lines.iter().find_map(|line| line["file"]["deltaSingleAction"]["add"]["path"].as_str());
-        if let Some(url) = url.and_then(|url| Url::parse(url).ok()) {
-            self.check_download(&label, shared, url, report).await?;
-        }
-        // The reply names the table's location exactly when this recipient may have directory access.
-        if lines.iter().any(|line| line["metaData"]["location"].is_string()) {
-            self.check_directory_access(&label, shared, report).await?;
-        }
-        if shared.options.iceberg {
-            self.check_iceberg(&label, shared, report).await?;
-        }
-        if !std::mem::replace(&mut self.has_checked_transport, true) {
-            match reply.header("content-length") {
-                None => report.add("streaming", Ok("a reply passes the gateway in chunks".to_owned())),
-                Some(_) => report.warn("streaming", Problem::new("a reply came buffered", fixes::STREAMING)),
-            }?;
-            for encoding in ["gzip", "zstd"] {
-                report.add(encoding, self.compression(shared, encoding).await)?;
+impl OneTimeChecks {
+    /// Makes those checks that are not done yet, as far as this table allows.
+    pub async fn check(
+        &mut self,
+        tables: TableChecks<'_>,
+        shared: &SharedTable,
+        opened: Opened,
+        report: &mut Report<'_>,
+    ) -> Result<()> {
+        if let Some(Download { token_length, store_ahead }) = opened.download
+            && !std::mem::replace(&mut self.has_checked_url, true)
+        {
+            let length = format!("{token_length} characters");
+            if token_length > LONGEST_SESSION_TOKEN {
+                let fix = "Each URL carries it, so fewer files fit a response. Have partners accept gzip, or page.";
+                report.warn("session token", Problem::new(length, fix))?;
+            } else if token_length > 0 {
+                report.add("session token", Ok(length))?;
             }
-            report.add("worker", self.worker(shared).await)?;
+            store_ahead.map_or(Ok(()), |ahead| report.add("store's clock", gateway::clock(ahead)))?;
         }
-        Ok(true)
+        if std::mem::replace(&mut self.has_checked_transport, true) {
+            return Ok(());
+        }
+        match opened.is_buffered {
+            false => report.add("streaming", Ok("a reply passes the gateway in chunks".to_owned())),
+            true => report.warn("streaming", Problem::new("a reply came buffered", fixes::STREAMING)),
+        }?;
+        for encoding in ["gzip", "zstd"] {
+            report.add(encoding, tables.compression(shared, encoding).await)?;
+        }
+        report.add("worker", tables.worker(shared).await)
     }
 
     /// Warns of the checks that could not run for want of a suitable table.
@@ -73,6 +87,32 @@ impl<'a> TableChecks<'a> {
             (false, false) => "no table opens, so downloads, streaming, gzip and the worker were not checked",
         };
         report.warn("coverage", Problem::new(unchecked, "Share a table that has rows, and run this again."))
+    }
+}
+
+impl TableChecks<'_> {
+    /// Checks a table. Returns `None` if it does not open.
+    pub async fn check(&self, shared: &SharedTable, report: &mut Report<'_>) -> Result<Option<Opened>> {
+        let label = format!("{}.{}", shared.share, shared.name);
+        let (reply, lines) = match self.first_file(shared).await {
+            Ok(opened) => opened,
+            Err(problem) => return report.add(&format!("table {label}"), Err(problem)).map(|()| None),
+        };
+        let version = reply.header("delta-table-version").unwrap_or("unknown");
+        report.add(&format!("table {label}"), Ok(format!("it opens at version {version}")))?;
+        let url = lines.iter().find_map(|line| line["file"]["deltaSingleAction"]["add"]["path"].as_str());
+        let download = match url.and_then(|url| Url::parse(url).ok()) {
+            Some(url) => Some(self.check_download(&label, shared, url, report).await?),
+            None => None,
+        };
+        // The reply names the table's location exactly when this recipient may have directory access.
+        if lines.iter().any(|line| line["metaData"]["location"].is_string()) {
+            self.check_directory_access(&label, shared, report).await?;
+        }
+        if shared.options.iceberg {
+            self.check_iceberg(&label, shared, report).await?;
+        }
+        Ok(Some(Opened { is_buffered: reply.header("content-length").is_some(), download }))
     }
 
     fn post(&self, shared: &SharedTable, rest: &[&str], capabilities: &str) -> RequestBuilder {
@@ -122,12 +162,12 @@ impl<'a> TableChecks<'a> {
     }
 
     async fn check_download(
-        &mut self,
+        &self,
         label: &str,
         shared: &SharedTable,
         url: Url,
         report: &mut Report<'_>,
-    ) -> Result<()> {
+    ) -> Result<Download> {
         let parameter = |name| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
         let token = parameter("X-Amz-Security-Token").unwrap_or_default();
         let is_in_work_bucket = url.as_str().contains(&self.client.deployment.settings.work_bucket);
@@ -142,17 +182,7 @@ impl<'a> TableChecks<'a> {
                 false => reply.and_then(|reply| parquet_start(&reply, is_elsewhere)),
             },
         )?;
-        if std::mem::replace(&mut self.has_checked_url, true) {
-            return Ok(());
-        }
-        let length = format!("{} characters", token.len());
-        if token.len() > LONGEST_SESSION_TOKEN {
-            let fix = "Each URL carries it, so fewer files fit a response. Have partners accept gzip, or page.";
-            report.warn("session token", Problem::new(length, fix))?;
-        } else if !token.is_empty() {
-            report.add("session token", Ok(length))?;
-        }
-        store_ahead.map_or(Ok(()), |ahead| report.add("store's clock", gateway::clock(ahead)))
+        Ok(Download { token_length: token.len(), store_ahead })
     }
 
     async fn compression(&self, shared: &SharedTable, encoding: &str) -> CheckResult {

@@ -85,9 +85,10 @@ impl<'a> ChangeExecutor<'a> {
                 catalog.comment_share(name, comment.as_deref()).await?;
                 ChangeOutcome::ShareAltered { share: name.clone() }
             }
-            Change::AddTable { share, table, name, is_named, options, limits } => ChangeOutcome::AddedToShare(vec![
-                shared.add_table(share, table, name, *is_named, options, limits).await?,
-            ]),
+            Change::AddTable { share, table, name, is_named, options, limits } => {
+                let added = shared.check_addition(share, table, name, *is_named, options, limits).await?;
+                ChangeOutcome::AddedToShare(vec![catalog.share_table(&added).await?])
+            }
             Change::AddView { share, view, name, options } => {
                 ChangeOutcome::AddedToShare(vec![catalog.share_view(share, view, name, options).await?])
             }

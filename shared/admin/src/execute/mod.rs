@@ -2,6 +2,7 @@
 
 mod activation;
 mod audit_record;
+mod batch;
 mod change;
 mod first_use;
 mod future_tables;
@@ -24,6 +25,7 @@ use crate::refusals::warn_of_refusals;
 use crate::select;
 
 pub use activation::ActivationLink;
+pub(crate) use batch::{batch_at_start, execute_batch};
 pub use future_tables::join_new_tables;
 pub use history::HistoryEntry;
 pub use outcome::{ChangeOutcome, ShowOutcome, StatementOutcome};

@@ -1,7 +1,7 @@
 //! This module adds tables and views to a share, changes their clauses, and removes them.
 
 use anyhow::{Result, bail, ensure};
-use headgate_catalog::{Catalog, CatalogError};
+use headgate_catalog::{Catalog, CatalogError, TableShare};
 use headgate_model::records::SharedTable;
 use headgate_model::{Name, OptionChange, RestrictionClauses, SharedName, TableName};
 use headgate_sql::TablesOf;
@@ -18,8 +18,8 @@ pub struct SharedTables<'a> {
 }
 
 impl SharedTables<'_> {
-    /// Runs `ADD TABLE`. `is_named` says whether the statement states the name.
-    pub async fn add_table(
+    /// Checks an `ADD TABLE`. `is_named` says whether the statement states the name.
+    pub async fn check_addition(
         &self,
         share: &Name,
         table: &TableName,
@@ -27,7 +27,7 @@ impl SharedTables<'_> {
         is_named: bool,
         options: &OptionChange,
         limits: &RestrictionClauses,
-    ) -> Result<SharedTable> {
+    ) -> Result<TableShare> {
         if self.catalog.view(table).await?.is_some() {
             bail!("{table} is a view: add it with ADD VIEW");
         }
@@ -39,7 +39,13 @@ impl SharedTables<'_> {
         if !is_named {
             self.catalog.check_not_restricted_elsewhere(share, &registered).await?;
         }
-        Ok(self.catalog.share_table(share, table, name, options, &restriction).await?)
+        Ok(TableShare {
+            share: share.clone(),
+            table: table.clone(),
+            name: name.clone(),
+            change: options.clone(),
+            restriction,
+        })
     }
 
     /// Lays a statement's clauses over the terms on which a table that this command has registered is yet to join the share.
@@ -82,7 +88,10 @@ impl SharedTables<'_> {
                 ensure!(*limits == RestrictionClauses::default(), "a view takes no PARTITION, WHERE or column list");
                 Ok(self.catalog.share_view(share, table, &view.name, options).await?)
             }
-            [shared] => self.add_table(share, table, &shared.name, true, options, limits).await,
+            [shared] => {
+                let added = self.check_addition(share, table, &shared.name, true, options, limits).await?;
+                Ok(self.catalog.share_table(&added).await?)
+            }
             _ => bail!("share {share} has {table} as {names}: choose one with AS"),
         }
     }

@@ -137,7 +137,7 @@ impl<'a> Conversion<'a> {
     }
 
     fn add(&mut self, file: &DataFile, described: &DescribedFile) {
-        if let Some(layout) = described.layout.as_ref().filter(|layout| !self.layouts.contains(layout)) {
+        if let Some(layout) = described.layout.as_deref().filter(|layout| !self.layouts.contains(layout)) {
             if let Err(reason) = self.mapping.admit(layout) {
                 // A refusal can leave some of the file's names behind. The other layouts were admitted before.
                 self.mapping = Mapping::new(self.schema);

@@ -36,7 +36,7 @@ impl Inspector {
         let log = &table.source.log;
         let replayed = log.replay(&table.source.latest(None).await?).await?;
         let plan = Arc::new(PolicyPlan::new(&table.policy, &Arc::new(replayed.config), FileMode::Flat)?);
-        let rewriter = FileRewriter::new(&plan)?;
+        let rewriter = Arc::new(FileRewriter::new(&plan)?);
         let data = DataReader { storage: &self.storage, roots: &table.source.roots };
         let mut files = Vec::new();
         let mut found = 0;

@@ -8,7 +8,8 @@ use datafusion::arrow::compute::{DatePart, cast, date_part};
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
-use sqlparser::ast::{AccessExpr, Expr, Ident, Query, SelectItem, SetExpr, Subscript, visit_expressions_mut};
+use headgate_sql::walk::{EachExpression, walk_mut};
+use sqlparser::ast::{AccessExpr, Expr, Ident, Query, SelectItem, SetExpr, Subscript};
 
 pub const DATE_FUNCTION: &str = "date";
 
@@ -39,12 +40,13 @@ pub fn time_functions() -> [ScalarUDF; 6] {
 
 /// Rewrites map subscripts as field accesses, and names the result columns as Databricks does.
 pub fn adapt(query: &mut Query) {
-    let _: ControlFlow<()> = visit_expressions_mut(query, |expression| {
+    let as_fields = |expression: &mut Expr| {
         if let Some(path) = field_path(expression) {
             *expression = Expr::CompoundIdentifier(path);
         }
-        ControlFlow::Continue(())
-    });
+        ControlFlow::<()>::Continue(())
+    };
+    walk_mut(query, &mut EachExpression(as_fields));
     name_columns(&mut query.body);
 }
 

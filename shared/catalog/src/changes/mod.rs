@@ -15,4 +15,5 @@ mod transaction;
 
 pub use grants::GrantChange;
 pub use recipients::IssuedToken;
+pub use shares::TableShare;
 pub use staging::SchemaShare;

@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use headgate_model::records::{Relation, Share, SharedTable, Table};
-use headgate_model::{Name, OptionChange, Restriction, SharedName, SharingOptions, TableName};
+use headgate_model::{AuditRecord, Name, OptionChange, Restriction, SharedName, SharingOptions, TableName};
 use uuid::Uuid;
 
 use super::transaction::{TABLES_PER_TRANSACTION, clean_up};
@@ -11,6 +11,15 @@ use crate::error::{CatalogError, CatalogResult, ObjectKind};
 use crate::index_items::{SharedSchema, TableUse};
 use crate::keys;
 use crate::store::{PageRequest, Record, Transaction};
+
+/// What one `ADD TABLE` adds to a share.
+pub struct TableShare {
+    pub share: Name,
+    pub table: TableName,
+    pub name: SharedName,
+    pub change: OptionChange,
+    pub restriction: Restriction,
+}
 
 impl Catalog {
     pub async fn create_share(&self, name: &Name, comment: Option<&str>) -> CatalogResult<()> {
@@ -68,28 +77,38 @@ impl Catalog {
     }
 
     /// Adds a table to a share. If it is there under that name, changes only what is given.
-    pub async fn share_table(
-        &self,
-        share: &Name,
-        table: &TableName,
-        name: &SharedName,
-        change: &OptionChange,
-        restriction: &Restriction,
-    ) -> CatalogResult<SharedTable> {
-        self.change(async |transaction| {
-            let share = self.share_without_batch(transaction, share).await?;
-            let table = transaction.require(&keys::table(table), ObjectKind::Table, table).await?;
-            let mut shared = find_or_add(transaction, &share, &Relation::Table(table.clone()), name).await?;
-            shared.options = shared.options.changed(change)?;
-            shared.restriction = shared.restriction.with(restriction);
-            // A restriction may come after directory access, which it then shuts off.
-            if change.directory_access.is_some() {
-                check_directory_access(&shared.options, &table, &shared.restriction)?;
+    pub async fn share_table(&self, added: &TableShare) -> CatalogResult<SharedTable> {
+        self.change(async |transaction| self.add_to_share(transaction, added).await).await
+    }
+
+    /// Does the same for several tables in one transaction, with these audit records.
+    pub async fn share_tables(&self, added: &[TableShare], records: &[AuditRecord]) -> CatalogResult<Vec<SharedTable>> {
+        let change = async |transaction: &mut Transaction<'_>| {
+            let read =
+                |own: &TableShare| [keys::table(&own.table).address, keys::shared_table(&own.share, &own.name).address];
+            transaction.prefetch(added.iter().flat_map(read).collect()).await?;
+            let mut shared = Vec::new();
+            for own in added {
+                shared.push(self.add_to_share(transaction, own).await?);
             }
-            set_excepted(transaction, &shared, false).await?;
-            put_labelled(transaction, shared, change)
-        })
-        .await
+            Ok(shared)
+        };
+        self.changes(records, change).await
+    }
+
+    async fn add_to_share(&self, transaction: &mut Transaction<'_>, added: &TableShare) -> CatalogResult<SharedTable> {
+        let TableShare { share, table, name, change, restriction } = added;
+        let share = self.share_without_batch(transaction, share).await?;
+        let table = transaction.require(&keys::table(table), ObjectKind::Table, table).await?;
+        let mut shared = find_or_add(transaction, &share, &Relation::Table(table.clone()), name).await?;
+        shared.options = shared.options.changed(change)?;
+        shared.restriction = shared.restriction.with(restriction);
+        // A restriction may come after directory access, which it then shuts off.
+        if change.directory_access.is_some() {
+            check_directory_access(&shared.options, &table, &shared.restriction)?;
+        }
+        set_excepted(transaction, &shared, false).await?;
+        put_labelled(transaction, shared, change)
     }
 
     /// Refuses a table that the share already has, restricted, under an alias. Adding it again without the alias would

@@ -1,7 +1,8 @@
 //! Registering, moving and dropping tables, and the claims that keep their locations apart.
 
+use futures::future::try_join_all;
 use headgate_model::records::{DroppedTable, SharedTable, Table};
-use headgate_model::{Location, Prefix, TableMove, TableName};
+use headgate_model::{AuditRecord, Location, Prefix, TableMove, TableName};
 
 use super::policies::{check_no_clone, name_of_other_kind};
 use super::transaction::{TABLES_PER_TRANSACTION, clean_up};
@@ -18,22 +19,40 @@ impl Catalog {
     /// Registers a table. A root is registered once and no two locations nest, so no second name leads to a table's
     /// files.
     pub async fn register_table(&self, table: &Table) -> CatalogResult<()> {
-        check_own_locations(table)?;
-        self.change(async |transaction| {
+        self.change(async |transaction| self.register(transaction, &[table]).await).await
+    }
+
+    /// Registers several tables in one transaction, with these audit records. Those of one bucket collide otherwise.
+    pub async fn register_tables(&self, tables: &[&Table], records: &[AuditRecord]) -> CatalogResult<()> {
+        self.changes(records, async |transaction| self.register(transaction, tables).await).await
+    }
+
+    async fn register(&self, transaction: &mut Transaction<'_>, tables: &[&Table]) -> CatalogResult<()> {
+        tables.iter().try_for_each(|table| check_own_locations(table))?;
+        let prefixes = Vec::from_iter(tables.iter().flat_map(|table| table.locations()).map(|own| &own.prefix));
+        let of_names = tables.iter().flat_map(|table| [keys::view(&table.name).address, table.key().address]);
+        let guard = |prefix: &Prefix| BucketGuard { bucket: prefix.qualified_bucket() }.key().address;
+        let of_prefixes = prefixes.iter().flat_map(|prefix| [guard(prefix), Claim::on(prefix).address]);
+        transaction.prefetch(of_names.chain(of_prefixes).collect()).await?;
+        for table in tables {
             if transaction.get(&keys::view(&table.name)).await?.is_some() {
                 return Err(name_of_other_kind(&table.name, ObjectKind::View));
             }
-            transaction.create(table, ObjectKind::Table, &table.name).await?;
+            transaction.create(*table, ObjectKind::Table, &table.name).await?;
+        }
+        self.check_apart(transaction, &prefixes).await?;
+        for table in tables {
             for location in table.locations() {
                 self.claim(transaction, table, location).await?;
             }
-            Ok(())
-        })
-        .await
+        }
+        Ok(())
     }
 
+    /// Claims a location that has been found to lie apart from all others.
     async fn claim(&self, transaction: &mut Transaction<'_>, table: &Table, location: &Location) -> CatalogResult<()> {
-        let mut claim = self.open_claim(transaction, &location.prefix).await?;
+        let unclaimed = Claim { prefix: location.prefix.clone(), root_of: None, auxiliary_of: Vec::new() };
+        let mut claim = transaction.get(&unclaimed.key()).await?.unwrap_or(unclaimed);
         check_credential(transaction, location).await?;
         if *location != table.location {
             claim.auxiliary_of.push(table.name.clone());
@@ -66,6 +85,7 @@ impl Catalog {
             let table = Table { location: to.clone(), moved: Some(Box::new(moved.clone())), ..before };
             check_own_locations(&table)?;
             transaction.put(&table)?;
+            self.check_apart(transaction, &[&to.prefix]).await?;
             self.claim(transaction, &table, to).await.map(|()| table)
         };
         let table = self.change(change).await?;
@@ -94,10 +114,18 @@ impl Catalog {
         .await
     }
 
-    /// Returns the claim on a prefix, which is empty if nobody has one. It fails if the prefix nests with another
-    /// location.
-    async fn open_claim(&self, transaction: &mut Transaction<'_>, prefix: &Prefix) -> CatalogResult<Claim> {
-        guard_bucket(transaction, prefix).await?;
+    /// Refuses prefixes that nest with each other, or with a registered location.
+    async fn check_apart(&self, transaction: &mut Transaction<'_>, prefixes: &[&Prefix]) -> CatalogResult<()> {
+        for prefix in prefixes {
+            guard_bucket(transaction, prefix).await?;
+            if let Some(inner) = prefixes.iter().find(|other| *other != prefix && prefix.contains(other)) {
+                return Err(CatalogError::Refused(format!("{prefix} covers {inner}; locations may not nest")));
+            }
+        }
+        try_join_all(Vec::from_iter(prefixes.iter().map(|prefix| self.check_not_nested(prefix)))).await.map(drop)
+    }
+
+    async fn check_not_nested(&self, prefix: &Prefix) -> CatalogResult<()> {
         let above: Vec<_> = prefix.ancestors().map(|ancestor| Claim::on(&ancestor)).collect();
         let claims = Claim::in_bucket_of(prefix);
         let mut near = self.store.page(&claims, &Claim::sort_key(prefix), &PageRequest::first(2)).await?.items;
@@ -110,8 +138,7 @@ impl Catalog {
                 owners.collect::<Vec<_>>().join(" and ")
             )));
         }
-        let unclaimed = Claim { prefix: prefix.clone(), root_of: None, auxiliary_of: Vec::new() };
-        Ok(transaction.get(&Claim::on(prefix)).await?.unwrap_or(unclaimed))
+        Ok(())
     }
 
     /// Forgets a table and takes it out of its shares. Its data is not touched. It returns the table as it was.

@@ -1,7 +1,7 @@
 //! What all changes have in common: one transaction with its audit record, and the clean-up after a drop.
 
-use headgate_model::Name;
 use headgate_model::records::Share;
+use headgate_model::{AuditRecord, Name};
 
 use crate::catalog::Catalog;
 use crate::error::{CatalogError, CatalogResult, ObjectKind};
@@ -24,6 +24,19 @@ impl Catalog {
                 self.add_audit_record(transaction).map(|()| outcome)
             })
             .await
+    }
+
+    /// Runs a transaction in which several statements take effect, and adds their audit records to it.
+    pub(super) async fn changes<T>(
+        &self,
+        records: &[AuditRecord],
+        change: impl AsyncFn(&mut Transaction<'_>) -> CatalogResult<T>,
+    ) -> CatalogResult<T> {
+        let audited = async |transaction: &mut Transaction<'_>| {
+            let outcome = change(transaction).await?;
+            records.iter().try_for_each(|record| transaction.put(&record.clone().stamped())).map(|()| outcome)
+        };
+        self.store.transact(audited).await
     }
 
     pub(super) fn add_audit_record(&self, transaction: &mut Transaction<'_>) -> CatalogResult<()> {

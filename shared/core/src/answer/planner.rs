@@ -10,7 +10,8 @@ use headgate_table::outside_roots;
 
 use super::changes::answer_window;
 use super::snapshot::answer_snapshot;
-use super::types::Answer;
+use super::types::{Answer, TableMetadata};
+use crate::actions::MetadataAction;
 use crate::choose::{FileChooser, SharingClient};
 use crate::clients::{FormatChooser, Surveyor};
 use crate::paging::PageBounds;
@@ -33,6 +34,21 @@ impl QueryPlanner {
             files: FileChooser::new(snapshots, latest, Arc::clone(&surveyor), runner),
             formats: FormatChooser::new(surveyor),
         }
+    }
+
+    /// The metadata of `version`, or else of the latest.
+    pub(crate) async fn metadata(
+        &self,
+        table: &Arc<ResolvedTable>,
+        version: Option<u64>,
+        client: SharingClient<'_>,
+        wait: &Wait,
+    ) -> Result<TableMetadata> {
+        let files = self.files.snapshot(table, version, None, client, wait).await?;
+        let (listing, faults) = (files.listing(), files.python_faults());
+        let format = self.formats.choose(table, listing, faults, client.capabilities, client.client).await?;
+        let snapshot = listing.snapshot();
+        Ok(TableMetadata { version: snapshot.version(), format, actions: MetadataAction::opening(&snapshot, version) })
     }
 
     pub async fn answer(

@@ -26,3 +26,10 @@ pub struct Outline {
     /// Where the next page begins, if there is one.
     pub next: Option<Cursor>,
 }
+
+/// What `/metadata` tells a client.
+pub struct TableMetadata {
+    pub version: u64,
+    pub format: Format,
+    pub actions: [MetadataAction; 2],
+}

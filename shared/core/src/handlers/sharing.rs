@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use headgate_api::{Reply, RequestContext};
 use headgate_model::{ApiError, ErrorKind, Result};
 use headgate_protocol::capabilities::CAPABILITIES_HEADER;
@@ -13,7 +14,7 @@ use uuid::Uuid;
 use super::async_query::submit;
 use super::parameters::{capabilities_of, new_query};
 use super::respond::{Paging, respond};
-use crate::actions::MetadataAction;
+use crate::answer::{TableMetadata, first_metadata};
 use crate::choose::SharingClient;
 use crate::continuation::resume_refreshed;
 use crate::feed_continuity::check_feed_continues;
@@ -43,23 +44,21 @@ pub async fn table_metadata(state: &'static AppState, request: Arc<RequestContex
         None => None,
     };
     let client = SharingClient { client: request.client(), capabilities: &capabilities };
-    let files = state.planner.files.snapshot(&table, version, None, client, &wait).await?;
-    let snapshot = files.listing().snapshot();
-    let format = state
-        .planner
-        .formats
-        .choose(&table, files.listing(), files.python_faults(), &capabilities, client.client)
-        .await?;
+    let first = if version.is_none() { first_metadata(state, &table, client).boxed().await? } else { None };
+    let TableMetadata { version, format, actions } = match first {
+        Some(metadata) => metadata,
+        None => state.planner.metadata(&table, version, client, &wait).await?,
+    };
 
     let encoder = MetadataEncoder::new(state.api, table.access(), format).await?;
     let mut lines = Vec::new();
-    for action in MetadataAction::opening(&snapshot, version) {
+    for action in actions {
         encoder.write(&mut lines, &action)?;
     }
     if capabilities.end_stream_action {
         write_end(&mut lines, &EndStream::default())?;
     }
-    let reply = Reply::lines(lines).with_version(snapshot.version());
+    let reply = Reply::lines(lines).with_version(version);
     Ok(reply.with_header(CAPABILITIES_HEADER, &capabilities.response_header(format)))
 }
 

@@ -6,7 +6,7 @@
 //!
 //! Under `ledgers/<folder>/`, `epoch` holds the id of the current generation, and each generation is a folder. In it,
 //! `snapshot-*` and `window-*` are the listings of versions and of ranges, and `part-*` and `done-*` are the parts of a
-//! large rewrite and their results. `verified-*` is a verification, `updates-*` holds a commit's unmatched update
+//! large job and their results. `verified-*` is a verification, `updates-*` holds a commit's unmatched update
 //! images, `measured-*` a version's measurements for the table's promises, `empty-file` describes a file without rows,
 //! and `iceberg` is the newest conversion. Each of those names starts with the revision. `record-*` lists the copies
 //! that the generation's listings name.
@@ -197,6 +197,10 @@ impl Generation {
     pub async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let packed = self.get(&format!("{}-{name}", self.index.revision)).await?;
         Ok(packed.and_then(|packed| unpack(&packed).ok()).map(|(value, _)| value))
+    }
+
+    pub async fn has(&self, name: &str) -> Result<bool> {
+        self.index.index_bucket.exists(&format!("{}{}-{name}", self.folder(), self.index.revision)).await
     }
 
     pub async fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {

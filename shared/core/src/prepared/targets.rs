@@ -26,6 +26,8 @@ pub enum Target {
         depth: Depth,
     },
     Promises(PromisesTarget),
+    /// The job copies nothing, and puts the table into the snapshot cache, at this commit or a later one.
+    Cache(LogFile),
     /// The job writes a file without rows.
     EmptyFile,
 }

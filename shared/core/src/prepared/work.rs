@@ -12,8 +12,11 @@ use crate::outputs::Audience;
 use crate::query::Query;
 use crate::resolve::ResolvedTable;
 
+/// The most companions of one job. Each has an open file, and a place in the events for its helpers.
+const MOST_COMPANIONS: usize = 100;
+
 /// The recipient and the shared table for which a job runs. The worker checks the grant and resolves the policy anew.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Principal {
     recipient: Name,
     recipient_id: Uuid,
@@ -45,8 +48,12 @@ pub enum Work {
     Prepare { folder: Digest, target: Target },
     /// Converting the latest version to Iceberg.
     Convert { folder: Digest },
-    /// Preparing the latest version for every kind of client.
-    Warm {},
+    /// Preparing the latest version for every kind of client. The `companions` are other recipients of the table, whose
+    /// copies are made on the way.
+    Warm {
+        #[serde(default)]
+        companions: Vec<Principal>,
+    },
 }
 
 /// A piece of work, and the job under which it runs.
@@ -66,6 +73,12 @@ impl Principal {
             for_iceberg: false,
             audience: Audience::AllEngines,
         }
+    }
+
+    /// The companions of an access, among those that will be warmed after it.
+    pub fn companions_of(access: &TableAccess, later: &[TableAccess]) -> Vec<Self> {
+        let of_table = later.iter().filter(|other| other.relation().id() == access.relation().id());
+        of_table.take(MOST_COMPANIONS).map(Self::of_access).collect()
     }
 
     pub fn of(table: &ResolvedTable) -> Self {

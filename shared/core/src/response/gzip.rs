@@ -15,8 +15,8 @@ const EMPTY_LAST_BLOCK: [u8; 2] = [3, 0];
 pub fn stretch(text: &[u8]) -> Result<(Vec<u8>, Crc)> {
     let mut sum = Crc::new();
     sum.update(text);
-    // On AWS a byte on the wire costs more time than a lower level would save.
-    let mut encoder = DeflateEncoder::new(Vec::with_capacity(text.len() / 8), Compression::new(6));
+    // On listings, levels 5 and 6 are slower and give more bytes, and 7 saves a few for half as much time again.
+    let mut encoder = DeflateEncoder::new(Vec::with_capacity(text.len() / 8), Compression::new(4));
     encoder.write_all(text).and_then(|()| encoder.flush()).map_err(ApiError::internal)?;
     Ok((std::mem::take(encoder.get_mut()), sum))
 }

@@ -3,7 +3,7 @@
 //! To Python, a body that stops at the end of a line is a smaller table. So every piece but the last
 //! stops inside a line, in case the function dies, and the next one begins with that line's end.
 //!
-//! The body is made of pieces of about 1 MiB of text. Each is signed, encoded and compressed on a thread of its own,
+//! The body is made of pieces of 1 to 3 MiB of text. Each is signed, encoded and compressed on a thread of its own,
 //! with one more in the making than there are cores, so a slow client holds the work back. Compressed pieces end on a
 //! byte and refer to nothing before them; together they are one gzip member, or a series of zstd frames. Before each piece, a guard checks the
 //! bytes sent and the time left.
@@ -22,6 +22,8 @@ use crate::choose::ServedBatch;
 /// The size of a piece before compression. Each compressed piece has its own copy of the session token, which is small
 /// beside this size.
 const PIECE_BYTES: usize = 1 << 20;
+/// A piece in zstd is larger, since that copy is a greater part of it, and it takes less time.
+const ZSTD_PIECE_BYTES: usize = 3 << 20;
 const LINE_END: &[u8] = b"}\n";
 /// The most bytes that a line's keys, ids and numbers take.
 pub const LINE_FRAME_BYTES: usize = 500;
@@ -128,12 +130,13 @@ pub struct Loader {
 impl Loader {
     /// Adds a batch, and returns the loads that it filled.
     pub fn add(&mut self, mut batch: ServedBatch, encoders: &Encoders, detail: StatsDetail) -> Vec<Vec<ServedBatch>> {
+        let piece_bytes = if encoders.encoding == Encoding::Zstd { ZSTD_PIECE_BYTES } else { PIECE_BYTES };
         let mut full = Vec::new();
         let files = std::mem::take(&mut batch.files);
         for action in files {
             self.bytes += encoders.line_bytes(&action.1, detail);
             batch.files.push(action);
-            if self.bytes >= PIECE_BYTES {
+            if self.bytes >= piece_bytes {
                 let metadata_actions = std::mem::take(&mut batch.metadata_actions);
                 let files = std::mem::take(&mut batch.files);
                 self.load.push(ServedBatch { metadata_actions, files, ..batch.clone() });

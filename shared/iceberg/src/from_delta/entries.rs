@@ -1,5 +1,8 @@
 //! Converts a data file, as the Delta log describes it, to its entry in an Iceberg manifest.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use headgate_model::{ApiError, Result};
 use headgate_table::prune::{Bounds, FileFacts, Scalar, parse_value};
 use headgate_table::{
@@ -7,6 +10,7 @@ use headgate_table::{
     outside_roots, unreadable,
 };
 use parquet::file::metadata::ParquetMetaData;
+use serde::{Deserialize, Serialize};
 
 use super::schema::kind_of;
 use super::stored_partitions::contradicts;
@@ -37,10 +41,11 @@ impl From<ApiError> for ConversionFailure {
 }
 
 /// A data file's manifest entry, with what its footer shows about how clients will read it.
+#[derive(Serialize, Deserialize)]
 pub struct DescribedFile {
     pub entry: Entry,
     /// The columns that the file's footer shows, if it is one of the table's own files.
-    pub layout: Option<Stored>,
+    pub layout: Option<Arc<Stored>>,
     pub pitfalls: Vec<Pitfall>,
 }
 
@@ -146,11 +151,10 @@ impl<'a> EntryBuilder<'a> {
             return Err(Misread("a file may hold other values for a partition column than the log".to_owned()).into());
         }
         // A log can have statistics of a column that the file lacks, and whose values are all null.
-        entry
-            .metrics
-            .retain(|own| self.measured.iter().any(|(field, _)| field.id == own.field_id && stored.holds(field)));
+        let held = HashSet::<_>::from_iter(stored.columns_in(self.schema).map(|(_, field)| field.id));
+        entry.metrics.retain(|own| held.contains(&own.field_id));
         let entry = Entry { bytes: *size, records: footer.file_metadata().num_rows().cast_unsigned(), ..entry };
-        Ok(DescribedFile { entry, layout: Some(stored), pitfalls: Pitfall::all_in(footer, self.schema) })
+        Ok(DescribedFile { entry, layout: Some(Arc::new(stored)), pitfalls: Pitfall::all_in(footer, self.schema) })
     }
 }
 

@@ -151,7 +151,7 @@ impl TestTable {
         let policy = self.resolve(PolicySubject::Recipient(&self.properties)).unwrap();
         let policy_plan = Arc::new(PolicyPlan::new(&Arc::new(policy), &self.config, FileMode::Selected).unwrap());
         let is_from_own_files = policy_plan.mode == FileMode::Selected;
-        let plan = FileRewriter::new(&policy_plan).unwrap();
+        let plan = Arc::new(FileRewriter::new(&policy_plan).unwrap());
         let copies = tempdir().unwrap();
         let mut paths = Vec::new();
         for input in self.inputs(&plan) {

@@ -26,6 +26,8 @@ use crate::source::SourceTable;
 use crate::vacuums::VacuumSearch;
 
 const MEMORY_BYTES: usize = 32 << 20;
+/// A table is large if its files fill more segments than this.
+const LARGE_TABLE: u64 = 100;
 
 #[derive(Clone)]
 struct BySize;
@@ -112,6 +114,23 @@ impl SnapshotCache {
         let latest = source.latest(self.latest_versions.get(&key)).await?;
         self.latest_versions.insert(key, latest.version);
         Ok(latest)
+    }
+
+    /// Whether the cache has nothing of a table whose replay would take seconds.
+    pub async fn lacks_large_table(&self, source: &SourceTable) -> bool {
+        if [Slot::Latest, Slot::Pinned].into_iter().any(|slot| self.memory.contains_key(&(source.id, slot))) {
+            return false;
+        }
+        let slot = if source.is_behind() { Slot::Pinned } else { Slot::Latest };
+        if let Some(stored) = self.items.load(source.id, slot, None).await {
+            self.memory.insert((source.id, slot), stored);
+            return false;
+        }
+        source
+            .log
+            .checkpoint_hint("size")
+            .await
+            .is_some_and(|actions| actions > LARGE_TABLE * self.segment_files as u64)
     }
 
     /// Returns the table's snapshot at `version`, or else the reader's latest one. No reader gets a later one.

@@ -62,7 +62,7 @@ impl DeltaLog {
     pub async fn latest(&self, seen: Option<u64>) -> Result<LogFile> {
         let start = match seen {
             Some(version) => version,
-            None => self.checkpoint_hint().await.unwrap_or(0),
+            None => self.checkpoint_hint("version").await.unwrap_or(0),
         };
         let mut latest = self.versions(start, None).await?.pop();
         if latest.is_none() && start > 0 {
@@ -71,9 +71,10 @@ impl DeltaLog {
         latest.ok_or_else(|| unreadable("there is no Delta log at its location"))
     }
 
-    async fn checkpoint_hint(&self) -> Option<u64> {
+    /// A number from `_last_checkpoint`, such as its `version` or its `size` in actions. It may be of an earlier table.
+    pub(crate) async fn checkpoint_hint(&self, name: &str) -> Option<u64> {
         let text = self.bucket.get(&self.key_of("_last_checkpoint"), None).await.ok()??.bytes;
-        serde_json::from_slice::<serde_json::Value>(&text).ok()?.get("version")?.as_u64()
+        serde_json::from_slice::<serde_json::Value>(&text).ok()?.get(name)?.as_u64()
     }
 
     /// Lists the commits after `known`, up to `through` or else the latest. Returns `None` if they do not lead there

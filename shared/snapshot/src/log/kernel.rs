@@ -11,7 +11,7 @@ use delta_kernel::{DeltaResult, Engine, Error, Snapshot, history_manager};
 use deltalake::logstore::{StorageConfig, default_logstore};
 use headgate_model::{ApiError, ErrorKind, Result, task_failed};
 use headgate_protocol::delta::{Metadata, Protocol};
-use headgate_table::{LogFile, Order, Sorted, Sorter, TableConfiguration, changed_while_reading};
+use headgate_table::{LogFile, Order, Sorted, Sorter, TableConfiguration, Totals, changed_while_reading};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -74,6 +74,23 @@ impl DeltaLog {
         self.with_engine(move |engine| {
             let (protocol, metadata) = protocol_and_metadata(&open(engine, version)?)?;
             Ok(TableConfiguration::new(protocol, metadata))
+        })
+        .await?
+    }
+
+    /// Reads a version's configuration and counts its files, without their statistics. That takes a fraction of a replay.
+    pub async fn count_files(&self, version: u64) -> Result<(TableConfiguration, Totals)> {
+        self.with_engine(move |engine| {
+            let snapshot = open(engine, version)?;
+            let (protocol, metadata) = protocol_and_metadata(&snapshot)?;
+            let scan = snapshot.scan_builder().without_row_transforms().with_stats(StatsOptions::none()).build()?;
+            let (mut files, mut totals) = (Vec::new(), Totals::default());
+            for batch in scan.scan_metadata(engine)? {
+                let batch = batch?.scan_files;
+                ScanRows { selection: batch.selection_vector(), files: &mut files }.visit_rows_of(batch.data())?;
+                files.drain(..).for_each(|file| totals.add_size(&file));
+            }
+            Ok(TableConfiguration::new(protocol, metadata).map(|config| (config, totals)))
         })
         .await?
     }

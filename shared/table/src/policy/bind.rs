@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use headgate_model::AppliedFunction;
 use headgate_model::records::Function;
 use headgate_sql::syntax::{as_call, as_text, binary, column, enclosed, find, is_lambda_variable, rewrite, text};
+use headgate_sql::walk::Tree;
 use headgate_sql::{excerpt, parse, parse_policy};
-use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, Ident, Value, Visit, VisitMut};
+use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, Ident, Value};
 use sqlparser::parser::Parser;
 
 use super::fold::folded;
@@ -27,7 +28,7 @@ pub enum PolicySubject<'a> {
 }
 
 impl PolicySubject<'_> {
-    pub fn bind(self, tree: &mut (impl Visit + VisitMut)) -> Result<(), String> {
+    pub fn bind(self, tree: &mut impl Tree) -> Result<(), String> {
         rewrite(tree, |expression| self.bound(expression))?;
         // A property that is missing counts only where the answer depends on it.
         match find(tree, |expression| property_asked_for(expression).ok().flatten()) {
@@ -45,7 +46,7 @@ impl PolicySubject<'_> {
     }
 
     /// Binds without folding. A `CASE` takes its type from all its branches, so none may fall away.
-    pub fn bind_keeping_branches(self, tree: &mut (impl Visit + VisitMut + Clone)) -> Result<(), String> {
+    pub fn bind_keeping_branches(self, tree: &mut (impl Tree + Clone)) -> Result<(), String> {
         self.bind(&mut tree.clone())?;
         rewrite(tree, |expression| match self.value_of(expression)? {
             // Any property that is still missing is in a branch that is never taken.

@@ -7,19 +7,20 @@ use std::convert::Infallible;
 
 use chrono::NaiveDate;
 use headgate_sql::syntax::{as_call, find, rewrite, text};
-use sqlparser::ast::{CastKind, DataType, Expr, Visit, VisitMut};
+use headgate_sql::walk::Tree;
+use sqlparser::ast::{CastKind, DataType, Expr};
 
 fn is_current_date(expression: &Expr) -> bool {
     let is_named = |name: &str| ["current_date", "curdate"].contains(&name);
     as_call(expression).is_some_and(|(name, arguments)| is_named(&name) && arguments.is_empty())
 }
 
-pub fn reads_date(tree: &impl Visit) -> bool {
+pub fn reads_date(tree: &impl Tree) -> bool {
     find(tree, |part| is_current_date(part).then_some(())).is_some()
 }
 
 /// Puts a day in place of each call, and returns whether there was one.
-pub fn put_date(tree: &mut (impl Visit + VisitMut), today: NaiveDate) -> bool {
+pub fn put_date(tree: &mut impl Tree, today: NaiveDate) -> bool {
     let has_call = reads_date(tree);
     let date = || Expr::Cast {
         kind: CastKind::Cast,

@@ -10,7 +10,8 @@ use std::ops::ControlFlow;
 use headgate_model::Result;
 use headgate_model::records::Function;
 use headgate_sql::syntax::{as_call, as_text, as_truth, bare, find, fingerprint, rewrite, text};
-use sqlparser::ast::{BinaryOperator, DataType, Expr, Ident, UnaryOperator, Value, VisitMut, VisitorMut};
+use headgate_sql::walk::walk_mut;
+use sqlparser::ast::{BinaryOperator, DataType, Expr, Ident, UnaryOperator, Value, VisitorMut};
 
 use super::bind::PolicySubject;
 use super::fold::folded;
@@ -45,7 +46,7 @@ impl Typing {
     /// Adds each `CASE` or `IF` that the recipient reaches and decides, and that another recipient need not reach.
     pub(super) fn add_reached(&mut self, declared: &Expr, subject: PolicySubject<'_>) -> Result<()> {
         let mut bound = declared.clone();
-        if let ControlFlow::Break(cause) = bound.visit(&mut Labeller { subject, enclosing: Vec::new() }) {
+        if let Some(cause) = walk_mut(&mut bound, &mut Labeller { subject, enclosing: Vec::new() }) {
             return Err(refusal(cause));
         }
         find(&bound, |part| {

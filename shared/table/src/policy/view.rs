@@ -8,7 +8,8 @@ use headgate_model::records::{Function, Table, View};
 use headgate_model::{Digest, Name, Restriction, Result, TableName, clock};
 use headgate_sql::parse_policy;
 use headgate_sql::syntax::fingerprint;
-use sqlparser::ast::{Query, visit_relations};
+use headgate_sql::walk::walk;
+use sqlparser::ast::{ObjectName, Query, Visitor};
 use sqlparser::parser::Parser;
 
 use super::bind::PolicySubject;
@@ -81,16 +82,25 @@ impl ResolvedView {
 /// The registered tables that a query names. A name of one part is that of a common table expression.
 pub fn tables_in(query: &Query) -> std::result::Result<Vec<TableName>, String> {
     let mut tables = Vec::new();
-    let walk = visit_relations(query, |relation| {
+    let problem = walk(query, &mut TableNames(&mut tables));
+    tables.sort_by_key(TableName::folded);
+    tables.dedup();
+    problem.map_or(Ok(tables), Err)
+}
+
+/// A visitor that collects the names of tables.
+struct TableNames<'a>(&'a mut Vec<TableName>);
+
+impl Visitor for TableNames<'_> {
+    type Break = String;
+
+    fn pre_visit_relation(&mut self, relation: &ObjectName) -> ControlFlow<String> {
         let parts = Vec::from_iter(relation.0.iter().filter_map(|part| Name::new(&part.as_ident()?.value).ok()));
         match <[Name; 3]>::try_from(parts) {
-            Ok([catalog, schema, table]) => tables.push(TableName { catalog, schema, table }),
+            Ok([catalog, schema, table]) => self.0.push(TableName { catalog, schema, table }),
             Err(_) if relation.0.len() == 1 => {}
             Err(_) => return ControlFlow::Break(format!("{relation} is not a name of the form catalog.schema.table")),
         }
         ControlFlow::Continue(())
-    });
-    tables.sort_by_key(TableName::folded);
-    tables.dedup();
-    walk.break_value().map_or(Ok(tables), Err)
+    }
 }

@@ -1,6 +1,8 @@
 //! The bounds of a set of values, which may be too wide but are never too narrow.
 
-use serde::{Deserialize, Serialize};
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The largest offset of any time zone from UTC.
 const WIDEST_ZONE_MICROS: i128 = 14 * 3600 * 1_000_000;
@@ -11,7 +13,18 @@ pub enum Scalar {
     /// Integers, booleans, days, microseconds, and decimals at their column's scale.
     Whole(i128),
     Float(f64),
-    Text(Vec<u8>),
+    Text(#[serde(serialize_with = "write_bytes", deserialize_with = "read_bytes")] TextBytes),
+}
+
+/// The bytes of a text. Most bounds are short, and a large table has millions, so those take no allocation.
+pub type TextBytes = smallvec::SmallVec<[u8; 16]>;
+
+fn write_bytes<S: Serializer>(bytes: &TextBytes, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_bytes(bytes)
+}
+
+fn read_bytes<'de, D: Deserializer<'de>>(input: D) -> Result<TextBytes, D::Error> {
+    Vec::deserialize(input).map(TextBytes::from_vec)
 }
 
 /// The range in which a set of values lies, and whether the set may hold nulls or NaN.
@@ -67,14 +80,14 @@ impl Bounds {
         let may_be_null = self.may_be_null || other.may_be_null;
         if !self.may_have_value {
             *self = other;
+        } else if other.may_have_value && self.wall_clock == other.wall_clock {
+            extend(&mut self.min, other.min, Ordering::Less);
+            extend(&mut self.max, other.max, Ordering::Greater);
+            self.may_be_nan |= other.may_be_nan;
         } else if other.may_have_value {
             let (own, other) = std::mem::replace(self, Self::UNKNOWN).on_one_clock(other);
-            *self = Self {
-                min: own.min.zip(other.min).map(|(own, other)| if other < own { other } else { own }),
-                max: own.max.zip(other.max).map(|(own, other)| if other > own { other } else { own }),
-                may_be_nan: own.may_be_nan || other.may_be_nan,
-                ..own
-            };
+            *self = own;
+            self.include(other);
         }
         self.may_be_null = may_be_null;
     }
@@ -94,5 +107,12 @@ impl Bounds {
         let extends_to =
             |low: &Self, high: &Self| low.max.as_ref().zip(high.min.as_ref()).is_none_or(|(max, min)| max >= min);
         extends_to(self, other) && extends_to(other, self)
+    }
+}
+
+/// Moves a bound out to another that lies on this side of it.
+fn extend(bound: &mut Option<Scalar>, other: Option<Scalar>, side: Ordering) {
+    if bound.as_ref().is_some_and(|own| other.as_ref().is_none_or(|other| other.partial_cmp(own) == Some(side))) {
+        *bound = other;
     }
 }

@@ -3,10 +3,8 @@
 
 use std::cell::OnceCell;
 
-use serde_json::Value;
-
-use super::bounds::{Bounds, Scalar};
-use super::stats::Stats;
+use super::bounds::{Bounds, Scalar, TextBytes};
+use super::stats::{Stat, Stats};
 use super::text;
 use crate::file::DataFile;
 use crate::schema::{Column, Kind};
@@ -55,7 +53,8 @@ impl<'a> FileFacts<'a> {
 
     fn bounds_in_stats(&self, column: &Column) -> Bounds {
         let [min, max] = self.stats().min_and_max(&column.physical_path);
-        let around = |stat: Option<Value>| stat.and_then(|stat| around(&column.kind, &stat)).unwrap_or(Bounds::UNKNOWN);
+        let around =
+            |stat: Option<Stat<'_>>| stat.and_then(|stat| around(&column.kind, stat)).unwrap_or(Bounds::UNKNOWN);
         let (low, high) = around(min).on_one_clock(around(max));
         let nulls = self.null_count(column);
         if nulls.is_some() && nulls == self.file.records() && low.min.is_none() && high.max.is_none() {
@@ -74,31 +73,35 @@ impl<'a> FileFacts<'a> {
 }
 
 /// The values that a writer may have recorded as this statistic.
-fn around(kind: &Kind, stat: &Value) -> Option<Bounds> {
+fn around(kind: &Kind, stat: Stat<'_>) -> Option<Bounds> {
     match kind {
-        Kind::Boolean => stat.as_bool().map(text::whole),
-        Kind::Integer | Kind::Long => stat.as_i64().map(text::whole),
+        Kind::Boolean => stat.parse::<bool>().map(text::whole),
+        Kind::Integer | Kind::Long => stat.parse::<i64>().map(text::whole),
         Kind::Decimal { scale } => around_decimal(stat, *scale),
         // The bounds are as wide as a float's last digit: a widened column has a float's statistics.
         Kind::Float | Kind::Double => {
-            let near = stat.as_f64()? as f32;
+            let near = finite(stat)? as f32;
             Some(Bounds::between(Scalar::Float(near.next_down().into()), Scalar::Float(near.next_up().into())))
         }
-        Kind::String => stat.as_str().map(around_string),
-        Kind::Date => text::parse(kind, stat.as_str()?),
-        Kind::Timestamp => Some(text::parse(kind, stat.as_str()?)?.widened(999)),
-        Kind::TimestampNtz => Some(text::parse(kind, stat.as_str()?.trim_end_matches('Z'))?.widened(999)),
+        Kind::String => stat.text().as_deref().map(around_string),
+        Kind::Date => text::parse(kind, &stat.text()?),
+        Kind::Timestamp => Some(text::parse(kind, &stat.text()?)?.widened(999)),
+        Kind::TimestampNtz => Some(text::parse(kind, stat.text()?.trim_end_matches('Z'))?.widened(999)),
         Kind::Binary | Kind::Variant | Kind::Other => None,
     }
 }
 
+fn finite(stat: Stat<'_>) -> Option<f64> {
+    stat.parse().filter(|number: &f64| number.is_finite())
+}
+
 /// Returns the decimals that a statistic may stand for. Some writers pass decimals through a double, or clamp them to
 /// 64 bits.
-fn around_decimal(stat: &Value, scale: u32) -> Option<Bounds> {
-    if matches!(stat.as_i64(), Some(i64::MIN | i64::MAX)) {
+fn around_decimal(stat: Stat<'_>, scale: u32) -> Option<Bounds> {
+    if matches!(stat.parse(), Some(i64::MIN | i64::MAX)) {
         return None;
     }
-    let scaled = stat.as_f64()? * 10_f64.powi(scale.try_into().ok()?);
+    let scaled = finite(stat)? * 10_f64.powi(scale.try_into().ok()?);
     let error = scaled.abs() * 1e-14;
     let min = (scaled - error).floor() as i128;
     let max = (scaled + error).ceil() as i128;
@@ -108,11 +111,13 @@ fn around_decimal(stat: &Value, scale: u32) -> Option<Bounds> {
 /// Returns the bounds of every string that starts like this one.
 fn around_string(stat: &str) -> Bounds {
     let mut prefix = stat.chars();
-    if stat.encode_utf16().count() >= STRING_PREFIX {
+    if stat.len() >= STRING_PREFIX && stat.encode_utf16().count() >= STRING_PREFIX {
         // The end may be a truncation marker that the writer added, and half of a character before it.
         prefix.nth_back(1);
     }
     let prefix = prefix.as_str().trim_end_matches(['\u{7f}', '\u{fffd}', char::MAX]).as_bytes();
+    let mut above = TextBytes::from_slice(prefix);
     // No UTF-8 text has this byte, so it sorts after every continuation.
-    Bounds::between(Scalar::Text(prefix.to_vec()), Scalar::Text([prefix, &[0xff]].concat()))
+    above.push(0xff);
+    Bounds::between(Scalar::Text(TextBytes::from_slice(prefix)), Scalar::Text(above))
 }

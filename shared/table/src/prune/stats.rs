@@ -1,11 +1,11 @@
 //! A file's JSON statistics, split into columns in one pass. A value is parsed only if it is asked for.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// A file's minimums, maximums and null counts, each as unparsed JSON.
@@ -28,34 +28,59 @@ impl<'a> Stats<'a> {
             .unwrap_or_default()
     }
 
-    pub fn min_and_max(&self, path: &[String]) -> [Option<Value>; 2] {
+    pub fn min_and_max(&self, path: &[String]) -> [Option<Stat<'a>>; 2] {
         [&self.min_values, &self.max_values].map(|fields| fields.as_ref()?.find(path))
     }
 
     /// Lists every top-level entry of the minimums, the maximums and the null counts, each with its value as JSON.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
         let all = [&self.min_values, &self.max_values, &self.null_count].into_iter().flatten();
-        all.flat_map(|fields| &fields.0).map(|(name, value)| (&*name.0, value.get()))
+        all.flat_map(|fields| &fields.members).map(|(name, value)| (&*name.0, value.get()))
     }
 
     pub fn null_count(&self, path: &[String]) -> Option<u64> {
-        self.null_count.as_ref()?.find(path)?.as_u64()
+        self.null_count.as_ref()?.find(path)?.0.parse().ok()
     }
 }
 
 /// The members of a JSON object, with their values unparsed.
-struct Fields<'a>(Vec<(FieldName<'a>, &'a RawValue)>);
+struct Fields<'a> {
+    members: Vec<(FieldName<'a>, &'a RawValue)>,
+    /// Where the last search ended. Columns are mostly asked for in the order in which they were written.
+    last_found: Cell<usize>,
+}
+
+/// One statistic, as valid JSON.
+#[derive(Clone, Copy)]
+pub struct Stat<'a>(&'a str);
+
+impl<'a> Stat<'a> {
+    /// The value as a boolean or a number, if it is one of that type.
+    pub fn parse<T: std::str::FromStr>(self) -> Option<T> {
+        self.0.parse().ok()
+    }
+
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        match self.0.strip_prefix('"')?.strip_suffix('"')? {
+            plain if !plain.contains('\\') => Some(plain.into()),
+            _ => serde_json::from_str::<String>(self.0).ok().map(Cow::Owned),
+        }
+    }
+}
 
 #[derive(Deserialize)]
 struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl Fields<'_> {
-    fn find(&self, path: &[String]) -> Option<Value> {
+impl<'a> Fields<'a> {
+    fn find(&self, path: &[String]) -> Option<Stat<'a>> {
         let (name, nested) = path.split_first()?;
-        let (_, value) = self.0.iter().rfind(|(own, _)| own.0 == **name)?;
+        let (members, start) = (self.members.iter().enumerate(), self.last_found.get());
+        let mut in_turn = members.clone().skip(start).chain(members.take(start));
+        let (position, &(_, value)) = in_turn.find(|(_, (own, _))| own.0 == **name)?;
+        self.last_found.set(position + usize::from(nested.is_empty()));
         match nested {
-            [] => serde_json::from_str(value.get()).ok(),
-            _ => serde_json::from_str::<Fields<'_>>(value.get()).ok()?.find(nested),
+            [] => Some(Stat(value.get())),
+            _ => serde_json::from_str::<Fields<'a>>(value.get()).ok()?.find(nested),
         }
     }
 }
@@ -80,6 +105,6 @@ impl<'de> Visitor<'de> for FieldsVisitor {
         while let Some(field) = map.next_entry()? {
             fields.push(field);
         }
-        Ok(Fields(fields))
+        Ok(Fields { members: fields, last_found: Cell::new(0) })
     }
 }

@@ -16,7 +16,7 @@ pub fn parse(kind: &Kind, text: &str) -> Option<Bounds> {
         Kind::Decimal { scale } => decimal(&without_exponent(text), *scale),
         Kind::Float => float(text.parse::<f32>().ok()?.into()),
         Kind::Double => float(text.parse().ok()?),
-        Kind::String => Some(Bounds::exactly(Scalar::Text(text.into()))),
+        Kind::String => Some(Bounds::exactly(Scalar::Text(text.as_bytes().into()))),
         Kind::Date => Some(whole(date(text)?.num_days_from_ce())),
         Kind::Timestamp | Kind::TimestampNtz => timestamp(text),
         Kind::Binary | Kind::Variant | Kind::Other => None,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use headgate_catalog::{Catalog, JobQueue, Wait};
-use headgate_core::{Generation, ResolvedTable};
+use headgate_core::{Generation, Principal, ResolvedTable, Resolver};
 use headgate_model::JobLimits;
 use headgate_snapshot::{SegmentStore, SnapshotCache};
 use headgate_storage::Storage;
@@ -15,7 +15,9 @@ use crate::spark::SparkRunner;
 const WORKER_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The clients and limits with which the worker makes copies.
+#[derive(Clone)]
 pub struct Copier {
+    pub resolver: Resolver,
     pub catalog: Catalog,
     pub storage: Storage,
     pub snapshots: Arc<SnapshotCache>,
@@ -23,6 +25,8 @@ pub struct Copier {
     pub limits: JobLimits,
     /// The way to Spark, if the deployment has large views.
     pub spark: Option<Arc<SparkRunner>>,
+    /// The other recipients whose copies are made from the same reading of each file.
+    pub companions: Vec<Principal>,
 }
 
 /// One job's table, and the generation into which it writes.

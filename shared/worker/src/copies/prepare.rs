@@ -39,6 +39,7 @@ pub async fn prepare_copies(copier: &Copier, table: &ResolvedTable, target: &Tar
         Target::Verification(versions) => verify_versions(&job, versions).await,
         Target::Survey { commit, depth } => survey(&job, commit, *depth).await,
         Target::Promises(target) => measure_slice(&job, target).await,
+        Target::Cache(_) => copier.snapshots.get(&table.content().table()?.source, None).await.map(drop),
         Target::EmptyFile => EmptyFile::write(&job.generation).await,
     }
 }

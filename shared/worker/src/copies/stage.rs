@@ -56,19 +56,35 @@ static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(cores()));
 pub struct Staged {
     input: Arc<StagedFile>,
     folder: TempDir,
-    _room: SemaphorePermit<'static>,
+    room: SemaphorePermit<'static>,
 }
 
 impl Staged {
     /// Waits for room on the disk, and downloads the file.
     pub async fn new(data: DataReader<'_>, file: &DataFile, rows: &RowSelection<OptionalVector>) -> Result<Self> {
+        Self::for_copies(data, file, rows, 1).await
+    }
+
+    /// Does the same, with room for several copies as far as the disk has it.
+    pub async fn for_copies(
+        data: DataReader<'_>,
+        file: &DataFile,
+        rows: &RowSelection<OptionalVector>,
+        copies: usize,
+    ) -> Result<Self> {
         let megabytes = u32::try_from(file.size >> 20).ok().filter(|megabytes| *megabytes < DISK_MEGABYTES);
         let megabytes =
             megabytes.ok_or_else(|| past_limit("one of its files has 4 GiB or more, too much to rewrite"))?;
-        let room = DISK.acquire_many(megabytes + 1).await.map_err(ApiError::internal)?;
+        let with_copies = (megabytes + 1).saturating_mul((copies as u32 + 1).div_ceil(2)).min(DISK_MEGABYTES);
+        let room = DISK.acquire_many(with_copies).await.map_err(ApiError::internal)?;
         let folder = scratch_folder()?;
         let input = stage(data, file, rows, &folder.path().join("source")).await?;
-        Ok(Self { input: Arc::new(input), folder, _room: room })
+        Ok(Self { input: Arc::new(input), folder, room })
+    }
+
+    /// The bytes that the file's copies may take together.
+    pub fn room_for_copies(&self) -> u64 {
+        ((2 * self.room.num_permits() as u64) << 20).saturating_sub(self.input.file.size)
     }
 
     pub fn kms_key(&self) -> Option<&KmsKey> {

@@ -20,7 +20,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use headgate_core::{Audience, random_name};
+use headgate_core::random_name;
 use headgate_iceberg::{
     ConversionFailure, Deletes, DescribedFile, EntryBuilder, Kind, Mapping, Misread, Pitfall, Stamp, Status, Stored,
     Table, position_deletes,
@@ -33,12 +33,11 @@ use headgate_table::{DataFile, LogFile, StatsDetail, TableConfiguration, check_v
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
+use super::footers::{FOOTERS_IN_FLIGHT, FooterJudge, Judged, JudgedFiles};
 use super::shards::{EntryKey, ShardWriter, key_of};
 use crate::copies::{CopyJob, FileCopier, PendingCopies, SourceFile};
 use crate::lineage::Derivation;
 
-/// The most footers that are read at a time.
-pub const FOOTERS_IN_FLIGHT: usize = 96;
 /// The extension of a file of position deletes.
 const DELETES: &str = "deletes.parquet";
 
@@ -124,31 +123,23 @@ impl EntryWriter<'_> {
         layouts: &mut Vec<Stored>,
         notes: &mut FileNotes,
     ) -> Outcome<()> {
-        let progress = &self.job.wait.progress;
-        progress.add_to_total(added.len());
+        self.job.wait.progress.add_to_total(added.len());
         let builder = EntryBuilder::new(self.job.table.roots(), &self.version.config, &self.table.schema);
         let mut mapping = mapping_for(self.table, layouts)?;
         let mut misread = Vec::new();
 
-        let batches = self.version.listing.scan(Scan { numbers: added, filter: None, detail: StatsDetail::Columns });
-        let files = batches.map_ok(|batch| stream::iter(batch).map(Result::Ok)).try_flatten();
         let builder = &builder;
-        let describe =
-            |listed: ListedFile| async move { Ok((self.describe(builder, &listed.file).await, listed.file)) }.boxed();
-        let mut described = files.map_ok(describe).try_buffered(FOOTERS_IN_FLIGHT).boxed();
-        while let Some((outcome, file)) = described.try_next().await? {
+        let mut described = self.describe_all(builder, added).await?;
+        while let Some((file, outcome)) = described.try_next().await? {
             let admitted = outcome.and_then(|described| {
-                self.admit(described.layout.as_ref(), &mut mapping, layouts)?;
+                self.admit(described.layout.as_deref(), &mut mapping, layouts)?;
                 Ok(described)
             });
             match admitted {
                 Ok(described) => self.push(&file, described, shards, notes).await?,
-                Err(ConversionFailure::Misread(reason)) if self.may_mix_in_copies() => {
-                    misread.push(MisreadFile { file: file.detached(), reason });
-                }
-                Err(failure) => return Err(failure),
+                Err(reason) if self.may_mix_in_copies() => misread.push(MisreadFile { file: file.detached(), reason }),
+                Err(reason) => return Err(reason.into()),
             }
-            progress.add_done(1);
         }
         Ok(self.add_copies(builder, misread, shards, notes).await?)
     }
@@ -160,11 +151,16 @@ impl EntryWriter<'_> {
     }
 
     /// Adds a file's set of columns to the name mapping, unless readers would then misread it.
-    fn admit(&self, layout: Option<&Stored>, mapping: &mut Mapping, layouts: &mut Vec<Stored>) -> Outcome<()> {
+    fn admit(
+        &self,
+        layout: Option<&Stored>,
+        mapping: &mut Mapping,
+        layouts: &mut Vec<Stored>,
+    ) -> std::result::Result<(), Misread> {
         let Some(layout) = layout.filter(|layout| !layouts.contains(layout)) else { return Ok(()) };
         if let Err(reason) = mapping.admit(layout) {
             *mapping = mapping_for(self.table, layouts)?;
-            return Err(reason.into());
+            return Err(reason);
         }
         layouts.push(layout.clone());
         Ok(())
@@ -174,17 +170,33 @@ impl EntryWriter<'_> {
         DataReader { storage: &self.job.copier.storage, roots: self.job.table.roots() }
     }
 
-    /// Describes a file. The deletion vector of one of the table's own files becomes a file of position deletes.
-    async fn describe(&self, builder: &EntryBuilder<'_>, file: &DataFile) -> Outcome<DescribedFile> {
-        if !self.version.are_own_files {
-            return Ok(self.describe_copy(builder, file).await?);
+    /// Describes the files at these positions, in order.
+    async fn describe_all<'a>(
+        &'a self,
+        builder: &'a EntryBuilder<'a>,
+        numbers: RoaringBitmap,
+    ) -> Result<JudgedFiles<'a>> {
+        let (Self { job, version, table, .. }, count) = (self, numbers.len());
+        let batches = version.listing.scan(Scan { numbers, filter: None, detail: StatsDetail::Columns });
+        let files = batches.map_ok(|batch| stream::iter(batch).map(|listed| Ok(listed.file))).try_flatten().boxed();
+        if !version.are_own_files {
+            let describe = move |copy: DataFile| async move {
+                let described = self.describe_copy(builder, &copy).await?;
+                job.wait.progress.add_done(1);
+                Ok((copy, Ok(described)))
+            };
+            return Ok(files.map_ok(move |copy| describe(copy).boxed()).try_buffered(FOOTERS_IN_FLIGHT).boxed());
         }
+        let judge = FooterJudge { job, config: &version.config, schema: &table.schema, builder };
+        let judged = judge.judge_all(files, count).await?;
+        Ok(judged.map_ok(|judged| self.complete(judged).boxed()).try_buffered(FOOTERS_IN_FLIGHT).boxed())
+    }
+
+    /// Stamps an own file's entry, and turns its deletion vector into a file of position deletes.
+    async fn complete(&self, (file, described): Judged) -> Result<Judged> {
+        let Ok(mut described) = described else { return Ok((file, described)) };
+        described.entry.added_in = self.stamp;
         let data = self.data();
-        let inspected = data.inspect(&self.version.config, file, true).await?;
-        let mut described = builder.describe_own_file(file, &inspected, self.stamp)?;
-        if self.job.table.iceberg_audience() == Audience::PyIceberg {
-            described.check_for_pyiceberg(&self.table.schema)?;
-        }
         let deleted = data.deleted_rows(file.vector.as_deref()).await?;
         check_vector(&deleted, described.entry.records)?;
         if !deleted.is_empty() {
@@ -197,7 +209,7 @@ impl EntryWriter<'_> {
             described.entry.deletes =
                 Some(Deletes { path: index.uri_of(name, DELETES), bytes, records: deleted.len() });
         }
-        Ok(described)
+        Ok((file, Ok(described)))
     }
 
     async fn describe_copy(&self, builder: &EntryBuilder<'_>, copy: &DataFile) -> Result<DescribedFile> {

@@ -3,6 +3,7 @@
 mod converter;
 mod entries;
 mod field_ids;
+mod footers;
 mod history;
 mod pointers;
 mod retirement;
@@ -11,8 +12,8 @@ mod snapshot_writer;
 mod steps;
 
 pub use converter::Converter;
-pub use entries::FOOTERS_IN_FLIGHT;
 pub use field_ids::with_iceberg_ids;
+pub use footers::{FOOTERS_IN_FLIGHT, FooterPart};
 pub use pointers::pointer_name;
 pub use retirement::retire_due;
 pub use shards::objects_of;

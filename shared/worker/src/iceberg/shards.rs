@@ -3,10 +3,14 @@
 //! A manifest holds up to 4,096 files, and more than 16 small ones are merged.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use futures::future::BoxFuture;
+use futures::stream::FuturesOrdered;
+use futures::{FutureExt, TryStreamExt};
 use headgate_core::{Conversion, CopyIndex, random_name};
 use headgate_iceberg::{Content, Entry, Manifest, Schema, Stamp, Status, write_manifest};
-use headgate_model::{ApiError, Digest, Result};
+use headgate_model::{ApiError, Digest, Result, compute, cores, detach};
 use headgate_table::DataFile;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -22,6 +26,9 @@ const ENTRIES: &str = "entries";
 
 /// A hash of a file, its deletion vector and all that its entry says of it.
 pub type EntryKey = u128;
+type Listed = (EntryKey, (Status, Entry));
+/// A shard, the keys of its live files, and what it derives from.
+type WrittenShard = (Shard, Vec<EntryKey>, Derivation);
 
 /// A manifest of data files and, if any of them has deleted rows, a manifest of their delete files.
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,7 +63,8 @@ pub struct ShardWriter<'a> {
     stamp: Stamp,
     /// Whether removed files are listed as such. They are not where history is hidden: the path of a file that went would let a client read it.
     lists_removed: bool,
-    waiting: Vec<(EntryKey, (Status, Entry))>,
+    waiting: Vec<Listed>,
+    writing: FuturesOrdered<BoxFuture<'static, Result<WrittenShard>>>,
     /// The finished shards, each with the keys of its live files.
     shards: Vec<(Shard, Vec<EntryKey>)>,
     /// The objects that this snapshot is the first to name.
@@ -72,6 +80,7 @@ impl<'a> ShardWriter<'a> {
             stamp,
             lists_removed,
             waiting: Vec::new(),
+            writing: FuturesOrdered::new(),
             shards: Vec::new(),
             written: Vec::new(),
             derivations: Vec::new(),
@@ -113,38 +122,57 @@ impl<'a> ShardWriter<'a> {
         if !self.waiting.is_empty() {
             self.cut().await?;
         }
+        self.await_shards(0).await?;
         record_derivations(self.index, &self.derivations).await?;
         Ok((self.shards, self.written))
     }
 
+    /// Starts writing the waiting entries as a shard, once few enough others are being written.
     async fn cut(&mut self) -> Result<()> {
-        let (keys, entries): (Vec<_>, Vec<_>) = std::mem::take(&mut self.waiting).into_iter().unzip();
-        let name = random_name()?;
-        let mut manifests = Vec::new();
-        let has_deletes = entries.iter().any(|(_, entry)| entry.deletes.is_some());
-        for (content, extension) in
-            [(Content::Data, "avro")].into_iter().chain(has_deletes.then_some((Content::Deletes, "deletes.avro")))
-        {
-            let bytes = write_manifest(self.schema, content, self.stamp, &entries).map_err(ApiError::internal)?;
-            let size = bytes.len() as u64;
-            self.index.put_object(name, extension, bytes).await?;
-            let path = self.index.uri_of(name, extension);
-            manifests.push(Manifest::new(path, size, self.schema, content, self.stamp, &entries));
-        }
-        let lists_removed = entries.iter().any(|(status, _)| *status == Status::Deleted);
-        // The entry of a removed file has its partition values, which must not outlive it either.
-        let removed =
-            entries.iter().filter(|(status, entry)| *status == Status::Deleted && !entry.partition.is_empty());
-        let mut sources = Vec::from_iter(removed.map(|(_, entry)| entry.path.clone()));
-        let live = keys.into_iter().zip(entries).filter(|(_, (status, _))| *status != Status::Deleted);
-        let live = Vec::from_iter(live.map(|(key, (_, entry))| (key, entry)));
-        self.index.put_note(name, ENTRIES, &live).await?;
-        sources.extend(live.iter().flat_map(|(_, entry)| paths_of(entry)).cloned());
-        self.derivations.push(Derivation { names: vec![name], sources });
-        self.shards.push((Shard { name, manifests, lists_removed }, live.into_iter().map(|(key, _)| key).collect()));
-        self.written.push(name);
+        self.await_shards(cores()).await?;
+        let (index, schema, entries) = (self.index.clone(), self.schema.clone(), std::mem::take(&mut self.waiting));
+        self.writing.push_back(detach(write_shard(index, schema, self.stamp, entries)).boxed());
         Ok(())
     }
+
+    async fn await_shards(&mut self, most_left: usize) -> Result<()> {
+        while self.writing.len() > most_left
+            && let Some((shard, keys, derivation)) = self.writing.try_next().await?
+        {
+            self.written.push(shard.name);
+            self.shards.push((shard, keys));
+            self.derivations.push(derivation);
+        }
+        Ok(())
+    }
+}
+
+/// Writes a shard's manifests, and the note of its live entries.
+async fn write_shard(index: CopyIndex, schema: Schema, stamp: Stamp, waiting: Vec<Listed>) -> Result<WrittenShard> {
+    let (keys, entries): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+    let (name, shared) = (random_name()?, Arc::new((schema, entries)));
+    let (schema, entries) = &*shared;
+    let mut manifests = Vec::new();
+    let has_deletes = entries.iter().any(|(_, entry)| entry.deletes.is_some());
+    for (content, extension) in
+        [(Content::Data, "avro")].into_iter().chain(has_deletes.then_some((Content::Deletes, "deletes.avro")))
+    {
+        let own = Arc::clone(&shared);
+        let bytes = compute(move || write_manifest(&own.0, content, stamp, &own.1).map_err(ApiError::internal)).await?;
+        let size = bytes.len() as u64;
+        index.put_object(name, extension, bytes).await?;
+        manifests.push(Manifest::new(index.uri_of(name, extension), size, schema, content, stamp, entries));
+    }
+    let lists_removed = entries.iter().any(|(status, _)| *status == Status::Deleted);
+    // The entry of a removed file has its partition values, which must not outlive it either.
+    let removed = entries.iter().filter(|(status, entry)| *status == Status::Deleted && !entry.partition.is_empty());
+    let mut sources = Vec::from_iter(removed.map(|(_, entry)| entry.path.clone()));
+    let live = keys.into_iter().zip(entries).filter(|(_, (status, _))| *status != Status::Deleted);
+    let live = Vec::from_iter(live.map(|(key, (_, entry))| (key, entry)));
+    index.put_note(name, ENTRIES, &live).await?;
+    sources.extend(live.iter().flat_map(|(_, entry)| paths_of(entry)).cloned());
+    let keys = live.into_iter().map(|(key, _)| key).collect();
+    Ok((Shard { name, manifests, lists_removed }, keys, Derivation { names: vec![name], sources }))
 }
 
 /// The URIs of an entry's data file and delete file.

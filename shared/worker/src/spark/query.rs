@@ -4,10 +4,11 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use headgate_model::TableName;
+use headgate_sql::walk::walk_mut;
 use headgate_table::same_name;
 use sqlparser::ast::{
     Expr, Ident, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, TableAlias, TableFactor,
-    VisitMut, VisitorMut,
+    VisitorMut,
 };
 
 /// The name of the temporary view of the source at this position.
@@ -18,7 +19,7 @@ pub fn source_name(position: usize) -> String {
 /// Returns the query with each table's name replaced. `tables` are in the order of the view's sources.
 pub fn over_temporary_views(query: &Query, tables: Vec<&TableName>) -> Query {
     let mut query = query.clone();
-    let ControlFlow::Continue(()) = query.visit(&mut Renamer { tables });
+    walk_mut(&mut query, &mut Renamer { tables });
     query
 }
 

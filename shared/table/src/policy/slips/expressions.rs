@@ -7,9 +7,10 @@ use std::rc::Rc;
 
 use headgate_sql::excerpt;
 use headgate_sql::syntax::{as_call, as_double_quoted};
+use headgate_sql::walk::{Tree, walk};
 use sqlparser::ast::{
     BinaryOperator, Expr, JoinConstraint, JoinOperator, Query, Select, SetExpr, SetOperator, TableFactor,
-    TableWithJoins, Value, Visit, Visitor,
+    TableWithJoins, Value, Visitor,
 };
 
 use super::scope::{Scope, ScopedColumn, parts_of};
@@ -21,10 +22,10 @@ const RIGHT_SPELLING: &str = "write a time as DATE '2024-01-31' or TIMESTAMP '20
 type Outcome = Result<(), String>;
 
 /// Refuses the first slip in an expression or a query.
-pub fn check(tree: &impl Visit, scope: Scope) -> Outcome {
+pub fn check(tree: &impl Tree, scope: Scope) -> Outcome {
     let scope = Rc::new(scope);
     let mut search = SlipSearch { query: Rc::clone(&scope), here: scope, outer: Vec::new(), is_property_next: false };
-    tree.visit(&mut search).break_value().map_or(Ok(()), Err)
+    walk(tree, &mut search).map_or(Ok(()), Err)
 }
 
 /// A visitor that tracks the names in scope, and stops at the first slip.

@@ -1,0 +1,40 @@
+//! This module works on many tables side by side, and tells the front end how far it is.
+
+use futures::{Stream, StreamExt, stream};
+
+use crate::deployment::Deployment;
+
+/// The number of tables that are worked on at a time, unless the operator gives another.
+pub const TABLES_AT_ONCE: usize = 8;
+
+/// `StageProgress` says how much of one stage of an operation is done. The stage has ended once all of it is.
+pub struct StageProgress {
+    pub stage: &'static str,
+    pub done: usize,
+    pub total: usize,
+}
+
+impl Deployment {
+    pub(crate) fn show_progress(&self, stage: &'static str, done: usize, total: usize) {
+        (self.on_progress)(StageProgress { stage, done, total });
+    }
+
+    /// Runs the work of a stage, and gives the outcomes in order.
+    pub(crate) fn in_parallel<F: Future>(&self, stage: &'static str, work: Vec<F>) -> impl Stream<Item = F::Output> {
+        self.at_most(self.tables_at_once, stage, work)
+    }
+
+    /// Does the same, with at most this much of the work at a time.
+    pub(crate) fn at_most<F: Future>(
+        &self,
+        at_once: usize,
+        stage: &'static str,
+        work: Vec<F>,
+    ) -> impl Stream<Item = F::Output> {
+        let total = work.len();
+        stream::iter(work).buffered(at_once.max(1)).enumerate().map(move |(position, outcome)| {
+            self.show_progress(stage, position + 1, total);
+            outcome
+        })
+    }
+}
