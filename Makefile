@@ -87,10 +87,10 @@ soak: build
 fuzz: tools
 	tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-# The functions are built as `sam build` builds them. The headgate command only sets the tables up.
+# The functions are built as `sam build` builds them. The debug build of the headgate command sets the tables up.
 bench: override PROFILE := dev
 bench: build stores
-	$(LAMBDA_BUILD) $(addprefix --bin ,$(FUNCTIONS) bench-baseline bench-empty bench-signing)
+	$(LAMBDA_BUILD) $(addprefix --bin ,$(FUNCTIONS) headgate bench-baseline bench-empty bench-signing)
 	PYTHONPATH=infra:tests $(VENV)/python -m bench \
 		--functions "$(CARGO_TARGET_DIR)/lambda" --cli "$(CARGO_TARGET_DIR)/debug" $(ARGS)
 

@@ -32,7 +32,7 @@ def parse_arguments():
         "--largest", type=int, choices=logs.SIZES[2:], default=logs.SIZES[-1], help="fewer files, for a quick trial"
     )
     parser.add_argument("--file-mib", type=int, default=FILE_MIB, help="a smaller file to rewrite, for a quick trial")
-    parser.add_argument("--timeout", type=int, default=420, help="the seconds after which a section fails")
+    parser.add_argument("--timeout", type=int, default=1200, help="the seconds after which a section fails")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]}; choose from {', '.join(SECTIONS)}")

@@ -35,10 +35,10 @@ CREATE OR REPLACE FUNCTION lake.security.short_email(email STRING)
 ALTER RECIPIENT acme SET PROPERTIES ('region' = 'eu')
 """
 # The same in DuckDB, over the file `{}`.
-DUCKDB_QUERY = """
-SELECT * REPLACE (left(email, 2) || '***@' || split_part(email, '@', 2) AS email)
-FROM read_parquet('{}') WHERE region = 'eu'
+DUCKDB_MASK = """
+SELECT * REPLACE (left(email, 2) || '***@' || split_part(email, '@', 2) AS email) FROM read_parquet('{}')
 """
+DUCKDB_QUERY = f"{DUCKDB_MASK} WHERE region = 'eu'"
 
 
 class Customers(Shared):
@@ -49,34 +49,36 @@ class Customers(Shared):
         self.files, self.keys, self._path = 0, [], path
         self.append(files)
         if restricted:
-            rig.sql(
-                f"{FUNCTIONS};"
-                f"ALTER TABLE {self.registered_name} SET ROW FILTER lake.security.own_region ON (region);"
-                f"ALTER TABLE {self.registered_name} ALTER COLUMN email SET MASK lake.security.short_email"
-            )
+            self.mask()
+            rig.sql(f"ALTER TABLE {self.registered_name} SET ROW FILTER lake.security.own_region ON (region)")
+
+    def mask(self):
+        self.rig.sql(
+            f"{FUNCTIONS}; ALTER TABLE {self.registered_name} ALTER COLUMN email SET MASK lake.security.short_email"
+        )
 
     def append(self, files):
         names = [f"part-00000-{uuid.uuid4()}.c000.snappy.parquet" for _ in range(files)]
         keys = [f"{self.name}/{name}" for name in names]
         self.rig.store(self._path, BUCKET, keys)
         add = {"partitionValues": {}, "size": self._path.stat().st_size, "modificationTime": FIRST_MILLISECOND}
-        add |= {"dataChange": True, "stats": _statistics(self._path)}
+        add |= {"dataChange": True, "stats": statistics(self._path)}
         self.write_commit("WRITE", [{"add": add | {"path": name}} for name in names])
         self.files += files
         self.keys += keys
 
 
-def large_file(cache, mebibytes):
-    """Its last row group passes that size."""
+def large_file(cache, mebibytes, regions=None):
+    """Its last row group passes that size. It has that many regions of equal size, or else three."""
     rows = min(ROW_GROUP_ROWS, mebibytes * 1000)
-    return _generated(cache, f"{mebibytes}-mib", rows, mebibytes * MIB)
+    return _generated(cache, f"{mebibytes}-mib-{regions or 3}-regions", rows, mebibytes * MIB, regions)
 
 
-def small_file(cache):
-    return _generated(cache, "small", 200, 0)
+def small_file(cache, rows=200):
+    return _generated(cache, f"{rows}-rows", rows, 0)
 
 
-def _generated(cache, name, group_rows, least_bytes):
+def _generated(cache, name, group_rows, least_bytes, regions=None):
     path = cache / f"customers-{EDITION}" / f"{name}.parquet"
     if not path.exists():
         progress(f"Generating {path.name}, once")
@@ -84,14 +86,14 @@ def _generated(cache, name, group_rows, least_bytes):
         random, unfinished = np.random.default_rng(0), path.with_suffix(".part")
         with pq.ParquetWriter(unfinished, _rows(random, 0, 1).schema, store_schema=False) as writer:
             for first in count(0, group_rows):
-                writer.write_table(_rows(random, first, group_rows), row_group_size=group_rows)
+                writer.write_table(_rows(random, first, group_rows, regions), row_group_size=group_rows)
                 if unfinished.stat().st_size >= least_bytes:
                     break
         unfinished.rename(path)
     return path
 
 
-def _rows(random, first, rows):
+def _rows(random, first, rows, regions=None):
     def one_of(*words):
         return pc.take(pa.array(words), random.integers(0, len(words), rows))
 
@@ -99,7 +101,7 @@ def _rows(random, first, rows):
     times = (FIRST_MILLISECOND + random.integers(0, 1000 * DAY_MILLISECONDS, rows)) * 1000
     columns = [
         np.arange(first, first + rows),
-        one_of("eu", "eu", "us", "apac"),
+        one_of(*(f"region_{number}" for number in range(regions))) if regions else one_of("eu", "eu", "us", "apac"),
         joined(people, "@", one_of(*(f"firm-{number}.example" for number in range(100)))),
         uuids(random, rows),
         one_of("free", "team", "business"),
@@ -110,7 +112,7 @@ def _rows(random, first, rows):
     return pa.table(columns, list(COLUMNS))
 
 
-def _statistics(path):
+def statistics(path):
     """For the columns that a copy has them for, so that both responses are about as long."""
     footer = pq.read_metadata(path)
     groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
@@ -120,5 +122,5 @@ def _statistics(path):
             lows[name] = min(group.column(index).statistics.min for group in groups)
             highs[name] = max(group.column(index).statistics.max for group in groups)
     nulls = dict.fromkeys(COLUMNS, 0)
-    statistics = {"numRecords": footer.num_rows, "minValues": lows, "maxValues": highs, "nullCount": nulls}
-    return json.dumps(statistics, separators=(",", ":"), default=lambda time: f"{time:%FT%T.%f}"[:-3] + "Z")
+    counts = {"numRecords": footer.num_rows, "minValues": lows, "maxValues": highs, "nullCount": nulls}
+    return json.dumps(counts, separators=(",", ":"), default=lambda time: f"{time:%FT%T.%f}"[:-3] + "Z")

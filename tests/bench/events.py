@@ -3,10 +3,12 @@
 import json
 import time
 import uuid
+from functools import cache
 
 from local import template
 
 
+@cache
 def properties(function):
     """A function's properties in the template, over the global ones."""
     [own] = [
@@ -17,9 +19,13 @@ def properties(function):
     return template.load()["Globals"]["Function"] | own | {"MemorySize": template.memory_sizes()[function]}
 
 
+def first_route(function):
+    return next(iter(properties(function)["Events"].values()))["Properties"]
+
+
 def gateway_event(function, names, headers, body=None):
     """A call of the function's first route, with `names` in its path."""
-    route = next(iter(properties(function)["Events"].values()))["Properties"]
+    route = first_route(function)
     method = "GET" if route["Method"] == "ANY" else route["Method"]
     headers = {"Host": "api.invalid"} | headers
     return {

@@ -11,7 +11,7 @@ FIRST_MILLISECOND = int(FIRST_DAY.astype("datetime64[ms]").astype(np.int64))
 DAY_MILLISECONDS = 86_400_000
 
 KINDS = ["double", "string", "timestamp", "integer", "long"]
-COLUMNS = {"id": "long"} | {f"col_{number:02}": KINDS[(number - 1) % len(KINDS)] for number in range(1, 32)}
+FEWEST_COLUMNS = 32
 
 TEXT_MAP = pa.map_(pa.string(), pa.string())
 ADD = pa.struct(
@@ -25,6 +25,12 @@ ADD = pa.struct(
         "tags": TEXT_MAP,
     }
 )
+
+
+def schema(measured):
+    """The stored columns of a table with statistics on `measured` of them."""
+    numbers = range(1, max(measured, FEWEST_COLUMNS))
+    return {"id": "long"} | {f"col_{number:02}": KINDS[(number - 1) % len(KINDS)] for number in numbers}
 
 
 def day_of(number):
@@ -49,11 +55,11 @@ def adds(random, numbers, columns):
     return pa.StructArray.from_arrays(fields, fields=list(ADD))
 
 
-def one_row():
+def one_row(measured):
     """A data file's content. The partition column is not stored."""
     types = {"double": pa.float64(), "string": pa.string(), "integer": pa.int32(), "long": pa.int64()}
     types["timestamp"] = pa.timestamp("us", "UTC")
-    return pa.table({name: pa.array([1]).cast(types[kind]) for name, kind in COLUMNS.items()})
+    return pa.table({name: pa.array([1]).cast(types[kind]) for name, kind in schema(measured).items()})
 
 
 def _statistics(random, numbers, columns):
@@ -63,7 +69,7 @@ def _statistics(random, numbers, columns):
         return joined('{"numRecords":', _text(rows), "}")
     first_ids = numbers * IDS_A_FILE
     lows, highs, nulls = ['"id":', _text(first_ids)], ['"id":', _text(first_ids + rows - 1)], ['"id":0']
-    for name, kind in list(COLUMNS.items())[1:columns]:
+    for name, kind in list(schema(columns).items())[1:columns]:
         lows += [f',"{name}":', _values(random, kind, count, half=0)]
         highs += [f',"{name}":', _values(random, kind, count, half=1)]
         nulls += [f',"{name}":', _text(random.integers(0, 1000, count) * (random.random(count) < 0.2))]

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bench.files import ADD, COLUMNS, FIRST_MILLISECOND, TEXT_MAP, adds
+from bench.files import ADD, FIRST_MILLISECOND, TEXT_MAP, adds, schema
 from bench.results import progress
 
 # Change it with anything that changes the logs.
@@ -131,4 +131,4 @@ def _as_json(group):
 def _header(random, columns):
     configuration = {"delta.dataSkippingNumIndexedCols": str(columns)}
     own = {"partitionColumns": ["date"], "configuration": configuration}
-    return header(COLUMNS | {"date": "date"}, id=str(uuid.UUID(bytes=random.bytes(16), version=4)), **own)
+    return header(schema(columns) | {"date": "date"}, id=str(uuid.UUID(bytes=random.bytes(16), version=4)), **own)

@@ -15,7 +15,7 @@ length. A *warm* request finds its table in the cache and in the process's memor
 A table's log is a checkpoint in random order and one small commit, with random file names and 1,000 files to a
 partition. Its data files do not exist unless a section reads them, so no other figure includes the one reading of
 each footer. Their URLs are signed as expired, at the same cost. A stand-in for STS issues session tokens of 1,100
-characters."""
+characters. A measure *with delays* has a relay add 20 ms to each call to S3, and 5 ms to each call to DynamoDB."""
 
 RUNNING = """\
 ## Running it
@@ -67,6 +67,17 @@ SECTIONS = {
         "The section `million` lists the largest table in one response, under the template's size limit. It gives the "
         "function's peak memory, and the time of the Python client's `list_files_in_table`.",
     ),
+    "first": (
+        "The first read",
+        "The section `first` times a selection of 1,000 files on an empty cache, which builds all of it, and "
+        "`/metadata` for a client of one format. A bare scan by the Delta kernel yields the same files and statistics, "
+        "and keeps nothing.",
+    ),
+    "huge": (
+        "Ten million files",
+        "The section `huge` builds the cache, selects 1,000 files by statistics, and lists all in pages of 100,000 "
+        "with zstd. It compares each with the same on 1,000,000 files. The pages' times include reading them.",
+    ),
     "selection": (
         "Selecting files",
         "The section `selection` sends hints that select 1,000 files of the largest table. It compares the time with "
@@ -96,6 +107,12 @@ SECTIONS = {
         "The section `startup` times each function from its spawning to its first poll. `bench-empty` is an empty "
         "function with the same AWS clients.",
     ),
+    "cold": (
+        "Cold start over TLS",
+        "The section `cold` times a function from its spawning through its first answer, on a cached table of 100 "
+        "files. `bench-empty` makes as many calls of each kind, one after another. Both trust the system's "
+        "certificates and that of the relays.",
+    ),
     "scaling": (
         "Time by size",
         "The section `scaling` lists whole tables of each size. A million files no longer fit a process's memory "
@@ -107,6 +124,16 @@ SECTIONS = {
         "mask on one column. Headgate is timed from the query to its answer, which includes the job, the download, "
         "the upload and polling. DuckDB's time is that of its `COPY` statement alone. Both use every core and the "
         "same MinIO, and write Snappy. They take turns, and their rows must be equal.",
+    ),
+    "masks": (
+        "Many small files",
+        "The section `masks` does the same under the mask alone. Headgate writes a copy of each file, and DuckDB one "
+        "file with all rows.",
+    ),
+    "recipients": (
+        "Many recipients",
+        "The section `recipients` times `headgate warm` for all recipients and for one. Each has a twentieth of every "
+        "file's rows, and together their copies must have the table's rows.",
     ),
     "restricted": (
         "Restricted tables",
@@ -123,11 +150,21 @@ SECTIONS = {
         "The section `smallest` gives the peak memory of functions that are told that they have 512 MB. Nothing "
         "enforces that size.",
     ),
+    "catalog": (
+        "Many tables",
+        "The section `catalog` has `headgate apply` register and share tables of one file, and `headgate doctor` check "
+        "them. It compares the time for each table with that under `--parallel 1`.",
+    ),
     "iceberg": (
         "Iceberg",
         "The section `iceberg` compares a warm `loadTable` of 100,000 files with one of 100. It then compares the "
         "first load after an append with the first conversion, which runs once from an empty cache and is asked for "
         "again after each 503. The files are one Parquet file of one row under many keys.",
+    ),
+    "conversion": (
+        "Converting to Iceberg",
+        "The section `conversion` times first conversions of such tables. All workers share the machine's cores with "
+        "MinIO, whereas on Lambda each has its own.",
     ),
     "memory": (
         "Memory",

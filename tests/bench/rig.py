@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,9 @@ from tempfile import TemporaryDirectory
 
 from boto3.s3.transfer import TransferConfig
 
-from bench import events, logs, turns
+from bench import events, logs, model, turns
+from bench.gateway import Gateway
+from bench.relay import relay
 from bench.results import BenchError
 from bench.runtime import Function
 from bench.stand_ins import Meter, Sts
@@ -75,7 +78,7 @@ class Rig:
         self.timings = {}
         self.figures = {}
         self._tables = {}
-        self._memory = None
+        self._variables = {}
 
     def __enter__(self):
         with ExitStack() as started:
@@ -83,7 +86,7 @@ class Rig:
             self.sts = Sts()
             started.callback(self.sts.stop)
             # There is no gateway. The stand-in refuses whatever is sent to one.
-            self.ports = Ports(self.sts.port, *free_ports(2))
+            self.ports = self.reached = Ports(self.sts.port, *free_ports(2))
             self.ports.apply()
             # MinIO's background scan would take from the cores that are measured.
             os.environ["MINIO_SCANNER_SPEED"] = "slowest"
@@ -118,7 +121,9 @@ class Rig:
         # That one file holds the whole of a small object, and not its name.
         original = folder / first / "xl.meta"
         if others and list(original.parent.iterdir()) != [original]:
-            raise BenchError(f"MinIO does not keep {path.name} in one file, so it cannot be linked")
+            for key in others:
+                shutil.copytree(original.parent, folder / key, copy_function=os.link)
+            return
         for number, key in enumerate(others, 1):
             (folder / key).mkdir(parents=True)
             link = folder / key / original.name
@@ -159,27 +164,22 @@ class Rig:
     def start(self, name, *, limited=True, ports=None):
         """A new process. `limited` keeps the template's limit on the size of a response."""
         turns.give_way()
-        function = self._spawn(name, limited, ports or self.ports)
+        function = self._spawn(name, limited, ports or self.reached)
         try:
             yield Instance(_role(name), function, self.profile["bearerToken"])
         finally:
             self._note_memory(name, function)
             function.stop()
 
-    @contextmanager
     def with_memory(self, megabytes):
         """The functions that start meanwhile are told that they have this much memory."""
-        self._memory = megabytes
-        try:
-            yield
-        finally:
-            self._memory = None
+        return self.setting(AWS_LAMBDA_FUNCTION_MEMORY_SIZE=str(megabytes))
 
     @contextmanager
     def with_workers(self, name):
         """A new process, and the workers that its jobs reach. One of them has started."""
         workers = Workers(lambda: self._spawn(WORKER, True, ports))
-        ports = replace(self.ports, gateway=workers.port)
+        ports = replace(self.reached, gateway=workers.port)
         try:
             workers.warm()
             with self.start(name, ports=ports) as instance:
@@ -187,6 +187,42 @@ class Rig:
         finally:
             self._note_memory(WORKER, workers)
             workers.stop()
+
+    @contextmanager
+    def with_gateway(self, *names):
+        """Yields a gateway to the worker and to these functions, whose URLs then open files, and its ports."""
+        gateway = Gateway(lambda name: self._spawn(name, True, ports), names)
+        ports = replace(self.reached, gateway=gateway.port)
+        try:
+            with self.setting(AWS_ENDPOINT_URL_STS=ports.aws_environment()["AWS_ENDPOINT_URL_STS"]):
+                yield gateway, ports
+        finally:
+            gateway.stop()
+
+    @contextmanager
+    def setting(self, **variables):
+        """The functions that start meanwhile have these variables too."""
+        before, self._variables = self._variables, self._variables | variables
+        try:
+            yield
+        finally:
+            self._variables = before
+
+    @contextmanager
+    def delayed(self):
+        """Whatever starts meanwhile reaches S3 and DynamoDB as slowly as the model has it."""
+        with relay(self.ports.s3, model.S3_SECONDS) as s3, relay(self.ports.dynamodb, model.DYNAMODB_SECONDS) as tables:
+            self.reached = replace(self.ports, s3=s3, dynamodb=tables)
+            try:
+                yield
+            finally:
+                self.reached = self.ports
+
+    def both_ways(self):
+        """Yields the words for a measure: once as it is, and once while the calls are delayed."""
+        yield ""
+        with self.delayed():
+            yield ", with delays"
 
     @contextmanager
     def metered(self, name, s3_seconds=0, dynamodb_seconds=0):
@@ -206,23 +242,32 @@ class Rig:
             "AWS_ENDPOINT_URL_STS": f"http://{HOST}:{self.sts.port}",
             "AWS_LAMBDA_FUNCTION_NAME": name,
             "AWS_LAMBDA_FUNCTION_VERSION": "1",
-            "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(self._memory or properties["MemorySize"]),
+            "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(properties["MemorySize"]),
             # A killed process leaves its temporary files behind.
             "TMPDIR": str(self.folder),
         }
         if limited:
             common = template.load()["Globals"]["Function"]["Environment"]["Variables"]
             environment |= {limit: common[limit] for limit in template.LAMBDA_LIMITS}
-        return Function(self.binary(name), environment, properties["Timeout"], self.log_folder / f"{name}.log")
+        return Function(
+            self.binary(name), environment | self._variables, properties["Timeout"], self.log_folder / f"{name}.log"
+        )
 
     def _note_memory(self, name, running):
         self.peak_memory[name] = max(self.peak_memory.get(name, 0), running.peak_memory())
 
-    def _headgate(self, *arguments):
-        environment = os.environ | self.ports.operator_environment()
-        done = subprocess.run([self.cli / "headgate", *arguments], env=environment, capture_output=True, text=True)
+    def timed_command(self, ports, *arguments):
+        """The seconds that the release build of the command takes, and its output."""
+        started = time.perf_counter()
+        output = self._headgate(*arguments, binary=self.binary("headgate"), ports=ports)
+        return time.perf_counter() - started, output
+
+    def _headgate(self, *arguments, binary=None, ports=None):
+        environment = os.environ | (ports or self.ports).operator_environment()
+        command = [binary or self.cli / "headgate", *map(str, arguments)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
         if done.returncode:
-            raise BenchError(f"headgate {arguments[0]} failed: {done.stderr.strip()}")
+            raise BenchError(f"headgate {arguments[0]} failed: {done.stderr.strip()} {done.stdout[-1000:]}")
         return done.stdout
 
 

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -52,6 +52,14 @@ class Function:
     def peak_memory(self):
         """In bytes; 0 once the process has ended."""
         return peak_memory_of(self._process.pid) if self._process.poll() is None else 0
+
+    def disk_bytes(self):
+        """The size of the files that the process has open and that no folder lists, as its temporary ones are."""
+        sizes = []
+        for link in Path(f"/proc/{self._process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                sizes += [link.stat().st_size] * (link.stat().st_nlink == 0)
+        return sum(sizes)
 
     def kill(self):
         self._process.kill()

@@ -40,6 +40,9 @@ class Workers(FaultProxy):
         if self._errors:
             raise BenchError(f"A worker failed. {self._errors[0]}")
 
+    def count(self):
+        return len(self._all)
+
     def peak_memory(self):
         """Of the largest process, since Lambda gives each its own memory."""
         return max((function.peak_memory() for function in self._all), default=0)

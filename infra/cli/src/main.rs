@@ -70,7 +70,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = run(Arguments::parse(), Environment::read()).await;
-    progress::clear_stage();
+    progress::clear_bar();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<apply::Drift>() => ExitCode::from(apply::Drift::EXIT_STATUS),

@@ -3,35 +3,12 @@
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
 use headgate_admin::deployment::Deployment;
 use headgate_admin::escape::printable;
 use headgate_admin::parallel::{StageProgress, TABLES_AT_ONCE};
 use headgate_api::TableAccess;
 use headgate_catalog::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
-
-/// A `FileProgress` is a bar that counts prepared files. It is cleared when it is dropped.
-pub struct FileProgress(ProgressBar);
-
-impl FileProgress {
-    pub fn new() -> Result<Self> {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} files")?;
-        Ok(Self(ProgressBar::new(0).with_style(style)))
-    }
-
-    pub fn show(&self, access: &TableAccess, progress: Progress) {
-        self.0.set_message(label(access));
-        self.0.set_length(progress.total);
-        self.0.set_position(progress.done);
-    }
-}
-
-impl Drop for FileProgress {
-    fn drop(&mut self) {
-        self.0.finish_and_clear();
-    }
-}
 
 /// Names a shared table and its recipient.
 pub fn label(access: &TableAccess) -> String {
@@ -55,31 +32,39 @@ impl Parallel {
     }
 }
 
-/// The bar of the stage that is running.
-fn stage_bar() -> MutexGuard<'static, Option<ProgressBar>> {
+/// The one bar, while there is work to show.
+fn bar() -> MutexGuard<'static, Option<ProgressBar>> {
     static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
     BAR.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn show_stage(StageProgress { stage, done, total }: StageProgress) {
-    if done >= total {
-        return clear_stage();
-    }
+fn show(message: String, done: u64, total: u64) {
     let style = || ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}").unwrap_or(ProgressStyle::default_bar());
-    stage_bar()
-        .get_or_insert_with(|| ProgressBar::new(total as u64).with_style(style()).with_message(stage))
-        .set_position(done as u64);
+    let mut bar = bar();
+    let bar = bar.get_or_insert_with(|| ProgressBar::new(total).with_style(style()));
+    bar.set_message(message);
+    bar.set_length(total);
+    bar.set_position(done);
 }
 
-pub fn clear_stage() {
-    if let Some(bar) = stage_bar().take() {
+fn show_stage(StageProgress { stage, done, total }: StageProgress) {
+    if done < total { show(stage.to_owned(), done as u64, total as u64) } else { clear_bar() }
+}
+
+/// Shows how many files of a table the worker has prepared.
+pub fn show_files(access: &TableAccess, progress: Progress) {
+    show(format!("Files of {}", label(access)), progress.done, progress.total);
+}
+
+pub fn clear_bar() {
+    if let Some(bar) = bar().take() {
         bar.finish_and_clear();
     }
 }
 
-/// Takes the stage's bar off the terminal while something is written there.
+/// Takes the bar off the terminal while something is written there.
 pub fn beside_bar<T>(write: impl FnOnce() -> T) -> T {
-    match &*stage_bar() {
+    match &*bar() {
         Some(bar) => bar.suspend(write),
         None => write(),
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use headgate_api::TableAccess;
 use headgate_catalog::{JobRequest, Progress, ResourcePath, Wait};
 use headgate_core::{Principal, Task, Work};
@@ -20,6 +20,8 @@ use crate::error::for_operator;
 /// This is longer than any job, each of whose starts has a quarter of an hour.
 const TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const REPORT_EVERY: Duration = Duration::from_millis(200);
+/// The jobs that run at a time, unless the deployment says how many workers it can spare.
+const JOBS_AT_ONCE: usize = 4;
 const LOGS_IN_FLIGHT: usize = 16;
 
 /// Lists the granted tables that need preparing, once for each recipient. `recipient` narrows the list to that
@@ -75,16 +77,36 @@ async fn may_hold_deleted_data(deployment: &Deployment, table: &Table) -> bool {
     }
 }
 
+/// Prepares each of these tables, and streams the outcomes in order. Of one table's recipients the first goes alone, since
+/// its job makes most copies for them all, and the others go side by side.
+pub fn prepare_all<'a>(
+    deployment: &'a Deployment,
+    all: &'a [TableAccess],
+    on_progress: &'a impl Fn(&TableAccess, Progress),
+) -> impl Stream<Item = (&'a TableAccess, Result<u64>)> {
+    let at_once = deployment.settings.job_workers.map_or(JOBS_AT_ONCE, |workers| workers.max(1) as usize);
+    let of_tables = all.chunk_by(|one, other| one.relation().id() == other.relation().id());
+    stream::iter(of_tables.flat_map(|of_table| of_table.chunks(Principal::MOST_COMPANIONS + 1))).flat_map(
+        move |group| {
+            let job = move |access| async move {
+                (access, prepare(deployment, access, group, |progress| on_progress(access, progress)).await)
+            };
+            let others = stream::iter(group.iter().skip(1)).map(job).buffered(at_once);
+            stream::iter(group.first()).then(job).chain(others)
+        },
+    )
+}
+
 /// Has the worker prepare the latest version of a table, and returns the number of files that needed work. While
-/// it reads a file, it also makes the copies for those of the `later` accesses that have the same table.
+/// it reads a file, it also makes the copies for the others of its `group`.
 pub async fn prepare(
     deployment: &Deployment,
     access: &TableAccess,
-    later: &[TableAccess],
+    group: &[TableAccess],
     mut on_progress: impl FnMut(Progress),
 ) -> Result<u64> {
     let queue = deployment.jobs()?;
-    let work = Work::Warm { companions: Principal::companions_of(access, later) };
+    let work = Work::Warm { companions: Principal::companions_of(access, group) };
     let task = Task { principal: Principal::of_access(access), work }.to_text()?;
     let request = JobRequest { id: format!("warm-{}", Uuid::new_v4()), task, inputs: None };
     let wait = Wait::at_most(TIMEOUT);

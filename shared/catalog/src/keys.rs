@@ -37,8 +37,8 @@
 //!   imported, so that it cannot be imported again once it has ended.
 //! - `credentials#<recipient id>` / `credentials` holds a recipient's token hashes and pending activation.
 //! - `<day>#<00 to 15>` / `<time>#<id>` holds an audit record.
-//! - `job#<id>` / `job` holds an async query. With `prepare-`, `part-`, `survey-`, `convert-` or `warm-` before the id,
-//!   it holds a rewrite, a part of one, a survey, an Iceberg conversion or a run of `headgate warm`.
+//! - `job#<id>` / `job` holds an async query. With `prepare-`, `part-`, `read-`, `survey-`, `convert-` or `warm-` before the id,
+//!   it holds a rewrite, a part of one, the reading of a file, a survey, an Iceberg conversion or a run of `headgate warm`.
 //! - `rate#<recipient id>` / minutes since 1970 counts the requests in that minute, and expires after ten minutes.
 //! - `stream#<hash of recipient, table, policy and version>` / `stream` holds the order in which a stream was offered
 //!   that version's files under `current_date()`, and expires after ten months without use.

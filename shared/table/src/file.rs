@@ -192,3 +192,20 @@ fn a_file_is_empty_only_if_its_statistics_agree_on_that() {
     assert!(!is_empty(r#"{"numRecords":0,"maxValues":{"b":{"c":4}}}"#));
     assert!(!is_empty(r#"{"numRecords":1}"#) && !is_empty("{}"));
 }
+
+#[test]
+fn the_row_count_is_found_wherever_it_stands() {
+    let records = |stats: &str| DataFile::new("a".to_owned(), 1, 1).with_stats(Some(stats.to_owned())).records();
+    for stats in [
+        r#"{"numRecords":7}"#,
+        r#"{"numRecords":7,"nullCount":{}}"#,
+        r#"{"nullCount":{"numRecords":1}, "numRecords": 7}"#,
+    ] {
+        assert_eq!(records(stats), Some(7), "{stats}");
+    }
+    for stats in
+        [r#"{"numRecords":7,"minValues":{"a"#, r#"{"numRecords":-7,"nullCount":{}}"#, r#"{"numRecords":7.5,"a":1}"#]
+    {
+        assert_eq!(records(stats), None, "{stats}");
+    }
+}

@@ -17,19 +17,13 @@ COLUMNS = 5
 
 
 def run(rig):
-    # A conversion reads each file's footer, so these tables need their files.
-    data = rig.folder / "one-row.parquet"
-    pq.write_table(generated.one_row(), data, store_schema=False)
-    large, small = (_with_files(rig, files, data) for files in (rig.compared, 100))
-    os.sync()
+    large, small = (with_files(rig, files, COLUMNS, "iceberg") for files in (rig.compared, 100))
 
     with rig.with_workers(LOAD_TABLE) as (catalog, workers):
-        load = partial(_load, catalog, workers)
-        load(small)
-        first = load(large).seconds
-        warm_large, warm_small = in_turns(
-            [catalog.asking(table) for table in (large, small)], [load(large), load(small)]
-        )
+        ask = partial(load, catalog, workers)
+        ask(small)
+        first = ask(large).seconds
+        warm_large, warm_small = in_turns([catalog.asking(table) for table in (large, small)], [ask(large), ask(small)])
         rig.record(f"loadTable, {large.files} files", warm_large)
         rig.record(f"loadTable, {small.files} files", warm_small)
         ratio = warm_large.seconds / warm_small.seconds
@@ -41,8 +35,8 @@ def run(rig):
         )
 
         def after_an_append():
-            rig.store(data, BUCKET, [f"{large.name}/{large.append()}"])
-            return load(large).seconds
+            rig.store(_data_file(rig, COLUMNS), BUCKET, [f"{large.name}/{large.append()}"])
+            return ask(large).seconds
 
         appended = median(repeated(after_an_append, most=5))
     rig.keep(f"first conversion of {rig.compared} files", time=first)
@@ -55,13 +49,21 @@ def run(rig):
     )
 
 
-def _with_files(rig, files, data):
-    table = Table(rig, files, COLUMNS, prefix="iceberg", options="WITH HISTORY WITH ICEBERG")
-    rig.store(data, BUCKET, [f"{table.name}/{path}" for path in table.paths()])
+def with_files(rig, files, columns, prefix):
+    """A conversion reads each file's footer, so this table has its files."""
+    table = Table(rig, files, columns, prefix=prefix, options="WITH HISTORY WITH ICEBERG")
+    rig.store(_data_file(rig, columns), BUCKET, [f"{table.name}/{path}" for path in table.paths()])
+    os.sync()
     return table
 
 
-def _load(catalog, workers, table):
+def _data_file(rig, columns):
+    path = rig.folder / "one-row.parquet"
+    pq.write_table(generated.one_row(columns), path, store_schema=False)
+    return path
+
+
+def load(catalog, workers, table):
     """A reply whose current snapshot is the table's version, with a row for each of its files."""
     body = Kept()
     reply = catalog.asking(table, is_patient=True)(body)

@@ -61,7 +61,7 @@ def rewrite(rig, table):
     rig.delete(WORK_BUCKET, "copies/")
     os.sync()
     with rig.with_workers(QUERY) as (query, workers):
-        seconds = check(query.asking(table, is_patient=True), 1).seconds
+        seconds = check(query.asking(table, is_patient=True), table.files).seconds
         workers.settle()
         return seconds, workers.peak_memory()
 

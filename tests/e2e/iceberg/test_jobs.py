@@ -4,8 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from local import stack
 from support.clients.iceberg_rest import WHOLE, announce_commit, ask, ids, load, refusal, snapshot_ids, via
+from support.faults.proxy import failure
 from support.stack.internals import all_but, eventually, hold_calls, object_of
+from support.tables.actions import add, inline_deletion_vector, protocol, with_deletion_vector
 from support.tables.handwritten import Handwritten
 
 FILES = 5
@@ -99,3 +102,37 @@ def test_after_the_commit_event_or_warm_a_load_needs_no_worker(server, log, tabl
     assert len(snapshot_ids(load(alone))) == 1
     announce_commit(server, log.location, log.commit(log.file({"id": [FILES]})).version)
     assert len(snapshot_ids(load(alone))) == 2
+
+
+def test_a_large_conversion_is_spread_over_workers_and_goes_on_after_a_failure_and_a_commit(server, lake, functions):
+    log = Handwritten(lake, {"id": "long"}, protocol=protocol("deletionVectors"))
+    added = [log.file({"id": [number]}, f"{number:03}.parquet") for number in range(120)]
+    # Of these, one has a deleted row, and one a name for which it must be copied.
+    thinned = with_deletion_vector(log.file({"id": [-1, 120]}), inline_deletion_vector(0))
+    odd = log.file({"id": [121]}, "z#.parquet")
+    table = server.share(log.commit(*added, thinned, add("z%23.parquet", size=odd["add"]["size"])).location, WHOLE)
+
+    first, helper = functions(running=["iceberg-load-table"]), functions(running=["worker"])
+    settings = {"HEADGATE_PART_FILES": "1", "AWS_ENDPOINT_URL_LAMBDA": helper.endpoint}
+    stack.start_function(first.processes, first.ports, "worker", settings)
+
+    def footers_read(own):
+        return [call for call in own.s3_proxy.calls if reads_data(call) and log.location in object_of(call)]
+
+    def fail_once_helped(call):
+        if reads_data(call):
+            eventually(lambda: footers_read(helper))
+        return failure(call) if call.method == "PUT" and object_of(call).endswith(".avro") else None
+
+    first.s3_proxy.intercept = fail_once_helped
+    assert ask(via(table, first)).status_code == 503
+    assert footers_read(helper) and len(footers_read(first) + footers_read(helper)) >= 122
+
+    first.s3_proxy.intercept = lambda call: None
+    for each in (first, helper):
+        each.s3_proxy.calls.clear()
+    log.commit(log.file({"id": [122]}))
+    load(via(table, first))
+    # The new file changes one part, of at most 32 files, and the cuts that its length forced.
+    assert len(footers_read(first) + footers_read(helper)) < 80
+    assert ids(table) == list(range(123))

@@ -11,7 +11,7 @@ use headgate_model::Name;
 use serde_json::json;
 
 use crate::connect::Connector;
-use crate::progress::FileProgress;
+use crate::progress::{clear_bar, show_files};
 use crate::render::{describe_bucket_policies, describe_policy_failure};
 use crate::{finish, output};
 
@@ -72,10 +72,9 @@ async fn location(
     principal: Option<String>,
     as_json: bool,
 ) -> Result<()> {
-    let bar = FileProgress::new()?;
     let ExportedTable { export, metadata_location, pointer, failures } =
-        export_table(deployment, recipient, table, principal, |access, progress| bar.show(access, progress)).await?;
-    drop(bar);
+        export_table(deployment, recipient, table, principal, show_files).await?;
+    clear_bar();
     let policies = bucket_policies(&export);
     if as_json {
         output::print(&printable_json(

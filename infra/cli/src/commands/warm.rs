@@ -1,14 +1,15 @@
 //! `headgate warm` has the worker prepare tables, and prints how each one ended.
 
 use anyhow::{Result, bail};
+use futures::StreamExt;
 use headgate_admin::access::parse_shared_table;
-use headgate_admin::warm::{prepare, tables_to_prepare};
+use headgate_admin::warm::{prepare_all, tables_to_prepare};
 use headgate_catalog::ResourcePath;
 use headgate_model::Name;
 
 use crate::connect::Connector;
 use crate::output;
-use crate::progress::{FileProgress, label};
+use crate::progress::{clear_bar, label, show_files};
 
 /// Have the worker prepare copies, views and Iceberg metadata now, so that no request waits for them
 #[derive(clap::Args)]
@@ -27,11 +28,9 @@ pub async fn run(connector: &Connector, arguments: Arguments) -> Result<()> {
     let deployment = connector.connect().await?;
     let tables = tables_to_prepare(&deployment, arguments.recipient.as_ref(), arguments.table.as_ref()).await?;
     let mut failures = 0;
-    let mut left = tables.iter();
-    while let Some(access) = left.next() {
-        let bar = FileProgress::new()?;
-        let prepared = prepare(&deployment, access, left.as_slice(), |progress| bar.show(access, progress)).await;
-        drop(bar);
+    let mut outcomes = std::pin::pin!(prepare_all(&deployment, &tables, &show_files));
+    while let Some((access, prepared)) = outcomes.next().await {
+        clear_bar();
         match prepared {
             Ok(files) => output::print(&format!("{}: ready, {files} files prepared", label(access)))?,
             Err(error) => {

@@ -12,9 +12,6 @@ use crate::outputs::Audience;
 use crate::query::Query;
 use crate::resolve::ResolvedTable;
 
-/// The most companions of one job. Each has an open file, and a place in the events for its helpers.
-const MOST_COMPANIONS: usize = 100;
-
 /// The recipient and the shared table for which a job runs. The worker checks the grant and resolves the policy anew.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Principal {
@@ -63,6 +60,9 @@ pub struct WorkRequest {
 }
 
 impl Principal {
+    /// The most companions of one job. Each has an open file, and a place in the events for its helpers.
+    pub const MOST_COMPANIONS: usize = 100;
+
     /// The principal of a Delta Sharing client with this access.
     pub fn of_access(access: &TableAccess) -> Self {
         Self {
@@ -75,10 +75,14 @@ impl Principal {
         }
     }
 
-    /// The companions of an access, among those that will be warmed after it.
-    pub fn companions_of(access: &TableAccess, later: &[TableAccess]) -> Vec<Self> {
-        let of_table = later.iter().filter(|other| other.relation().id() == access.relation().id());
-        of_table.take(MOST_COMPANIONS).map(Self::of_access).collect()
+    /// The companions of an access, among those that are warmed with it.
+    pub fn companions_of(access: &TableAccess, all: &[TableAccess]) -> Vec<Self> {
+        let others = all.iter().filter(|other| !std::ptr::eq(*other, access));
+        others
+            .filter(|other| other.relation().id() == access.relation().id())
+            .take(Self::MOST_COMPANIONS)
+            .map(Self::of_access)
+            .collect()
     }
 
     pub fn of(table: &ResolvedTable) -> Self {

@@ -85,3 +85,12 @@ fn escapes_are_read_as_in_spark() {
         assert_eq!(table.with_filter(&format!("(v STRING) RETURN v = {literal}"), &["v"]).unwrap().read().ids(), [id]);
     }
 }
+
+#[test]
+fn copies_that_are_made_together_fail_alone_and_stay_within_their_room() {
+    let table = TestTable::new("t", &[("id", longs(1..=4))]);
+    let table = table.with_filter("(n BIGINT) RETURN n % int(current_recipient('step')) = 0", &["id"]).unwrap();
+    let copies = |room| table.copy_for_each("step", &["2", "0", "1"], room);
+    assert_eq!(copies(u64::MAX), [Some(vec![2, 4]), None, Some(vec![1, 2, 3, 4])]);
+    assert_eq!(copies(1), [Some(vec![2, 4]), None, None]);
+}

@@ -26,6 +26,7 @@ use sqlparser::parser::Parser;
 use tempfile::{TempDir, tempdir};
 use tokio::runtime::Runtime;
 
+use crate::copies::{WantedCopy, write_copies};
 use crate::declare::{check_function, check_mask_type, check_policy, view_fields};
 use crate::input::{RewriteOutcome, RowSelection, StagedFile, StagedSource};
 use crate::plan::FileRewriter;
@@ -165,6 +166,22 @@ impl TestTable {
             }
         }
         Output::read(&paths, is_from_own_files)
+    }
+
+    /// Copies the first file for a recipient with each of these values of a property, in one reading and with this much room.
+    pub fn copy_for_each(&self, key: &str, values: &[&str], room: u64) -> Vec<Option<Vec<i64>>> {
+        let copies = tempdir().unwrap();
+        let wanted = Vec::from_iter(values.iter().map(|value| {
+            let policy = self.resolve(PolicySubject::Recipient(&self.with_property(key, value).properties)).unwrap();
+            let plan = Arc::new(PolicyPlan::new(&Arc::new(policy), &self.config, FileMode::Selected).unwrap());
+            let rewriter = Arc::new(FileRewriter::new(&plan).unwrap());
+            WantedCopy { rewriter, may_stay: false, output: copies.path().join(value) }
+        }));
+        let outcomes = write_copies(&self.inputs(&wanted[0].rewriter)[0], &wanted, room).unwrap();
+        let ids = |(outcome, own): (Result<_, _>, &WantedCopy)| {
+            outcome.ok().map(|_| Output::read(std::slice::from_ref(&own.output), false).ids())
+        };
+        outcomes.into_iter().zip(&wanted).map(ids).collect()
     }
 
     fn add_function(&mut self, definition: &str, columns: &[&str]) -> Result<AppliedFunction, String> {

@@ -1,15 +1,20 @@
 //! The other recipients for whom a job makes copies while it has a source file at hand.
 //!
-//! Warming goes through a table's recipients in turn, and gives each one's job those after it as companions. Their own
-//! jobs then find their copies, so each source file is read once. Nothing depends on that: a companion whose copy is not
+//! Warming gives each recipient's job the table's other recipients as companions. Their own jobs then find their copies,
+//! and a lease keeps two from reading one file at the same time, so each source file is read once.
+//!
+//! Nothing depends on that: a companion whose copy is not
 //! made here makes it itself, and gets its own error if there is one.
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
+use headgate_catalog::JobRequest;
 use headgate_core::{Content, Principal, ResolvedTable};
-use headgate_model::Result;
+use headgate_model::{Digest, Result};
 use headgate_table::FileMode;
 use headgate_table::policy::PolicyPlan;
 use tokio::sync::OnceCell;
@@ -20,6 +25,7 @@ use super::file_judge::SourceFile;
 use crate::lineage::open_to_derive;
 
 const OPENED_AT_ONCE: usize = 16;
+const LEASE_POLL: Duration = Duration::from_millis(250);
 
 /// The copiers of a job's companions. They are made when the first of its files has to be read.
 pub struct Companions<'a> {
@@ -36,6 +42,26 @@ impl<'a> Companions<'a> {
 
     pub async fn copiers(&self) -> &[FileCopier<'a>] {
         self.copiers.get_or_init(|| self.open_all().boxed()).await
+    }
+
+    /// Waits until no companion's job has this file, and then does the work. Its outcome is this job's alone.
+    pub async fn in_turn<'b, T: Send>(
+        &self,
+        source: &SourceFile,
+        work: impl Fn() -> BoxFuture<'b, Result<T>> + Sync,
+    ) -> Result<T> {
+        let CopyJob { copier, table, wait, .. } = self.job;
+        let id = format!("read-{}", Digest::of(&(table.access().relation().id(), source.file.key()))?);
+        let request = JobRequest { id, task: String::new(), inputs: None };
+        loop {
+            let mut outcome = None;
+            let run = async { outcome = Some(work().await) };
+            copier.queue.try_run(&request, &wait.progress, run.map(Ok).boxed()).await?;
+            match outcome {
+                Some(outcome) => return outcome,
+                None => tokio::time::sleep(LEASE_POLL).await,
+            }
+        }
     }
 
     async fn open_all(&self) -> Vec<FileCopier<'a>> {

@@ -119,7 +119,10 @@ impl<'a> FileCopier<'a> {
         // S3 can refuse a conditional write for a racing one that then fails too.
         for _ in 0..WRITE_ATTEMPTS {
             if stored.is_none() {
-                stored = self.write(source, companions.copiers().await).boxed().await?;
+                stored = match companions.copiers().await {
+                    [] => self.write(source, &[]).boxed().await?,
+                    others => companions.in_turn(source, || self.find_or_write(source, others).boxed()).await?,
+                };
             }
             if stored.is_none() {
                 // Whoever wrote first, the object there is the copy.
@@ -161,6 +164,13 @@ impl<'a> FileCopier<'a> {
                 Stored::Copy { size: tail.size, stats: copy_statistics(&footer, &Vec::from_iter(&columns)) }
             }
         }))
+    }
+
+    async fn find_or_write(&self, source: &SourceFile, companions: &[FileCopier<'_>]) -> Result<Option<Stored>> {
+        match self.find(source).await? {
+            None => self.write(source, companions).await,
+            found => Ok(found),
+        }
     }
 
     /// Whether a companion's copier would have to make a copy of this file.
