@@ -9,10 +9,15 @@ import tempfile
 import tomllib
 from pathlib import Path
 
+import zstandard
+
 from local import lambda_limits, template
 from local.notices import third_party_notices
 from local.pin_architecture import pin
 from local.settings import ROOT, StackError
+
+# The functions share most of their code. A window of 128 MiB finds it, and is the largest that `tar` unpacks unasked.
+COMPRESSION = zstandard.ZstdCompressionParameters.from_level(12, window_log=27, enable_ldm=True, write_checksum=True)
 
 
 def assemble(built: Path, architecture: str, folder: Path) -> None:
@@ -40,12 +45,16 @@ def assemble(built: Path, architecture: str, folder: Path) -> None:
 def pack(built: Path, architecture: str, destination: Path) -> Path:
     version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
     name = f"headgate-{version}-{architecture}"
-    archive = destination / f"{name}.tar.gz"
+    archive = destination / f"{name}.tar.zst"
     with tempfile.TemporaryDirectory() as folder:
         assemble(built, architecture, Path(folder) / name)
         destination.mkdir(parents=True, exist_ok=True)
-        with tarfile.open(archive, "w:gz", compresslevel=6) as packed:
-            packed.add(Path(folder) / name, name, filter=_without_owner)
+        # Folders come first. Programs of a similar size have the most in common, so they follow each other.
+        paths = sorted(Path(folder).rglob("*"), key=lambda path: (path.stat().st_size if path.is_file() else -1, path))
+        compressor = zstandard.ZstdCompressor(compression_params=COMPRESSION)
+        with zstandard.open(archive, "wb", compressor) as stream, tarfile.open(fileobj=stream, mode="w|") as packed:
+            for path in paths:
+                packed.add(path, path.relative_to(folder), recursive=False, filter=_without_owner)
     return archive
 
 

@@ -50,7 +50,7 @@ def main():
     log_folder = arguments.out.resolve() / "process-logs"
     shutil.rmtree(log_folder, ignore_errors=True)
     functions, cli = arguments.functions.resolve(), arguments.cli.resolve()
-    sections = arguments.sections or SECTIONS
+    sections = [name for name in SECTIONS if name in (arguments.sections or SECTIONS)]
     sizes = arguments.largest, arguments.file_mib
     rig = Rig(functions, cli, cache, log_folder, *sizes)
     if arguments.before:

@@ -7,7 +7,6 @@ import platform
 import shlex
 import shutil
 import subprocess
-import tarfile
 import tomllib
 import zipfile
 from urllib.parse import urlsplit
@@ -41,8 +40,7 @@ def install(function, at):
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
     folder, name = tmp_path_factory.mktemp("release"), f"headgate-{VERSION}-{ARCHITECTURE}"
-    with tarfile.open(ROOT / "dist" / f"{name}.tar.gz") as archive:
-        archive.extractall(folder, filter="data")
+    subprocess.run(["tar", "-xf", ROOT / "dist" / f"{name}.tar.zst", "-C", folder], check=True)
     return folder / name
 
 

@@ -58,7 +58,7 @@ pub async fn hold_while<T, F: Future<Output = bool>>(work: impl Future<Output = 
     }
 }
 
-/// The growing pauses of a process that waits for a lease's holder.
+/// The growing pauses of a process that waits for a lease's holder. They make a wait about an eighth longer at most.
 pub struct Backoff(Duration);
 
 impl Default for Backoff {
@@ -70,6 +70,6 @@ impl Default for Backoff {
 impl Backoff {
     pub async fn pause(&mut self) {
         tokio::time::sleep(self.0).await;
-        self.0 = LONGEST_PAUSE.min(self.0 * 3 / 2);
+        self.0 = LONGEST_PAUSE.min(self.0 * 9 / 8);
     }
 }

@@ -14,6 +14,7 @@ from support.clients.iceberg_rest import follow_tables, named_objects, new_bucke
 from support.clients.partner import actions
 from support.stack.policies import adding_again, full_name, ids, set_filter
 from support.tables.actions import FEED
+from support.tables.handwritten import Handwritten
 from support.tables.lake import commit_path, read_directly, rows
 
 
@@ -153,3 +154,16 @@ def test_a_file_moves_a_table_without_prune(catalog, lake):
     assert "lacks version 1" in catalog.apply_error(file, "--prune")
     lake.put(commit_path(to, 1), last)
     assert catalog.apply(file)[0] == f"+ {moving(table, to)}" and catalog.export() == file
+
+
+def test_a_conversion_in_parts_names_the_new_location(catalog, lake):
+    catalog.settings["HEADGATE_PART_FILES"] = "1"
+    catalog.serve(*iceberg_rest.FUNCTIONS, "worker")
+    log = Handwritten(lake, {"id": "long"})
+    table = catalog.share(
+        log.commit(*(log.file({"id": [number]}) for number in range(20))).location, iceberg_rest.WHOLE
+    )
+    iceberg_rest.load(table)
+    catalog.sql(moving(table, copied(lake, log.location)))
+    lake.delete(f"{log.location}/")
+    assert iceberg_rest.ids(table) == list(range(20))

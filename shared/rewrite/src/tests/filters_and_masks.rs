@@ -89,8 +89,9 @@ fn escapes_are_read_as_in_spark() {
 #[test]
 fn copies_that_are_made_together_fail_alone_and_stay_within_their_room() {
     let table = TestTable::new("t", &[("id", longs(1..=4))]);
-    let table = table.with_filter("(n BIGINT) RETURN n % int(current_recipient('step')) = 0", &["id"]).unwrap();
-    let copies = |room| table.copy_for_each("step", &["2", "0", "1"], room);
+    let table =
+        table.with_filter("(n BIGINT) RETURN n * bigint(current_recipient('factor')) % 2 = 0", &["id"]).unwrap();
+    let copies = |room| table.copy_for_each("factor", &["1", "9000000000000000000", "2"], room);
     assert_eq!(copies(u64::MAX), [Some(vec![2, 4]), None, Some(vec![1, 2, 3, 4])]);
     assert_eq!(copies(1), [Some(vec![2, 4]), None, None]);
 }

@@ -56,10 +56,12 @@ impl<'a> Companions<'a> {
         loop {
             let mut outcome = None;
             let run = async { outcome = Some(work().await) };
-            copier.queue.try_run(&request, &wait.progress, run.map(Ok).boxed()).await?;
-            match outcome {
-                Some(outcome) => return outcome,
-                None => tokio::time::sleep(LEASE_POLL).await,
+            let leased = copier.queue.try_run(&request, &wait.progress, run.map(Ok).boxed()).await;
+            match (outcome, leased) {
+                (Some(outcome), _) => return outcome,
+                // The lease only saves work.
+                (None, Err(_)) => return work().await,
+                (None, Ok(_)) => tokio::time::sleep(LEASE_POLL).await,
             }
         }
     }

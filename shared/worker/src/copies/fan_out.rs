@@ -1,6 +1,6 @@
 //! Judging and copying many files. A job of more than 256 files or 512 MiB is cut into parts.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
@@ -123,14 +123,25 @@ async fn copy_files(job: &CopyJob<'_>, copier: &FileCopier<'_>, files: Vec<Sourc
     let companions = &Companions::new(job, copier, &files);
     let copy =
         |source: SourceFile| async move { Result::Ok((source.position, copier.copy(&source, companions).await?)) };
-    let mut results = stream::iter(files.clone()).map(copy).buffer_unordered(FILES_IN_FLIGHT);
+    // After a failure no file is begun, but those in flight end, since others may wait for their leases.
+    let failure = OnceLock::new();
+    let sources = files.clone().into_iter().take_while(|_| failure.get().is_none());
+    let mut results = stream::iter(sources).map(copy).buffer_unordered(FILES_IN_FLIGHT).boxed();
     let mut shown = Vec::new();
     let mut objects = Vec::new();
-    while let Some((position, result)) = results.try_next().await? {
-        shown.extend(result.shown.map(|file| (position, file)));
-        objects.extend(result.object);
-        job.wait.progress.add_done(1);
+    while let Some(result) = results.next().await {
+        match result {
+            Ok((position, result)) => {
+                shown.extend(result.shown.map(|file| (position, file)));
+                objects.extend(result.object);
+                job.wait.progress.add_done(1);
+            }
+            Err(error) => drop(failure.set(error)),
+        }
     }
-    job.generation.record(&objects).await?;
-    Ok(shown)
+    drop(results);
+    match failure.into_inner() {
+        Some(error) => Err(error),
+        None => job.generation.record(&objects).await.map(|()| shown),
+    }
 }

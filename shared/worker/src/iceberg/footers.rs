@@ -10,7 +10,8 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use headgate_core::Audience;
 use headgate_iceberg::{ConversionFailure, DescribedFile, EntryBuilder, Misread, Schema, Stamp, Stored};
-use headgate_model::{ApiError, Result};
+use headgate_model::records::Table;
+use headgate_model::{ApiError, Prefix, Result};
 use headgate_storage::DataReader;
 use headgate_table::{DataFile, TableConfiguration};
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,8 @@ type Files<'a> = BoxStream<'a, Result<DataFile>>;
 /// Some files whose footers are to be read.
 #[derive(Serialize, Deserialize)]
 pub struct FooterPart {
+    /// The table's locations. The product has whole URIs, so it is another one after a move.
+    locations: Vec<Prefix>,
     config: String,
     schema: Schema,
     files: Vec<DataFile>,
@@ -61,7 +64,12 @@ impl<'a> FooterJudge<'a> {
             return Ok(self.judge_here(files));
         }
         let config = self.config.to_text()?;
-        let part = |files| FooterPart { config: config.clone(), schema: self.schema.clone(), files };
+        let part = |files| FooterPart {
+            locations: locations_of(self.job),
+            config: config.clone(),
+            schema: self.schema.clone(),
+            files,
+        };
         let (mut parts, mut waiting, mut stats_bytes) = (Parts::new(), Vec::new(), 0);
         while let Some(file) = files.try_next().await? {
             let is_last = key_of(&file).is_multiple_of(usual as u128);
@@ -129,6 +137,9 @@ impl Part for FooterPart {
 
     fn work<'a>(self, job: &'a CopyJob<'a>) -> BoxFuture<'a, Result<ReadFooters>> {
         let work = async move {
+            if self.locations != locations_of(job) {
+                return Err(ApiError::unavailable("the table moved while it was converted"));
+            }
             let (config, schema) = (&TableConfiguration::from_text(&self.config)?, &self.schema);
             let builder = &EntryBuilder::new(job.table.roots(), config, schema);
             let judged =
@@ -139,4 +150,9 @@ impl Part for FooterPart {
         };
         work.boxed()
     }
+}
+
+fn locations_of(job: &CopyJob<'_>) -> Vec<Prefix> {
+    let table = job.table.access().relation().as_table();
+    table.into_iter().flat_map(Table::locations).map(|location| location.prefix.clone()).collect()
 }
