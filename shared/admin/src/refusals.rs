@@ -140,7 +140,7 @@ async fn refusals_among(
         let policy = if judged.is_empty() { None } else { SharedPolicy::read(deployment, &shared).await? };
         anyhow::Ok(policy.map(|policy| policy.refusals(&shared, &functions, &judged)).unwrap_or_default())
     };
-    deployment.in_parallel("Judging policies", tables.into_iter().map(|own| judge(own)).collect()).try_concat().await
+    deployment.in_parallel("Judging policies", tables.into_iter().map(judge).collect()).try_concat().await
 }
 
 /// What decides the rows of a shared table.
