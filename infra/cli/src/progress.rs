@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use headgate_admin::deployment::Deployment;
+use headgate_admin::deployment::{StageProgress, TABLES_AT_ONCE};
 use headgate_admin::escape::printable;
-use headgate_admin::parallel::{StageProgress, TABLES_AT_ONCE};
 use headgate_api::TableAccess;
 use headgate_catalog::Progress;
 use indicatif::{ProgressBar, ProgressStyle};

@@ -17,7 +17,16 @@ use uuid::Uuid;
 use crate::bucket_policy::PolicyFailure;
 use crate::inspect::Inspector;
 use crate::notice::OperatorNotice;
-use crate::parallel::{StageProgress, TABLES_AT_ONCE};
+
+/// The number of tables that are worked on at a time, unless the operator gives another.
+pub const TABLES_AT_ONCE: usize = 8;
+
+/// `StageProgress` says how much of one stage of an operation is done. The stage has ended once all of it is.
+pub struct StageProgress {
+    pub stage: &'static str,
+    pub done: usize,
+    pub total: usize,
+}
 
 /// `DeploymentSettings` names the resources of a deployment, as the outputs of its CloudFormation stack do.
 pub struct DeploymentSettings {

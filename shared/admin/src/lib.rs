@@ -24,7 +24,7 @@ pub mod inspect;
 mod lost_policies;
 pub mod metastore;
 pub mod notice;
-pub mod parallel;
+mod parallel;
 pub mod plan;
 pub mod preview;
 pub mod profile;

@@ -2,17 +2,7 @@
 
 use futures::{Stream, StreamExt, stream};
 
-use crate::deployment::Deployment;
-
-/// The number of tables that are worked on at a time, unless the operator gives another.
-pub const TABLES_AT_ONCE: usize = 8;
-
-/// `StageProgress` says how much of one stage of an operation is done. The stage has ended once all of it is.
-pub struct StageProgress {
-    pub stage: &'static str,
-    pub done: usize,
-    pub total: usize,
-}
+use crate::deployment::{Deployment, StageProgress};
 
 impl Deployment {
     pub(crate) fn show_progress(&self, stage: &'static str, done: usize, total: usize) {

@@ -3,8 +3,8 @@
 //! Warming gives each recipient's job the table's other recipients as companions. Their own jobs then find their copies,
 //! and a lease keeps two from reading one file at the same time, so each source file is read once.
 //!
-//! Nothing depends on that: a companion whose copy is not
-//! made here makes it itself, and gets its own error if there is one.
+//! Nothing depends on that: a companion whose copy is not made here makes it itself, and gets its own error if there
+//! is one.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,37 +13,31 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
 use headgate_catalog::JobRequest;
-use headgate_core::{Content, Principal, ResolvedTable};
+use headgate_core::{Content, CopyIndex, Principal, ResolvedTable};
 use headgate_model::{Digest, Result};
 use headgate_table::FileMode;
 use headgate_table::policy::PolicyPlan;
-use tokio::sync::OnceCell;
 
 use super::copier::CopyJob;
-use super::file_copier::FileCopier;
-use super::file_judge::SourceFile;
+use super::file_judge::{FileJudge, SourceFile};
 use crate::lineage::open_to_derive;
 
 const OPENED_AT_ONCE: usize = 16;
 const LEASE_POLL: Duration = Duration::from_millis(250);
 
-/// The copiers of a job's companions. They are made when the first of its files has to be read.
-pub struct Companions<'a> {
-    job: &'a CopyJob<'a>,
-    leader: &'a FileCopier<'a>,
-    files: &'a [SourceFile],
-    copiers: OnceCell<Vec<FileCopier<'a>>>,
+/// Where one companion's copies lie, and the plans that they are made under.
+pub struct Companion {
+    pub index: CopyIndex,
+    pub plans: Vec<Arc<PolicyPlan>>,
 }
 
-impl<'a> Companions<'a> {
-    pub fn new(job: &'a CopyJob<'a>, leader: &'a FileCopier<'a>, files: &'a [SourceFile]) -> Self {
-        Self { job, leader, files, copiers: OnceCell::new() }
-    }
+/// The companions of a job, whose own files `leader` judges.
+pub struct Companions<'a> {
+    pub job: &'a CopyJob<'a>,
+    pub leader: &'a FileJudge<'a>,
+}
 
-    pub async fn copiers(&self) -> &[FileCopier<'a>] {
-        self.copiers.get_or_init(|| self.open_all().boxed()).await
-    }
-
+impl Companions<'_> {
     /// Waits until no companion's job has this file, and then does the work. Its outcome is this job's alone.
     pub async fn in_turn<'b, T: Send>(
         &self,
@@ -66,10 +60,11 @@ impl<'a> Companions<'a> {
         }
     }
 
-    async fn open_all(&self) -> Vec<FileCopier<'a>> {
+    /// Those that may be served, and that copy the same table.
+    pub async fn open_all(&self) -> Vec<Companion> {
         // Only this mode depends on nothing but the policy, so only in it is a companion's form known.
         let is_for_policy = |plan: &PolicyPlan| plan.form() == FileMode::Plain.into() && !plan.only_selects;
-        if !self.leader.judge.plans().all(is_for_policy) {
+        if !self.leader.plans().all(is_for_policy) {
             return Vec::new();
         }
         let resolving = Vec::from_iter(self.job.copier.companions.iter().map(|own| self.resolve(own).boxed()));
@@ -87,11 +82,11 @@ impl<'a> Companions<'a> {
         resolver.resolve(principal.access(&resolver.catalog).await?).await
     }
 
-    /// Makes a companion's copier, if its policy has it copy the same table.
-    async fn open(&self, table: Arc<ResolvedTable>) -> Result<Option<FileCopier<'a>>> {
+    /// Opens a companion's folder, if its policy has it copy the same table.
+    async fn open(&self, table: Arc<ResolvedTable>) -> Result<Option<Companion>> {
         let Content::Restricted(content) = table.content() else { return Ok(None) };
         let fit = |own: &PolicyPlan| PolicyPlan::new(&content.policy, &own.source, own.form()).map(Arc::new);
-        let plans = self.leader.judge.plans().map(fit).collect::<Result<Vec<_>>>()?;
+        let plans = self.leader.plans().map(fit).collect::<Result<Vec<_>>>()?;
         let is_alike = content.source.id == self.job.table.content().table()?.source.id
             && content.source.is_behind() == self.job.table.content().is_behind()
             && table.terms()?.can_sign_own_files
@@ -100,7 +95,6 @@ impl<'a> Companions<'a> {
             return Ok(None);
         }
         open_to_derive(&table).await?;
-        let copier = self.leader.for_other(table.copies(), plans)?;
-        copier.record_derivations(self.files).await.map(|()| Some(copier))
+        Ok(Some(Companion { index: table.copies().clone(), plans }))
     }
 }

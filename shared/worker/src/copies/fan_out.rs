@@ -9,9 +9,8 @@ use headgate_table::policy::PolicyPlan;
 use headgate_table::{DataFile, FileForm, TableConfiguration};
 use serde::{Deserialize, Serialize};
 
-use super::companions::Companions;
 use super::copier::CopyJob;
-use super::file_copier::FileCopier;
+use super::file_copier::{CompanionCopiers, FileCopier};
 use super::file_judge::{Judgement, SourceFile};
 use super::parts::{Part, PartKind, Parts};
 
@@ -120,7 +119,7 @@ impl Part for CopyPart {
 
 async fn copy_files(job: &CopyJob<'_>, copier: &FileCopier<'_>, files: Vec<SourceFile>) -> Result<ShownFiles> {
     copier.record_derivations(&files).await?;
-    let companions = &Companions::new(job, copier, &files);
+    let companions = &CompanionCopiers::new(job, copier, &files);
     let copy =
         |source: SourceFile| async move { Result::Ok((source.position, copier.copy(&source, companions).await?)) };
     // After a failure no file is begun, but those in flight end, since others may wait for their leases.

@@ -21,8 +21,9 @@ use headgate_storage::{DataReader, Precondition, temp_folder_error};
 use headgate_table::parquet_validation::check_file;
 use headgate_table::policy::PolicyPlan;
 use headgate_table::{DataFile, Defects, copy_statistics};
+use tokio::sync::OnceCell;
 
-use super::companions::Companions;
+use super::companions::{Companion, Companions};
 use super::copier::CopyJob;
 use super::file_judge::{FileJudge, Judgement, SourceFile, original};
 use super::stage::Staged;
@@ -61,15 +62,37 @@ pub struct FileCopier<'a> {
     has_found_a_copy: AtomicBool,
 }
 
+/// The copiers of a job's companions. They are made when the first of these files has to be read.
+pub struct CompanionCopiers<'a> {
+    companions: Companions<'a>,
+    files: &'a [SourceFile],
+    copiers: OnceCell<Vec<FileCopier<'a>>>,
+}
+
+impl<'a> CompanionCopiers<'a> {
+    pub fn new(job: &'a CopyJob<'a>, leader: &'a FileCopier<'a>, files: &'a [SourceFile]) -> Self {
+        Self { companions: Companions { job, leader: &leader.judge }, files, copiers: OnceCell::new() }
+    }
+
+    async fn get(&self) -> &[FileCopier<'a>] {
+        let make_all = async {
+            let making = Vec::from_iter(self.companions.open_all().await.into_iter().map(|own| self.make(own).boxed()));
+            let made: Vec<_> = stream::iter(making).buffered(CALLS_IN_FLIGHT).collect().await;
+            made.into_iter().flatten().collect()
+        };
+        self.copiers.get_or_init(|| make_all.boxed()).await
+    }
+
+    async fn make(&self, Companion { index, plans }: Companion) -> Result<FileCopier<'a>> {
+        let copier = FileCopier::with_judge(&index, FileJudge::new(self.companions.leader.data, plans)?);
+        copier.record_derivations(self.files).await.map(|()| copier)
+    }
+}
+
 impl<'a> FileCopier<'a> {
     pub fn new(job: &CopyJob<'a>, plans: Vec<Arc<PolicyPlan>>) -> Result<Self> {
         let data = DataReader { storage: &job.copier.storage, roots: &job.table.content().table()?.source.roots };
         Ok(Self::with_judge(job.table.copies(), FileJudge::new(data, plans)?))
-    }
-
-    /// A copier of the same table's files into another folder.
-    pub fn for_other(&self, index: &CopyIndex, plans: Vec<Arc<PolicyPlan>>) -> Result<Self> {
-        Ok(Self::with_judge(index, FileJudge::new(self.judge.data, plans)?))
     }
 
     fn with_judge(index: &CopyIndex, judge: FileJudge<'a>) -> Self {
@@ -108,7 +131,7 @@ impl<'a> FileCopier<'a> {
     }
 
     /// Finds the file's copy, or writes it together with those that the companions lack.
-    pub async fn copy(&self, source: &SourceFile, companions: &Companions<'_>) -> Result<CopyResult> {
+    pub async fn copy(&self, source: &SourceFile, copiers: &CompanionCopiers<'_>) -> Result<CopyResult> {
         let compiled = self.judge.compiled(source)?;
         let file = &source.file;
         if let Some(vector) = file.vector.as_ref().filter(|_| source.only_inlines_vector) {
@@ -119,9 +142,9 @@ impl<'a> FileCopier<'a> {
         // S3 can refuse a conditional write for a racing one that then fails too.
         for _ in 0..WRITE_ATTEMPTS {
             if stored.is_none() {
-                stored = match companions.copiers().await {
+                stored = match copiers.get().await {
                     [] => self.write(source, &[]).boxed().await?,
-                    others => companions.in_turn(source, || self.find_or_write(source, others).boxed()).await?,
+                    others => copiers.companions.in_turn(source, || self.find_or_write(source, others).boxed()).await?,
                 };
             }
             if stored.is_none() {

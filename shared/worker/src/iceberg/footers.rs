@@ -27,6 +27,7 @@ const MOST_STATS_BYTES: usize = 32 << 20;
 
 /// A file with its description, or with the reason why readers would misread it.
 pub type Judged = (DataFile, std::result::Result<DescribedFile, Misread>);
+/// The judged files of a version, in order.
 pub type JudgedFiles<'a> = BoxStream<'a, Result<Judged>>;
 type Files<'a> = BoxStream<'a, Result<DataFile>>;
 
