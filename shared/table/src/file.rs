@@ -171,8 +171,8 @@ impl DataFile {
 
 /// The row count with which most writers begin their statistics. Taking it from there spares reading all the rest.
 fn leading_row_count(stats: &str) -> Option<u64> {
-    let (count, _) = stats.strip_prefix(r#"{"numRecords":"#)?.strip_suffix('}')?.split_once(',')?;
-    count.parse().ok().filter(|count| *count > 0)
+    let (count, rest) = stats.strip_prefix(r#"{"numRecords":"#)?.strip_suffix('}')?.split_once(',')?;
+    count.parse().ok().filter(|count| *count > 0 && !rest.contains("numRecords"))
 }
 
 /// Whether statistics give any column a smallest or largest value, which only a row can have.
@@ -208,4 +208,11 @@ fn the_row_count_is_found_wherever_it_stands() {
     {
         assert_eq!(records(stats), None, "{stats}");
     }
+}
+
+#[test]
+fn statistics_with_two_row_counts_give_none() {
+    let rows = |stats: &str| DataFile::new("a".to_owned(), 1, 1).with_stats(Some(stats.to_owned())).records;
+    assert_eq!(rows(r#"{"numRecords":1,"numRecords":9}"#), None);
+    assert_eq!(rows(r#"{"numRecords":1,"minValues":{"numRecords":9}}"#), Some(1));
 }

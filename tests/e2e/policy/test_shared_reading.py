@@ -103,7 +103,7 @@ def test_a_file_that_is_ruled_out_for_the_first_recipient_is_read_once_for_the_o
     assert [ids(table) for table in tables] == [[0], [1, 1], [2, 2], [3]] and rewrites(functions) == 3
 
 
-def test_a_recipient_whose_job_fails_leaves_no_file_leased(catalog, lake):
+def test_a_recipient_whose_job_fails_leaves_no_file_leased(catalog, server, lake):
     functions = catalog.serve("query-table", "table-metadata", "worker")
     catalog.settings["AWS_ENDPOINT_URL_LAMBDA"] = functions.endpoint
     log = Handwritten(lake, {"id": "long"})
@@ -112,4 +112,4 @@ def test_a_recipient_whose_job_fails_leaves_no_file_leased(catalog, lake):
     sound = for_another(catalog, set_properties(catalog, table, factor=str(2**62)), factor="1")
     done = catalog.cli("warm")
     assert "1 of 2" in done.stderr and f"{sound.partner.name}: ready" in done.stdout
-    assert not catalog.items("JobsTable", pk="job#read-", state="pending") and ids(sound) == list(range(2, 22))
+    assert not server.items("JobsTable", pk="job#read-", state="pending") and ids(sound) == list(range(2, 22))

@@ -58,6 +58,13 @@ def test_otherwise_the_request_builds_the_cache(server, lake, new_functions, siz
     assert builds(functions, "table-metadata") == 1
 
 
+def test_so_does_a_delayed_request_since_its_files_may_have_been_vacuumed(server, lake, new_functions):
+    functions = new_functions({"HEADGATE_SEGMENT_FILES": "1"}, without=all_but("table-metadata", "worker"))
+    table = server.share(checkpointed(lake, LARGE).location, "WITH HISTORY DELAY '1 second'").via(functions)
+    eventually(lambda: table.get("/metadata").ok)
+    assert builds(functions, "table-metadata") == 1
+
+
 def test_without_history_it_shows_no_property_that_could_name_a_dropped_column(server, lake, new_functions):
     functions = new_functions({"HEADGATE_SEGMENT_FILES": "1"}, without=all_but("table-metadata", "worker"))
     stray = add("stray.parquet", stats='{"numRecords":1,"minValues":{"salary":1}}')

@@ -1,5 +1,7 @@
 """Writes carry a checksum on AWS, as a bucket with Object Lock demands."""
 
+from random import Random
+
 from support.stack.internals import all_but, in_work_bucket
 from support.stack.like_aws import like_aws
 from support.stack.operations import deployed
@@ -10,13 +12,14 @@ def writes(functions):
 
 
 def checksum_of(call):
-    """A file is streamed, and its checksum follows it."""
+    """A file of a mebibyte or more is streamed, and its checksum follows it."""
     in_headers = [name for name in call.headers if name.startswith("x-amz-checksum-")]
     return "header" if in_headers else "trailer" if "x-amz-checksum-" in call.headers.get("x-amz-trailer", "") else None
 
 
 def copied_table(server, lake):
-    return server.share(lake.create({"id": [1, 2], "secret": ["a", "b"]}), "(id)")
+    columns = {"id": [1, 2], "noise": [Random(0).randbytes(1 << 20), b""], "secret": ["a", "b"]}
+    return server.share(lake.create(columns), "(id, noise)")
 
 
 def test_on_aws_every_write_of_a_file_or_of_bytes_has_one(server, lake, tmp_path):

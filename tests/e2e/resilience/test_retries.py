@@ -34,12 +34,13 @@ def test_a_request_tries_a_call_three_times_and_the_worker_seven(catalog, lake):
     assert tries_of_listings(proxy) == {7}
 
 
-@pytest.mark.parametrize("broken", [1, 2], ids=["footer", "whole file"])
+@pytest.mark.parametrize("broken", [1, 2], ids=["whole file", "footer"])
 def test_a_data_file_whose_body_breaks_off_is_fetched_once_more(server, lake, new_functions, broken):
     location = lake.create({"id": [1, 2, 3]})
     [data_file] = [path for path in lake.paths(location) if path.endswith(".parquet")]
     table = server.share(location)
-    set_filter(server, table, "(n BIGINT) RETURN n < 3", "id")
+    # The footer is read by itself only where every row stays, so that the file could be served as it is.
+    set_filter(server, table, "(n BIGINT) RETURN n < 4", "id")
     functions = new_functions(proxied=True, without=all_but("query-table", "worker"))
     proxy = functions.s3_proxy
     fetches = []
@@ -50,7 +51,8 @@ def test_a_data_file_whose_body_breaks_off_is_fetched_once_more(server, lake, ne
             return Cut(proxy.forward(call)) if len(fetches) == broken else None
 
     proxy.intercept = break_off
-    assert sharing_rows(table.via(functions).query(), lake) == (0, [1, 2])
-    assert len(fetches) == 3, "the footer, the whole file, and one of them again"
+    response = table.via(functions).query()
+    assert len(fetches) == 3, "the whole file, the footer, and one of them again"
+    assert sharing_rows(response, lake) == (0, [1, 2, 3])
     # A job that fails and is started again would fetch it again as well.
     assert [line for line in functions.logs("worker") if line.get("level") in ("WARN", "ERROR")] == []

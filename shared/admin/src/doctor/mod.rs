@@ -100,11 +100,14 @@ async fn examine(deployment: &Deployment, name: &Name, shares: &[Share], report:
         let shared_tables = catalog.shared_tables_in(share).await?;
         let work = shared_tables.iter().map(|shared| examine_table(tables, shared, &settings));
         let mut examined = deployment.at_most(at_once, "Checking tables", work.collect());
+        let mut opened_tables = Vec::new();
         while let Some((shared, checks, opened)) = examined.try_next().await? {
             checks.into_iter().try_for_each(|check| report.deliver(&check.name, check.status))?;
-            if let Some(opened) = opened {
-                once.check(tables, shared, opened, report).await?;
-            }
+            opened_tables.extend(opened.map(|opened| (shared, opened)));
+        }
+        // These checks can take a minute, in which the tables in flight would stand still and run out of time.
+        for (shared, opened) in opened_tables {
+            once.check(tables, shared, opened, report).await?;
         }
         catalog.revoke(&share.name, name).await?;
     }

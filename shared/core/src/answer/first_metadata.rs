@@ -30,11 +30,13 @@ pub async fn first_metadata(
     let source = &whole.table().source;
     // For any other client that takes both formats, the files' footers choose between them.
     let has_settled_format = client.client == Client::Spark || client.capabilities.formats.len() == 1;
-    if !has_settled_format || !state.snapshots.lacks_large_table(source).await {
+    // The files of a delayed or held version may have been vacuumed, which only the cache tells.
+    if !has_settled_format || source.is_behind() || !state.snapshots.lacks_large_table(source).await {
         return Ok(None);
     }
     let commit = state.snapshots.latest_version(source).await?;
-    let (config, totals) = source.log.count_files(commit.version).await?;
+    // A build tries again if the log is cleaned up under it, and names the cause if it fails for good.
+    let Ok((config, totals)) = source.log.count_files(commit.version).await else { return Ok(None) };
     let mut facts = TableFacts::from_log(&Arc::new(config), totals, LogFindings::default());
     let at_best = shown(table, &facts, client);
     facts.suspected = facts.suspected.with(Defects { dropped_columns: true, spark_times: true, ..Defects::default() });
@@ -45,7 +47,9 @@ pub async fn first_metadata(
     if !(is_same_log && usual == format && reads_alike(&best, &config)) {
         return Ok(None);
     }
-    state.jobs.submit(&WorkRequest::prepare(table, Target::Cache(commit.clone()))?.job).await?;
+    if state.jobs.submit(&WorkRequest::prepare(table, Target::Cache(commit.clone()))?.job).await.is_err() {
+        return Ok(None);
+    }
     // The worst case shows the fewest properties.
     let actions = [
         MetadataAction::Protocol { config: Arc::clone(&config), version: None },

@@ -1,9 +1,9 @@
 //! A file's JSON statistics, split into columns in one pass. A value is parsed only if it is asked for.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::fmt;
 
+use foldhash::HashMap;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -46,8 +46,8 @@ impl<'a> Stats<'a> {
 /// The members of a JSON object, with their values unparsed.
 struct Fields<'a> {
     members: Vec<(FieldName<'a>, &'a RawValue)>,
-    /// Where the last search ended. Columns are mostly asked for in the order in which they were written.
-    last_found: Cell<usize>,
+    /// Of a name that is repeated, this has the last value, as other readers of JSON do.
+    by_name: HashMap<Cow<'a, str>, &'a RawValue>,
 }
 
 /// One statistic, as valid JSON.
@@ -74,10 +74,7 @@ struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
 impl<'a> Fields<'a> {
     fn find(&self, path: &[String]) -> Option<Stat<'a>> {
         let (name, nested) = path.split_first()?;
-        let (members, start) = (self.members.iter().enumerate(), self.last_found.get());
-        let mut in_turn = members.clone().skip(start).chain(members.take(start));
-        let (position, &(_, value)) = in_turn.find(|(_, (own, _))| own.0 == **name)?;
-        self.last_found.set(position + usize::from(nested.is_empty()));
+        let value = *self.by_name.get(name.as_str())?;
         match nested {
             [] => Some(Stat(value.get())),
             _ => serde_json::from_str::<Fields<'a>>(value.get()).ok()?.find(nested),
@@ -101,10 +98,18 @@ impl<'de> Visitor<'de> for FieldsVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut fields = Vec::with_capacity(32);
+        let mut fields: Vec<(FieldName<'de>, &RawValue)> = Vec::with_capacity(32);
         while let Some(field) = map.next_entry()? {
             fields.push(field);
         }
-        Ok(Fields { members: fields, last_found: Cell::new(0) })
+        let by_name = fields.iter().map(|(name, value)| (name.0.clone(), *value)).collect();
+        Ok(Fields { members: fields, by_name })
     }
+}
+
+#[test]
+fn a_repeated_name_has_its_last_value_at_every_lookup() {
+    let stats = Stats::parse(Some(r#"{"nullCount":{"a":100,"b":2,"a":1}}"#));
+    let counts = ["a", "a", "b", "a"].map(|name| stats.null_count(&[name.to_owned()]));
+    assert_eq!(counts, [1, 1, 2, 1].map(Some));
 }

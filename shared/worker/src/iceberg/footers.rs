@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use headgate_core::Audience;
 use headgate_iceberg::{ConversionFailure, DescribedFile, EntryBuilder, Misread, Schema, Stamp, Stored};
 use headgate_model::records::Table;
-use headgate_model::{ApiError, Prefix, Result};
+use headgate_model::{ApiError, Digest, Result};
 use headgate_storage::DataReader;
 use headgate_table::{DataFile, TableConfiguration};
 use serde::{Deserialize, Serialize};
@@ -34,8 +34,8 @@ type Files<'a> = BoxStream<'a, Result<DataFile>>;
 /// Some files whose footers are to be read.
 #[derive(Serialize, Deserialize)]
 pub struct FooterPart {
-    /// The table's locations. The product has whole URIs, so it is another one after a move.
-    locations: Vec<Prefix>,
+    /// A hash of the table's locations. The product has whole URIs, so it is another one after a move.
+    locations: Digest,
     config: String,
     schema: Schema,
     files: Vec<DataFile>,
@@ -64,13 +64,8 @@ impl<'a> FooterJudge<'a> {
         if count <= 2 * usual as u64 {
             return Ok(self.judge_here(files));
         }
-        let config = self.config.to_text()?;
-        let part = |files| FooterPart {
-            locations: locations_of(self.job),
-            config: config.clone(),
-            schema: self.schema.clone(),
-            files,
-        };
+        let (config, locations) = (self.config.to_text()?, locations_of(self.job)?);
+        let part = |files| FooterPart { locations, config: config.clone(), schema: self.schema.clone(), files };
         let (mut parts, mut waiting, mut stats_bytes) = (Parts::new(), Vec::new(), 0);
         while let Some(file) = files.try_next().await? {
             let is_last = key_of(&file).is_multiple_of(usual as u128);
@@ -138,7 +133,7 @@ impl Part for FooterPart {
 
     fn work<'a>(self, job: &'a CopyJob<'a>) -> BoxFuture<'a, Result<ReadFooters>> {
         let work = async move {
-            if self.locations != locations_of(job) {
+            if self.locations != locations_of(job)? {
                 return Err(ApiError::unavailable("the table moved while it was converted"));
             }
             let (config, schema) = (&TableConfiguration::from_text(&self.config)?, &self.schema);
@@ -153,7 +148,7 @@ impl Part for FooterPart {
     }
 }
 
-fn locations_of(job: &CopyJob<'_>) -> Vec<Prefix> {
+fn locations_of(job: &CopyJob<'_>) -> Result<Digest> {
     let table = job.table.access().relation().as_table();
-    table.into_iter().flat_map(Table::locations).map(|location| location.prefix.clone()).collect()
+    Digest::of(&Vec::from_iter(table.into_iter().flat_map(Table::locations).map(|location| &location.prefix)))
 }

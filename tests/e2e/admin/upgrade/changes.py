@@ -50,6 +50,8 @@ def with_intended_changes(values):
     # As each version is converted by itself, no conversion has files enough to be cut into parts.
     keys = [_renamed(key) for key in values["keys"] if not re.search(f"{MASKED_FOR_ICEBERG}/.*-(part|done)-", key)]
     events = [event for event in values["events"] if '"for_iceberg":true' not in event]
+    # A helper is told whom else to copy for, and of what kind its parts are.
+    events = [event.replace('"folder":', '"companions":[],"kind":"Copies","folder":') for event in events]
     return comparable(values | {"keys": keys, "jobs": jobs, "events": events})
 
 
@@ -66,7 +68,7 @@ def _as_if_compatible(answers, name, request):
 
 
 def _with_new_fields(task):
-    """A query notes its client, and a window the mode that its policy needs.
+    """A query notes its client, a window the mode that its policy needs, and warming its companions.
 
     A feed of some partitions looks for updates that cross them, within the limit.
     """
@@ -76,6 +78,7 @@ def _with_new_fields(task):
         defects = dict.fromkeys(["vectors", "inline_vectors", "dropped_columns", "spark_times", "python_faults"], False)
         fields = {"replaces": defects | {"crossing_updates": True, "out_of_reach": False}, "limit": 100 << 30}
         task = task.replace('"shared_from":0}', f'"shared_from":0,{json.dumps(fields, separators=(",", ":"))[1:]}')
+    task = task.replace('"warm":{}', '"warm":{"companions":[]}')
     return task.replace('"file_ids":', '"client":"Spark","file_ids":')
 
 
