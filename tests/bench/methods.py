@@ -18,6 +18,11 @@ each footer. Their URLs are signed as expired, at the same cost. A stand-in for 
 characters. A measure *with delays* has a relay add 20 ms to each call to S3, and 5 ms to each call to DynamoDB."""
 
 RUNNING = """\
+## The release archive
+
+Without earlier release builds, `time make dist` takes 64 CPU minutes and writes an archive of 131 MiB. Tests shared
+the cores during that build. It is too long to be a section of `make bench`.
+
 ## Running it
 
 The benchmark needs Linux and a quiet machine. It generates its inputs once, into `~/.cache/headgate/bench`.
